@@ -1,0 +1,1 @@
+"""Records that Veduta stores, sends and returns."""

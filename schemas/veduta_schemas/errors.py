@@ -1,0 +1,70 @@
+"""Everything that Veduta raises on purpose. A message names the thing, the cause and the way out."""
+
+from typing import ClassVar
+
+
+class VedutaError(Exception):
+    """The root. `code` names the kind of error in JSON replies."""
+
+    code: ClassVar[str] = "error"
+
+
+class UsageError(VedutaError):
+    """The request makes no sense as given."""
+
+    code = "usage"
+
+
+class NotFoundError(VedutaError):
+    """There is no such collection, snapshot, model, site or stored object."""
+
+    code = "not_found"
+
+
+class InputError(VedutaError):
+    """A file or query is at fault. The message gives the cause; the caller adds the file's name."""
+
+    code = "bad_input"
+
+
+class LimitError(InputError):
+    """An input is past a limit. Each run tries it again, since the limit may have been raised."""
+
+    code = "too_large"
+
+
+class MissingExtraError(InputError):
+    """An input needs an extra that is not installed. Each run tries it again."""
+
+    code = "missing_extra"
+
+
+class UnavailableError(VedutaError):
+    """The store, broker, disk, a source or a model download failed. No input is to blame."""
+
+    code = "unavailable"
+
+
+class RefusedError(VedutaError):
+    """This worker cannot do the job as asked: its recipe or format differs, or it lacks OpenGL."""
+
+    code = "refused"
+
+
+class BusyError(VedutaError):
+    """Another run holds the collection."""
+
+    code = "busy"
+
+
+class DamagedError(VedutaError):
+    """A stored object is missing or fails its checksum."""
+
+    code = "damaged"
+
+    def __init__(self, key: str) -> None:
+        super().__init__(
+            f"the stored object {key} is damaged or missing; "
+            "run `veduta index` or `veduta ingest` on the collection to compute it again"
+        )
+        self.key = key

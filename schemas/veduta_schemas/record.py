@@ -1,0 +1,34 @@
+"""The base of every record, and the string type for file names."""
+
+import os
+from typing import Annotated
+from urllib.parse import quote, unquote
+
+from pydantic import BaseModel, ConfigDict, Field
+
+FORMAT = 1
+"""The version of everything stored or sent between orchestrator and workers."""
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+"""A name that is safe in a store key: a collection's or a schedule's."""
+
+
+class Record(BaseModel):
+    """Immutable, and built on first use so that commands start quickly."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, use_attribute_docstrings=True)
+
+
+def shown(path: str) -> str:
+    """Return a path as valid Unicode, with each undecodable byte written as `\\xNN`."""
+    return os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
+def escaped(path: str) -> str:
+    """Return a path in a form that JSON can hold and that `unescaped` restores exactly."""
+    return quote(path, safe="/:", errors="surrogateescape")
+
+
+def unescaped(text: str) -> str:
+    """Return the path that `escaped` was given."""
+    return unquote(text, errors="surrogateescape")

@@ -1,0 +1,1 @@
+"""What is done to one mesh, photo, pair, site or query."""

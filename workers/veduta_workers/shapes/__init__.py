@@ -1,0 +1,1 @@
+"""Algorithms on meshes and on pictures of them."""

@@ -1,0 +1,1 @@
+"""Algorithms that turn photos into sites, poses and hierarchies."""
