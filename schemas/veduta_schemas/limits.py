@@ -1,8 +1,20 @@
 """Sizes past which an input is refused."""
 
+from typing import Literal
+
 from pydantic import PositiveInt
 
+from veduta_schemas.errors import LimitError
 from veduta_schemas.record import Record
+
+LimitName = Literal["max_file_bytes", "max_unpacked_bytes", "max_faces", "max_pixels"]
+
+_COUNTED = {
+    "max_file_bytes": "bytes",
+    "max_unpacked_bytes": "bytes once unpacked",
+    "max_faces": "faces or more",
+    "max_pixels": "pixels",
+}
 
 
 class Limits(Record):
@@ -12,3 +24,12 @@ class Limits(Record):
     max_unpacked_bytes: PositiveInt = 2**31
     max_faces: PositiveInt = 20_000_000
     max_pixels: PositiveInt = 260_000_000
+
+    def check(self, limit: LimitName, size: int) -> None:
+        """Raise `LimitError`, naming the limit and its setting, if `size` is past it."""
+        allowed = getattr(self, limit)
+        if size > allowed:
+            raise LimitError(
+                f"has {size:,} {_COUNTED[limit]}, past the limit of {allowed:,}; "
+                f"raise VEDUTA_{limit.upper()} to read it"
+            )

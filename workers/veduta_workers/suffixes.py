@@ -1,0 +1,30 @@
+"""What a scan can tell from a file's name. Suffixes are in lower case, with their dot."""
+
+
+def _suffixes(words: str) -> frozenset[str]:
+    return frozenset(f".{word}" for word in words.split())
+
+
+MESH_SUFFIXES = _suffixes("obj stl ply off gltf glb 3mf dae step stp fbx 3ds")
+
+NAMES_SIDE_FILES = _suffixes("obj mtl gltf glb dae ply fbx 3ds")
+"""Files that may name others: buffers, materials, textures."""
+
+_ARCHIVES = "zip 7z rar tar gz tgz bz2 xz zst"
+
+UNREAD_MESH_SUFFIXES = _suffixes(
+    "3dm 3dxml abc amf blend brep c4d catpart catproduct ctm drc dwg dxf e57 f3d f3z fcstd iam ifc "
+    "iges igs ipt jt kmz las laz lwo lws lxo ma max mb md2 md3 md5mesh ms3d msh par pcd pmx prt "
+    "rvt sat scad skp sldasm sldprt stpz u3d usd usda usdc usdz vox vrm vrml vtk vtp vtu wrl x x3d "
+    f"x_b x_t zae ztl {_ARCHIVES}"
+)
+"""Models and archives that are not read, and that a run counts in its summary."""
+
+IMAGE_SUFFIXES = _suffixes("jpg jpeg jpe jfif mpo png webp heic heif hif avif tif tiff bmp gif")
+
+UNREAD_IMAGE_SUFFIXES = _suffixes(
+    "3fr arw cr2 cr3 crw dng erf iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw "
+    "x3f 3gp avi flv insv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv "
+    f"exr hdr insp j2k jp2 jxl jxr pbm pgm ppm psb psd svg tga xcf {_ARCHIVES}"
+)
+"""RAW files, video, other pictures and archives that are not read, and that a run counts."""
