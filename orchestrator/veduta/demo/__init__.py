@@ -1,0 +1,1 @@
+"""Generated meshes and photos for trying Veduta without data of one's own."""

@@ -1,0 +1,83 @@
+"""Morphology of boolean images, shape (height, width)."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+
+
+def grown(mask: NDArray, radius: int) -> Mask:
+    return cv2.dilate(mask.view(np.uint8), _disc(radius)) > 0
+
+
+def shrunk(mask: Mask, radius: int) -> Mask:
+    return cv2.erode(mask.view(np.uint8), _disc(radius)) > 0
+
+
+def peaks(image: NDArray[np.uint8]) -> NDArray:
+    """Return the greatest value among each pixel and its neighbours."""
+    return cv2.dilate(image, np.ones((3, 3), np.uint8))
+
+
+def filled(mask: Mask) -> Mask:
+    """Return the mask with everything that it encloses."""
+    framed = _framed(mask, 1).view(np.uint8)
+    cv2.floodFill(framed, None, (0, 0), (2,))
+    return framed[1:-1, 1:-1] != 2
+
+
+def closed_and_filled(mask: Mask, radius: int) -> Mask:
+    """Return the mask with what it encloses once gaps of twice the radius are bridged."""
+    margin = radius + 1
+    whole = shrunk(filled(grown(_framed(mask, margin), radius)), radius)
+    return whole[margin:-margin, margin:-margin] | mask
+
+
+def nested(lines: Mask) -> Mask:
+    """Return what closed lines bound, where a loop inside a loop is a hole."""
+    contours, tree = cv2.findContours(lines.view(np.uint8), cv2.RETR_TREE, cv2.CHAIN_APPROX_SIMPLE)
+    # Each loop has two contours, its outer and its inner side; parents come before children.
+    depths: list[int] = []
+    for parent in tree[0, :, 3] if contours else ():
+        depths.append(0 if parent < 0 else depths[parent] + 1)
+    out = np.zeros(lines.shape, np.uint8)
+    cv2.fillPoly(out, [c for c, d in zip(contours, depths, strict=True) if d % 4 in (0, 3)], (1,))
+    return (out > 0) | lines
+
+
+def main_parts(mask: Mask, reach: int = 6) -> Mask:
+    """Return the largest group of marks within `reach` of each other, and any that rival it.
+
+    This leaves out captions, specks and watermarks.
+    """
+    near = cv2.dilate(mask.view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8))
+    contours, _ = cv2.findContours(near, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if len(contours) < 2:
+        return mask
+    areas = [cv2.contourArea(contour) for contour in contours]
+    kept = [c for c, area in zip(contours, areas, strict=True) if area >= 0.3 * max(areas)]
+    return mask & (cv2.fillPoly(np.zeros_like(near), kept, (1,)) > 0)
+
+
+def is_thin(mask: Mask, width: int) -> bool:
+    """Tell whether nearly all of the mask is narrower than `width`."""
+    square = np.ones((width - 2, width - 2), np.uint8)
+    thick = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, square)
+    return bool(np.count_nonzero(thick) < 0.2 * np.count_nonzero(mask))
+
+
+def is_quadrilateral(mask: Mask) -> bool:
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    rim = max(contours, key=cv2.contourArea)
+    return len(cv2.approxPolyDP(rim, 0.015 * cv2.arcLength(rim, closed=True), closed=True)) == 4
+
+
+def _disc(radius: int) -> NDArray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
+
+
+def _framed(mask: Mask, margin: int) -> Mask:
+    framed = np.zeros(np.add(mask.shape, 2 * margin), np.bool_)
+    framed[margin:-margin, margin:-margin] = mask
+    return framed

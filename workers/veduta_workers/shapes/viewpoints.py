@@ -1,0 +1,55 @@
+"""The directions from which every model is seen."""
+
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+VIEWS = 160
+"""Half of the 320 viewpoints: each other one faces one of these, and sees its mirror image."""
+
+
+@cache
+def view_rotations() -> NDArray[np.float32]:
+    """Return `cam_from_model` of each view, shape (160, 3, 3): rows are right, down and forward.
+
+    The cameras stand over the face centres of an icosphere of two subdivisions.
+    """
+    triangles = _icosahedron()
+    for _ in range(2):
+        a, b, c = triangles.transpose(1, 0, 2)
+        ab, bc, ca = _unit(a + b), _unit(b + c), _unit(c + a)
+        quarters = [(a, ab, ca), (b, bc, ab), (c, ca, bc), (ab, bc, ca)]
+        triangles = np.concatenate([np.stack(quarter, axis=1) for quarter in quarters])
+    centres = _unit(triangles.sum(axis=1))
+    # No centre lies on this tilted equator, so it parts each from its opposite.
+    eyes = centres[centres @ [1e-3, 1.0, 2e-3] > 0]
+    rotations = looking_from(eyes, np.array([0.0, 1.0, 0.0])).astype(np.float32)
+    rotations.flags.writeable = False
+    return rotations
+
+
+def looking_from(eyes: NDArray[np.float64], up: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return `cam_from_model` (..., 3, 3) of cameras at `eyes` (..., 3) that face the origin."""
+    forward = -_unit(eyes)
+    right = _unit(np.cross(forward, up))
+    return np.stack([right, np.cross(forward, right), forward], axis=-2)
+
+
+def _icosahedron() -> NDArray[np.float64]:
+    golden = (1 + 5**0.5) / 2
+    corners = np.array(
+        [np.roll([0, a, b], k) for k in range(3) for a in (-1, 1) for b in (-golden, golden)]
+    )
+    adjacent = corners @ corners.T > 0
+    faces = [
+        (a, b, c)
+        for a, b, c in combinations(range(12), 3)
+        if adjacent[a, b] and adjacent[b, c] and adjacent[a, c]
+    ]
+    return _unit(corners)[np.array(faces)]
+
+
+def _unit(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
