@@ -65,6 +65,6 @@ class DamagedError(VedutaError):
     def __init__(self, key: str) -> None:
         super().__init__(
             f"the stored object {key} is damaged or missing; "
-            "run `veduta index` or `veduta ingest` on the collection to compute it again"
+            "`veduta index --verify` or `veduta ingest --verify` computes it again"
         )
         self.key = key

@@ -4,12 +4,20 @@ import os
 from typing import Annotated
 from urllib.parse import quote, unquote
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationInfo,
+)
 
 FORMAT = 1
 """The version of everything stored or sent between orchestrator and workers."""
 
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 """A name that is safe in a store key: a collection's or a schedule's."""
 
 
@@ -26,9 +34,21 @@ def shown(path: str) -> str:
 
 def escaped(path: str) -> str:
     """Return a path in a form that JSON can hold and that `unescaped` restores exactly."""
-    return quote(path, safe="/:", errors="surrogateescape")
+    return quote(path, safe="/: ", errors="surrogateescape")
 
 
 def unescaped(text: str) -> str:
     """Return the path that `escaped` was given."""
     return unquote(text, errors="surrogateescape")
+
+
+def _read_path(value: str, info: ValidationInfo) -> str:
+    return unescaped(value) if info.mode == "json" else value
+
+
+OsPath = Annotated[
+    str,
+    PlainValidator(_read_path, json_schema_input_type=str),
+    PlainSerializer(escaped, return_type=str, when_used="json"),
+]
+"""A path that can be opened. It need not be UTF-8, so JSON holds it percent-encoded."""

@@ -1,0 +1,44 @@
+"""The `veduta` command. Its modules import nothing heavy until a command runs."""
+
+import importlib
+import logging
+import signal
+import sys
+
+import typer
+
+from veduta.cli.output import note
+from veduta_schemas.errors import UsageError, VedutaError
+
+_MODULES = ("meshes", "photos", "demo", "serve", "operate", "schedules", "upkeep")
+
+app = typer.Typer(
+    help="Find 3D models from photos, sketches and words. Recover where photos were taken from.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for _module in _MODULES:
+    try:
+        app.add_typer(importlib.import_module(f"veduta.cli.{_module}").commands)
+    except ModuleNotFoundError as _absent:
+        if _absent.name != f"veduta.cli.{_module}":
+            raise
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+def main() -> None:
+    """Exit with 0 when done, 3 when some files failed, 2 on wrong usage, 1 when nothing was done."""
+    logging.basicConfig(handlers=[_Notes()], level=logging.WARNING)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="veduta")
+    except (VedutaError, OSError) as error:
+        note(f"error: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,33 @@
+"""`status`, `worker` and `metrics`."""
+
+import contextlib
+from typing import Annotated, cast, get_args
+
+from typer import Option, Typer
+
+from veduta.cli import options
+from veduta_schemas.errors import UsageError
+
+commands = Typer()
+
+
+@commands.command()
+def worker(
+    queues: Annotated[
+        str, Option("-Q", "--queues", metavar="NAMES", help="The queues to serve.")
+    ] = "bulk,mapping,query",
+    jobs: options.Jobs = None,
+    store: options.Store = None,
+    broker: options.Broker = None,
+) -> None:
+    """Take work from the broker's queues until stopped."""
+    from veduta_schemas.work import Queue
+    from veduta_workers.execution.supervisor import run_workers
+    from veduta_workers.logs import log_as_json
+
+    served = [name.strip() for name in queues.split(",")]
+    if not set(served) <= set(get_args(Queue)):
+        raise UsageError(f"--queues takes any of {', '.join(get_args(Queue))}")
+    log_as_json()
+    with contextlib.suppress(KeyboardInterrupt):
+        run_workers(options.connect(store, broker).settings, cast(list[Queue], served), jobs)

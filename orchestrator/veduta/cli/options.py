@@ -1,0 +1,61 @@
+"""Options that several commands take."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from veduta.client import Veduta
+
+Store = Annotated[
+    str | None,
+    Option("--store", metavar="PLACE", help="A folder or s3://bucket/prefix. [env: VEDUTA_STORE]"),
+]
+Broker = Annotated[
+    str | None,
+    Option("--broker", metavar="URL", help="Redis, for Celery workers. [env: VEDUTA_BROKER]"),
+]
+CollectionName = Annotated[
+    str, Option("-c", "--collection", metavar="NAME", help="The collection.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+Sources = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[SOURCE]...",
+        help="Folders, files or s3:// prefixes. With none, all that the collection has.",
+    ),
+]
+Jobs = Annotated[
+    int | None,
+    Option("-j", "--jobs", min=1, help="Processes to use. [default: by processors and memory]"),
+]
+Shared = Annotated[
+    bool | None,
+    Option("--shared/--no-shared", help="Workers see these folders at the same paths. Remembered."),
+]
+KeepMissing = Annotated[
+    bool | None,
+    Option(
+        "--keep-missing/--no-keep-missing",
+        help="These sources are inboxes: files taken away stay in the collection. Remembered.",
+    ),
+]
+AllowRemovals = Annotated[
+    bool, Option("--allow-removals", help="Remove files that are gone, however many.")
+]
+Reindex = Annotated[bool, Option("--reindex", help="Compute everything again with a new recipe.")]
+RetryFailed = Annotated[
+    bool, Option("--retry-failed", help="Try failed and quarantined files again.")
+]
+Verify = Annotated[
+    bool, Option("--verify", help="Read every stored result, and repair those that are damaged.")
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]
+
+
+def connect(store: str | None = None, broker: str | None = None) -> "Veduta":
+    from veduta.client import Veduta
+
+    return Veduta(store, broker)

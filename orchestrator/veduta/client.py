@@ -1,0 +1,85 @@
+"""The entry point of the Python API."""
+
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from pydantic import ValidationError
+
+from veduta_schemas.errors import NotFoundError, UsageError
+from veduta_schemas.settings import Settings
+from veduta_schemas.sources import Kind
+from veduta_workers.store import Store, manifests, open_store
+
+if TYPE_CHECKING:
+    from veduta.collection import Collection
+    from veduta.meshes import MeshCollection
+    from veduta.photos import PhotoCollection
+    from veduta_workers.snapshot import Shelf
+
+_READER_PATIENCE_S = 3
+
+
+class Veduta:
+    """A store, and the workers to use with it. Keep one: it holds the open indexes."""
+
+    def __init__(
+        self,
+        store: str | os.PathLike[str] | None = None,
+        broker: str | None = None,
+        *,
+        settings: Settings | None = None,
+    ) -> None:
+        """What is not given comes from `settings`, or else from the environment.
+
+        An empty `broker` means the local pool, whatever the environment says.
+        """
+        given = {"store": None if store is None else os.fspath(store), "broker": broker}
+        self.settings = (settings or _from_environment()).model_copy(
+            update={name: value for name, value in given.items() if value is not None}
+        )
+
+    def meshes(self, name: str = "meshes") -> "MeshCollection":
+        from veduta.meshes import MeshCollection
+
+        return MeshCollection(self, name)
+
+    def photos(self, name: str = "photos") -> "PhotoCollection":
+        from veduta.photos import PhotoCollection
+
+        return PhotoCollection(self, name)
+
+    def collection(self, name: str, kind: Kind | None = None) -> "Collection":
+        """Return a collection of either kind. Without `kind` it must exist, or have existed."""
+        if kind is None:
+            entries = manifests.manifest_entries(self.store, name)
+            manifest = next(manifests.readable_manifests(self.store, entries), None)
+            if manifest is None:
+                raise NotFoundError(f"there is no collection named {name} in {self.store.location}")
+            kind = manifest.kind
+        return self.meshes(name) if kind == "meshes" else self.photos(name)
+
+    @cached_property
+    def store(self) -> Store:
+        """The store as readers use it: someone is waiting, so a fault is soon reported."""
+        return open_store(self.settings.store, min(_READER_PATIENCE_S, self.settings.patience_s))
+
+    @cached_property
+    def patient_store(self) -> Store:
+        """The store as runs use it."""
+        return open_store(self.settings.store, self.settings.patience_s)
+
+    @cached_property
+    def shelf(self) -> "Shelf":
+        from veduta_workers.snapshot import Shelf
+
+        return Shelf(self.store, self.settings.cache)
+
+
+def _from_environment() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = f"VEDUTA_{str(fault['loc'][0]).upper()}"
+        raise UsageError(f"{name}={fault['input']}: {fault['msg'].lower()}") from None

@@ -1,0 +1,68 @@
+"""Where batches run: the interface, and the local pool."""
+
+import queue
+import threading
+from typing import Protocol
+
+from veduta_schemas.settings import Settings
+from veduta_schemas.work import Batch, Outcome, Queue
+from veduta_workers.execution.machine import default_jobs
+from veduta_workers.execution.slot import Slot
+
+
+class Executor(Protocol):
+    """Gives at least one outcome for each batch, and retries nothing."""
+
+    def workers(self, queue: Queue) -> set[str]:
+        """Name the workers that serve a queue just now."""
+
+    def submit(self, batch: Batch, queue: Queue) -> None: ...
+
+    def next_outcome(self, timeout_s: float) -> Outcome | None:
+        """Wait about that long for an outcome. One may come twice, or after it was `lost`."""
+
+    def close(self) -> None: ...
+
+
+def open_executor(settings: Settings, run: str, jobs: int | None) -> Executor:
+    if settings.broker:
+        from veduta.pipeline.celery_executor import CeleryExecutor
+
+        return CeleryExecutor(settings, run)
+    return LocalPool(settings, jobs or default_jobs())
+
+
+class LocalPool:
+    """A thread for each slot. A slot's process starts with its first batch."""
+
+    def __init__(self, settings: Settings, jobs: int) -> None:
+        self._batches: queue.SimpleQueue[Batch | None] = queue.SimpleQueue()
+        self._outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
+        self._slots = {f"local-{i + 1}": Slot(settings) for i in range(jobs)}
+        for name in self._slots:
+            threading.Thread(target=self._serve, args=(name,), daemon=True).start()
+
+    def workers(self, queue: Queue) -> set[str]:
+        return set(self._slots)
+
+    def submit(self, batch: Batch, queue: Queue) -> None:
+        self._batches.put(batch)
+
+    def next_outcome(self, timeout_s: float) -> Outcome | None:
+        try:
+            return self._outcomes.get(timeout=timeout_s)
+        except queue.Empty:
+            return None
+
+    def close(self) -> None:
+        for slot in self._slots.values():
+            self._batches.put(None)
+            slot.close()
+
+    def _serve(self, name: str) -> None:
+        while batch := self._batches.get():
+            try:
+                outcome = self._slots[name].run(batch)
+            except Exception as error:  # Such as no more processes: the planner must hear of it.
+                outcome = Outcome(batch=batch.id, state="fault", message=str(error))
+            self._outcomes.put(outcome.model_copy(update={"worker": name}))

@@ -1,0 +1,52 @@
+"""What the user asks of one run."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypedDict
+
+from veduta_schemas.runs import Progress
+
+PathLike = str | os.PathLike[str]
+
+
+class RunOptions(TypedDict, total=False):
+    """The keyword arguments that `index` and `ingest` share. See `Request` for their meaning."""
+
+    jobs: int | None
+    shared: bool | None
+    keep_missing: bool | None
+    allow_removals: bool
+    reindex: bool
+    retry_failed: bool
+    verify: bool
+    dry_run: bool
+    progress: Callable[[Progress], None] | None
+
+
+@dataclass(frozen=True)
+class Request:
+    sources: Sequence[PathLike] = ()
+    """Sources to add or scan again. None named means all that the collection remembers."""
+    jobs: int | None = None
+    """Processes in the local pool. The default follows the processors and memory."""
+    shared: bool | None = None
+    """Workers read these folders in place. None keeps what each source was given before."""
+    keep_missing: bool | None = None
+    """These sources are inboxes. None keeps what each source was given before."""
+    allow_removals: bool = False
+    """Remove files that are gone, however many they are."""
+    reindex: bool = False
+    """Allow another recipe than the collection's."""
+    retry_failed: bool = False
+    """Try failed and quarantined files again."""
+    verify: bool = False
+    """Read every stored result, and compute again those that are damaged."""
+    dry_run: bool = False
+    """Only say what the run would do."""
+    progress: Callable[[Progress], None] | None = None
+
+    scan: bool = True
+    """False for an edit, which takes the files as the last scan saw them."""
+    forget: Sequence[PathLike] = ()
+    """Sources to take out of the collection, with their files."""

@@ -1,0 +1,59 @@
+"""Carrying files through the store to workers that cannot see their source."""
+
+from collections.abc import Callable, Sequence
+
+from veduta_schemas.work import Task, Verdict
+from veduta_workers import files
+from veduta_workers.store import Store, packs
+
+STAGING = "staging/"
+
+
+class Staging:
+    """One pack of copies for each batch, deleted as soon as the batch has an outcome."""
+
+    def __init__(self, store: Store, run: str, in_place: Callable[[str], bool]) -> None:
+        self._store = store
+        self._folder = f"{STAGING}{run}/"
+        self._in_place = in_place
+        self._staged: set[str] = set()
+
+    def stage(self, batch: str, tasks: Sequence[Task]) -> tuple[list[Task], dict[str, str]]:
+        """Return the tasks as they can be sent, and why each of the others could not be read."""
+        contents: dict[str, tuple[Verdict, bytes]] = {}
+        parts: dict[str, list[str]] = {}
+        unread: dict[str, str] = {}
+        for task in tasks:
+            if task.file and not self._in_place(task.file.path):
+                try:
+                    read = files.read_with_sides(task.file)
+                except files.UnreadError as error:
+                    unread[task.key] = str(error)
+                    continue
+                parts[task.key] = [f"{task.key}.{i}" for i in range(len(read))]
+                contents |= {
+                    part: ("done", d) for part, d in zip(parts[task.key], read, strict=True)
+                }
+        if contents:
+            self._staged.add(batch)
+            copies = packs.write_pack(self._store, self._folder + batch, contents)
+            tasks = [
+                task.model_copy(update={"copies": [copies[p] for p in parts.get(task.key, ())]})
+                for task in tasks
+            ]
+        return [task for task in tasks if task.key not in unread], unread
+
+    def clear(self, batch: str) -> None:
+        if batch in self._staged:
+            self._store.delete(self._folder + batch)
+            self._staged.remove(batch)
+
+    def clear_all(self) -> None:
+        for batch in list(self._staged):
+            self.clear(batch)
+
+
+def clear_after(store: Store, run: str) -> None:
+    """Delete the copies that a dead run left."""
+    for entry in list(store.list(f"{STAGING}{run}/")):
+        store.delete(entry.key)

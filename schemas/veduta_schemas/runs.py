@@ -1,0 +1,68 @@
+"""Runs: their progress, their reports and the record that each leaves."""
+
+from datetime import datetime
+from typing import Literal
+
+from veduta_schemas.record import FORMAT, Record
+from veduta_schemas.sources import FailedFile, Kind
+
+
+class Progress(Record):
+    """How far the current phase of a run has come."""
+
+    phase: str
+    done: int = 0
+    total: int | None = None
+
+
+class RunReport(Record):
+    """What a run did or, if it was a dry run, would do."""
+
+    collection: str
+    snapshot: int | None = None
+    """The collection's snapshot after the run; None while it has none."""
+    published: bool = False
+    dry_run: bool = False
+    items: int = 0
+    """Files in the collection, copies included."""
+    added: int = 0
+    changed: int = 0
+    removed: int = 0
+    kept_missing: int = 0
+    """Files that are gone from their source, but too many to remove without `allow_removals`."""
+    computed: int = 0
+    """Tasks that workers ran. It is 0 when everything was known."""
+    cpu_s: float | None = None
+    """CPU time of those tasks; in a dry run, an estimate for the per-file round."""
+    wall_s: float = 0
+    failed: list[FailedFile] = []
+    unread: dict[str, list[str]] = {}
+    """Files of formats that Veduta does not read, by suffix."""
+    warnings: list[str] = []
+
+
+class Process(Record):
+    """Names one process for good: ids are reused, start times are not."""
+
+    host: str
+    pid: int
+    started: float
+
+
+class RunRecord(Record):
+    """While a run lives, this is its claim on the collection; afterwards, its record."""
+
+    format: int = FORMAT
+    id: str
+    action: Literal["index", "ingest", "edit", "gc"]
+    collection: str | None
+    kind: Kind | None
+    schedule: str | None = None
+    process: Process
+    state: Literal["running", "done", "failed", "interrupted"] = "running"
+    started: datetime
+    updated: datetime
+    progress: Progress | None = None
+    report: RunReport | None = None
+    """Its lists are cut to their first hundred entries."""
+    error: str | None = None

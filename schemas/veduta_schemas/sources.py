@@ -1,0 +1,53 @@
+"""Where a collection's files come from, and what a scan saw of them."""
+
+from typing import Literal
+
+from veduta_schemas.record import OsPath, Record
+
+Kind = Literal["meshes", "photos"]
+
+
+class Source(Record):
+    """A folder, a file or an `s3://` prefix. Sources are only ever read."""
+
+    location: OsPath
+    shared: bool = False
+    """Workers see this folder at the same path, and read it in place."""
+    keep_missing: bool = False
+    """An inbox: its files stay in the collection after they are taken away."""
+    mounts: tuple[OsPath, ...] = ()
+    """Folders in it that were mount points, and are unreachable when they no longer are."""
+
+
+class SideFile(Record):
+    """A file that a mesh names: a buffer, a material library or a texture."""
+
+    name: OsPath
+    """Relative to the mesh's folder."""
+    stamp: str | None
+    """As `SourceFile.stamp`; None while there is no such file inside the source."""
+
+
+class SourceFile(Record):
+    """One file as the last scan saw it."""
+
+    path: OsPath
+    size: int
+    stamp: str
+    """Its size and time of change. The file is read again only when this differs."""
+    digest: str
+    """A hash of its content and its side files': the file's identity, whatever its name."""
+    sides: tuple[SideFile, ...] = ()
+
+
+class Catalog(Record):
+    """Every file of a collection, in order of path."""
+
+    files: list[SourceFile]
+
+
+class FailedFile(Record):
+    """A file that is not in the collection, or not in its latest form, and why."""
+
+    path: str
+    reason: str

@@ -1,0 +1,1 @@
+"""Running batches and queries in child processes, for the local pool and for Celery."""

@@ -1,0 +1,119 @@
+"""What planner and workers keep in Redis beside Celery's queues: leases, outcomes, presence.
+
+All of it expires, and none of it is needed for a right result.
+"""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+import redis
+
+from veduta_schemas.errors import UnavailableError, UsageError
+from veduta_schemas.work import Outcome, Queue, WorkerStatus
+
+_OUTCOMES_S = 3600
+_WORKERS = "veduta:workers"
+
+
+def queue_name(queue: Queue) -> str:
+    return f"veduta.{queue}"
+
+
+def without_password(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+class Broker:
+    """Every method raises `UnavailableError` at once when Redis cannot be reached."""
+
+    def __init__(self, url: str) -> None:
+        self.name = f"the broker {without_password(url)}"
+        if urlsplit(url).scheme not in ("redis", "rediss"):
+            raise UsageError("VEDUTA_BROKER must be a Redis URL, such as redis://localhost:6379/0")
+        self._redis = redis.Redis.from_url(
+            url, socket_timeout=10, socket_connect_timeout=5, retry=None
+        )
+
+    def take_lease(self, batch: str, worker: str, lease_s: float) -> bool:
+        with self.reached():
+            return bool(self._redis.set(_lease(batch), worker, px=int(lease_s * 1000), nx=True))
+
+    def renew_lease(self, batch: str, worker: str, lease_s: float) -> None:
+        with self.reached():
+            self._redis.set(_lease(batch), worker, px=int(lease_s * 1000))
+
+    def finish(self, run: str, outcome: Outcome) -> None:
+        """Report an outcome and give up its lease, as one step."""
+        with self.reached(), self._redis.pipeline() as steps:
+            steps.rpush(_outcomes(run), outcome.model_dump_json())
+            steps.expire(_outcomes(run), _OUTCOMES_S)
+            steps.delete(_lease(outcome.batch))
+            steps.execute()
+
+    def next_outcome(self, run: str, timeout_s: float) -> Outcome | None:
+        with self.reached():
+            popped = self._redis.blpop([_outcomes(run)], timeout=timeout_s)
+        return Outcome.model_validate_json(popped[1]) if popped else None
+
+    def leased(self, batches: list[str]) -> set[str]:
+        with self.reached():
+            holders = self._redis.mget([_lease(batch) for batch in batches])
+        return {batch for batch, holder in zip(batches, holders, strict=True) if holder}
+
+    def waiting(self, queue: Queue) -> set[str]:
+        """Return the task ids in a queue, which Celery keeps as a list of that name."""
+        with self.reached():
+            messages = self._redis.lrange(queue_name(queue), 0, -1)
+        return {json.loads(message)["headers"].get("id") for message in messages}
+
+    def withdraw(self, queue: Queue, batches: set[str]) -> None:
+        """Take messages that no worker has fetched out of their queue."""
+        with self.reached():
+            for message in self._redis.lrange(queue_name(queue), 0, -1):
+                if json.loads(message)["headers"].get("id") in batches:
+                    self._redis.lrem(queue_name(queue), 1, message)
+
+    def queue_length(self, queue: Queue) -> int:
+        with self.reached():
+            return self._redis.llen(queue_name(queue))
+
+    def announce(self, worker: WorkerStatus, lease_s: float) -> None:
+        with self.reached(), self._redis.pipeline() as steps:
+            steps.set(_worker(worker.name), worker.model_dump_json(), px=int(lease_s * 1000))
+            steps.sadd(_WORKERS, worker.name)
+            steps.execute()
+
+    def retire(self, name: str) -> None:
+        with self.reached():
+            self._redis.delete(_worker(name))
+
+    def workers(self) -> list[WorkerStatus]:
+        with self.reached():
+            names = sorted(name.decode() for name in self._redis.smembers(_WORKERS))
+            found = self._redis.mget([_worker(name) for name in names]) if names else []
+            if gone := [name for name, status in zip(names, found, strict=True) if not status]:
+                self._redis.srem(_WORKERS, *gone)
+        return [WorkerStatus.model_validate_json(status) for status in found if status]
+
+    @contextlib.contextmanager
+    def reached(self, *errors: type[Exception]) -> Iterator[None]:
+        """Turn Redis's errors, and any others named, into `UnavailableError`."""
+        try:
+            yield
+        except (redis.RedisError, *errors) as error:
+            raise UnavailableError(f"{self.name} is unavailable: {error}") from error
+
+
+def _lease(batch: str) -> str:
+    return f"veduta:lease:{batch}"
+
+
+def _outcomes(run: str) -> str:
+    return f"veduta:outcomes:{run}"
+
+
+def _worker(name: str) -> str:
+    return f"veduta:worker:{name}"

@@ -1,0 +1,32 @@
+"""The Celery application, as planners, workers and query clients all configure it."""
+
+from celery import Celery
+
+BATCH_TASK = "veduta.batch"
+KEEP_QUERIES_S = 24 * 3600
+"""How long a queued query's upload and answer are kept."""
+QUERY_TIMEOUT_S = 120
+
+
+def celery_app(broker: str | None) -> Celery:
+    """Without a broker the application can keep time, and no more."""
+    app = Celery("veduta", broker=broker or "memory://", backend=broker, set_as_current=False)
+    sockets = {"socket_timeout": 10, "socket_connect_timeout": 5}
+    app.conf.update(
+        accept_content=["json"],
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        # Only queries are acknowledged late. The planner resends batches by their leases.
+        broker_transport_options=sockets | {"visibility_timeout": QUERY_TIMEOUT_S + 30},
+        redis_socket_timeout=10,
+        redis_socket_connect_timeout=5,
+        result_backend_thread_safe=False,
+        result_expires=KEEP_QUERIES_S,
+        task_publish_retry_policy={"max_retries": 1},
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+        worker_prefetch_multiplier=1,
+        worker_redirect_stdouts=False,
+    )
+    return app

@@ -1,0 +1,89 @@
+"""The process in which inputs are touched, so that none can bring down a worker or a run.
+
+It reads one request a line from standard input and answers on standard output, as `Slot` expects.
+When its parent goes, it stores what it has finished and exits.
+"""
+
+import faulthandler
+import os
+import queue
+import sys
+import threading
+from collections.abc import Callable
+from typing import BinaryIO
+
+from veduta_schemas.settings import Settings
+from veduta_schemas.work import Batch
+from veduta_workers.execution.batches import BatchRunner
+from veduta_workers.store import open_store
+
+_LAST_WORDS_S = 10
+
+
+def main() -> None:
+    answers = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)  # Native libraries print to standard output.
+    requests = os.fdopen(os.dup(0), "rb")
+    settings = Settings.model_validate_json(requests.readline())
+    runner = BatchRunner(open_store(settings.store, settings.patience_s), settings.cache)
+    waiting: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, waiting, runner), daemon=True).start()
+    try:
+        _serve(waiting, settings, runner, lambda line: answers.write(line.encode() + b"\n"))
+    except BrokenPipeError:
+        _leave(runner)
+
+
+def _serve(
+    waiting: queue.SimpleQueue[bytes],
+    settings: Settings,
+    runner: BatchRunner,
+    say: Callable[[str], object],
+) -> None:
+    desk = None
+    while True:
+        kind, _, body = waiting.get().partition(b" ")
+        if kind == b"batch":
+            say(f"done {_run_batch(Batch.model_validate_json(body), runner, say)}")
+        else:
+            from veduta_workers.queries import QueryDesk
+
+            desk = desk or QueryDesk(settings)
+            say(f"done {desk.serve(kind.decode(), body)}")
+
+
+def _run_batch(batch: Batch, runner: BatchRunner, say: Callable[[str], object]) -> str:
+    def on_task(key: str | None) -> None:
+        say(f"task {key or ''}")
+        if key:
+            _exit_after(batch.timeout_s + _LAST_WORDS_S)
+        else:
+            faulthandler.cancel_dump_traceback_later()
+
+    try:
+        return runner.run(batch, on_task).model_dump_json()
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _listen(requests: BinaryIO, waiting: queue.SimpleQueue[bytes], runner: BatchRunner) -> None:
+    for line in requests:
+        waiting.put(line)
+    _leave(runner)
+
+
+def _leave(runner: BatchRunner) -> None:
+    _exit_after(_LAST_WORDS_S)
+    try:
+        runner.store_finished()
+    finally:
+        os._exit(0)
+
+
+def _exit_after(seconds: float) -> None:
+    """This watchdog needs no GIL, so it also ends an orphan that hangs in native code."""
+    faulthandler.dump_traceback_later(seconds, exit=True, file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

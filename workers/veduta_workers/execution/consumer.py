@@ -1,0 +1,128 @@
+"""One Celery worker with one slot. `veduta worker` starts as many as it has jobs.
+
+Celery's solo pool fetches a message only when it is free, so no batch waits behind a long one.
+The slot's child does the work, which leaves this process free to renew its lease.
+"""
+
+import contextlib
+import logging
+import os
+import socket
+import sys
+import threading
+import time
+from importlib.metadata import version
+from typing import Any, cast
+
+from veduta_schemas.errors import UnavailableError
+from veduta_schemas.record import FORMAT
+from veduta_schemas.settings import Settings
+from veduta_schemas.work import Batch, Outcome, Queue, WorkerStatus
+from veduta_workers.execution.broker import Broker, queue_name
+from veduta_workers.execution.celery_app import BATCH_TASK, celery_app
+from veduta_workers.execution.slot import Slot
+from veduta_workers.logs import log_as_json
+
+log = logging.getLogger("veduta_workers.consumer")
+_AFTER_REFUSAL_S = 1
+
+
+class Consumer:
+    def __init__(self, settings: Settings, queues: list[Queue]) -> None:
+        self._settings = settings
+        self._queues = queues
+        self._broker = Broker(str(settings.broker))
+        self._slot = Slot(settings, threads=None if queues == ["query"] else 1)
+        self._status = WorkerStatus(
+            name=f"{socket.gethostname()}-{os.getpid()}", queues=queues, version=version("veduta")
+        )
+        self._batch: str | None = None
+        self._leasing = threading.Lock()
+
+    def serve(self) -> None:
+        app = celery_app(self._settings.broker)
+        app.task(name=BATCH_TASK, ignore_result=True)(lambda batch: self._take(batch))
+        if "query" in self._queues:
+            from veduta_workers.execution.query_tasks import register_query_tasks
+
+            register_query_tasks(app, self._slot)
+        threading.Thread(target=self._beat, daemon=True).start()
+        log.info("worker ready", extra={"worker": self._status.name, "queues": self._queues})
+        app.Worker(
+            hostname=f"veduta@{self._status.name}",
+            pool="solo",
+            concurrency=1,
+            queues=[queue_name(queue) for queue in self._queues],
+            quiet=True,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        ).start()
+
+    def leave(self) -> None:
+        """Store what is finished and exit. The planner sends the rest to another worker."""
+        self._slot.close()
+        with contextlib.suppress(UnavailableError):
+            self._broker.retire(self._status.name)
+            time.sleep(0.2 if self._batch else 0)
+        os._exit(0)
+
+    def _take(self, message: dict[str, Any]) -> None:
+        name, batch = self._status.name, message["id"]
+        if not self._broker.take_lease(batch, name, self._settings.lease_s):
+            return  # A second delivery, while another worker has the first.
+        self._batch = batch
+        outcome = self._work(message).model_copy(update={"worker": name})
+        log.log(
+            logging.INFO if outcome.state == "stored" else logging.WARNING,
+            f"batch {outcome.state}",
+            extra={
+                "run": message["run"],
+                "batch": batch,
+                "stage": message.get("stage"),
+                "tasks": len(outcome.results),
+                "wall_s": round(outcome.wall_s, 3),
+                "cause": outcome.message,
+            },
+        )
+        with self._leasing, contextlib.suppress(UnavailableError):
+            self._batch = None
+            self._broker.finish(message["run"], outcome)
+        if outcome.state in ("refused", "fault"):
+            time.sleep(_AFTER_REFUSAL_S)  # Leave the next batches to workers that can do them.
+
+    def _work(self, message: dict[str, Any]) -> Outcome:
+        if message["format"] != FORMAT:
+            cause = f"its format is {FORMAT} and the job's is {message['format']}"
+            return Outcome(batch=message["id"], state="refused", message=cause)
+        return self._slot.run(Batch.from_wire(message))
+
+    def _beat(self) -> None:
+        lease_s = self._settings.lease_s
+        while True:
+            with self._leasing, contextlib.suppress(UnavailableError):
+                status = self._status.model_copy(update={"working_on": self._batch})
+                self._broker.announce(status, lease_s)
+                if self._batch:
+                    self._broker.renew_lease(self._batch, status.name, lease_s)
+            time.sleep(lease_s / 5)
+
+
+def main() -> None:
+    """Read the settings from standard input, and serve until that closes."""
+    log_as_json()
+    orders = os.fdopen(os.dup(0), "rb")
+    consumer = Consumer(
+        Settings.model_validate_json(orders.readline()), cast(list[Queue], sys.argv[1:])
+    )
+
+    def leave_with_parent() -> None:
+        orders.read()
+        consumer.leave()
+
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+    consumer.serve()
+
+
+if __name__ == "__main__":
+    main()

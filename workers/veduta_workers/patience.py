@@ -1,0 +1,43 @@
+"""Waiting out a fault of the store, the broker or the disk."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import TypeVar
+
+from veduta_schemas.errors import UnavailableError
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+_impatient = ContextVar("impatient", default=False)
+
+
+class PassingError(Exception):
+    """A fault that may be over in a moment."""
+
+
+def patiently(action: Callable[[], T], service: str, patience_s: float) -> T:
+    """Call `action` until it raises no `PassingError`, backing off, for up to `patience_s`."""
+    deadline, pause_s = time.monotonic() + patience_s, 0.1
+    while True:
+        try:
+            return action()
+        except PassingError as error:
+            if time.monotonic() >= deadline or _impatient.get():
+                raise UnavailableError(f"{service} is unavailable: {error}") from error
+            if pause_s == 0.8:
+                log.warning("%s is unavailable (%s); trying for %d s", service, error, patience_s)
+        time.sleep(pause_s)
+        pause_s = min(2 * pause_s, 2)
+
+
+@contextlib.contextmanager
+def impatient() -> Iterator[None]:
+    """Try each call only once: for tidying up, when the run is over anyway."""
+    token = _impatient.set(True)
+    try:
+        yield
+    finally:
+        _impatient.reset(token)

@@ -1,0 +1,44 @@
+"""What every store offers."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+
+class Entry(NamedTuple):
+    key: str
+    size: int
+    modified: float
+    """Seconds since the epoch, by the store's clock."""
+    version: str
+    """Differs whenever the object has been rewritten with other bytes."""
+
+
+class Store(Protocol):
+    """Objects appear whole or not at all. A lasting fault raises `UnavailableError`."""
+
+    location: str
+
+    def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
+        """Return an object, or as much of a range as it holds. Raises `NotFoundError`."""
+
+    def put(self, key: str, data: bytes) -> None:
+        """Write an object, replacing any other of that key."""
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Write an object only if it is absent; return whether it now holds `data`."""
+
+    def stat(self, key: str) -> Entry | None:
+        """Describe an object, if it exists."""
+
+    def list(self, folder: str) -> Iterator[Entry]:
+        """Describe every object below `folder`, which ends in a slash, in no fixed order."""
+
+    def folders(self, folder: str) -> Iterator[str]:
+        """Name the folders directly in `folder`."""
+
+    def delete(self, key: str) -> None:
+        """Remove an object, if it exists."""
+
+    def local_path(self, key: str) -> Path | None:
+        """Return the object's own file, where there is one that can be memory-mapped."""
