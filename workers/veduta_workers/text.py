@@ -1,5 +1,7 @@
 """Text files as editors and spreadsheets save them."""
 
+import io
+import json
 import os
 from pathlib import Path
 
@@ -8,13 +10,16 @@ from veduta_schemas.record import shown
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
-    """Return a file's text, with no byte-order mark and with `\\n` ending its lines."""
+    """Return a UTF-8 or UTF-16 file's text, with no byte-order mark and `\\n` ending its lines.
+
+    A legacy code page is refused, since only a guess could tell which one it is.
+    """
+    name = shown(os.fspath(path))
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        data = Path(path).read_bytes()
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{shown(os.fspath(path))}: line {line} is not UTF-8 text; save the file as UTF-8"
-        ) from None
+        raise InputError(f"{name}: line {line} is not UTF-8 text; save the file as UTF-8") from None
     except OSError as error:
-        raise InputError(f"{shown(os.fspath(path))}: {error.strerror}") from None
+        raise InputError(f"{name}: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""One reader a mesh format, and what the readers share."""
