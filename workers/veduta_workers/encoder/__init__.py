@@ -1,0 +1,1 @@
+"""SigLIP on ONNX Runtime: pictures and words as vectors in one space."""
