@@ -20,7 +20,8 @@ def servers(folder: Path) -> Iterator[dict[str, str]]:
     valkey, seaweed = Valkey(folder / "valkey"), SeaweedFS(folder / "seaweedfs")
     with contextlib.ExitStack() as stack:
         for server in (valkey, seaweed):
-            stack.callback(server.stop, grace_s=30)
+            # SeaweedFS writes through, and would wait minutes for its own idle connections.
+            stack.callback(server.stop, grace_s=3)
             server.start()
         yield seaweed.environment | {
             "VEDUTA_STORE": f"s3://{BUCKET}/store",
@@ -59,7 +60,7 @@ def serve(folder: Path, workers: int) -> None:
         stack.callback(settings.unlink)
         print(exports, end="", flush=True)
         print(
-            f"# Valkey, SeaweedFS and {workers} workers are running, with data and logs in {folder}."
+            f"# Valkey, SeaweedFS and {workers} workers are up, with data and logs in {folder}."
             f"\n# In another shell, paste the lines above or run: source {settings}"
             "\n# Ctrl-C stops them. The data is kept for the next start.",
             flush=True,

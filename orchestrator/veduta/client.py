@@ -9,12 +9,15 @@ from pydantic import ValidationError
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.settings import Settings
 from veduta_schemas.sources import Kind
-from veduta_workers.store import Store, manifests, open_store
+from veduta_workers.store import Store, documents, manifests, open_store
 
 if TYPE_CHECKING:
     from veduta.collection import Collection
     from veduta.meshes import MeshCollection
     from veduta.photos import PhotoCollection
+    from veduta.queued import QueryQueue
+    from veduta.scheduling.schedules import Schedules
+    from veduta_schemas.status import GcReport, Status
     from veduta_workers.snapshot import Shelf
 
 _READER_PATIENCE_S = 3
@@ -52,12 +55,40 @@ class Veduta:
     def collection(self, name: str, kind: Kind | None = None) -> "Collection":
         """Return a collection of either kind. Without `kind` it must exist, or have existed."""
         if kind is None:
-            entries = manifests.manifest_entries(self.store, name)
-            manifest = next(manifests.readable_manifests(self.store, entries), None)
-            if manifest is None:
+            if (manifest := manifests.last_readable(self.store, name)) is None:
                 raise NotFoundError(f"there is no collection named {name} in {self.store.location}")
             kind = manifest.kind
         return self.meshes(name) if kind == "meshes" else self.photos(name)
+
+    def init(self) -> None:
+        """Make the store's folder or bucket, and check that it can be written as runs need."""
+        self.patient_store.prepare()
+        documents.ensure_store_id(self.patient_store)
+
+    def status(self, collection: str | None = None, runs: int = 10) -> "Status":
+        """Describe one collection or all, with the latest runs, the queues and the workers."""
+        from veduta.status import read_status
+
+        return read_status(self, collection, runs)
+
+    def gc(self, keep_days: float = 30, dry_run: bool = False) -> "GcReport":
+        """Free what no kept snapshot uses. A snapshot is kept that long after it was replaced."""
+        from veduta.gc import collect_garbage
+
+        return collect_garbage(self.patient_store, self.settings.cache, keep_days, dry_run)
+
+    @cached_property
+    def schedules(self) -> "Schedules":
+        from veduta.scheduling.schedules import Schedules
+
+        return Schedules(self)
+
+    @cached_property
+    def queue(self) -> "QueryQueue":
+        """Queries answered by workers."""
+        from veduta.queued import QueryQueue
+
+        return QueryQueue(self)
 
     @cached_property
     def store(self) -> Store:

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal, Unpack
 
-from veduta.pipeline.request import PathLike, Request
+from veduta.pipeline.request import PathLike, Request, RunOptions
 from veduta_schemas.errors import BusyError, NotFoundError, UsageError
+from veduta_schemas.record import shown
 from veduta_schemas.runs import RunReport
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.sources import Kind
+from veduta_schemas.status import SnapshotInfo
 from veduta_workers.store import manifests
 
 if TYPE_CHECKING:
@@ -27,26 +29,37 @@ class Collection:
         self.veduta = veduta
         self.name = manifests.checked_name(name)
 
+    @property
+    def action(self) -> Literal["index", "ingest"]:
+        return "index" if self.kind == "meshes" else "ingest"
+
     def snapshot(self) -> "Snapshot":
         """Return the latest snapshot, which stays open and warm until a newer one appears."""
         return self.veduta.shelf.latest(self.name, self.kind)
 
-    def snapshots(self) -> list[Manifest]:
-        """Return the manifests of the snapshots that are kept, newest first."""
-        store = self.veduta.store
-        return list(
-            manifests.readable_manifests(store, manifests.manifest_entries(store, self.name))
-        )
+    def snapshots(self) -> list[SnapshotInfo]:
+        """Describe the snapshots that are kept, newest first."""
+        entries = manifests.manifest_entries(self.veduta.store, self.name)
+        return list(map(_describe, manifests.readable_manifests(self.veduta.store, entries)))
 
-    def retry_failed(self, jobs: int | None = None) -> RunReport:
+    def retry_failed(self, **options: Unpack[RunOptions]) -> RunReport:
         """Scan every source, and try failed and quarantined files again."""
-        return self.update(self.job(), Request(retry_failed=True, jobs=jobs))
+        options["retry_failed"] = True
+        return self.update(self.job(), Request(**options))
 
-    def remove_sources(self, *sources: PathLike) -> RunReport:
+    def remove_sources(self, *sources: PathLike, **options: Unpack[RunOptions]) -> RunReport:
         """Take sources and their files out of the collection. The files themselves stay."""
-        return self.update(self.job(), Request(scan=False, forget=sources))
+        from veduta.pipeline.listing import normal_location
 
-    def restore(self, number: int) -> Manifest:
+        names = {shown(normal_location(source)) for source in sources}
+        for schedule in self.veduta.schedules.list():
+            if schedule.collection == self.name and names.intersection(schedule.sources):
+                raise UsageError(
+                    f"the schedule {schedule.name} would add that source again; remove it first"
+                )
+        return self.update(self.job(), Request(scan=False, forget=sources, **options))
+
+    def restore(self, number: int) -> SnapshotInfo:
         """Publish an earlier snapshot again, as the newest."""
 
         def earlier() -> Manifest:
@@ -63,14 +76,14 @@ class Collection:
 
         return self._republish(earlier)
 
-    def remove(self) -> Manifest:
+    def remove(self) -> SnapshotInfo:
         """Remove the collection and its schedules. It can be restored until `gc` frees it."""
         marks = {"removed": True, "note": "removed"}
-        manifest = self._republish(lambda: self.snapshot().manifest.model_copy(update=marks))
+        removal = self._republish(lambda: self.snapshot().manifest.model_copy(update=marks))
         for schedule in self.veduta.schedules.list():
             if schedule.collection == self.name:
                 self.veduta.schedules.remove(schedule.name)
-        return manifest
+        return removal
 
     def job(self) -> "Job":
         """Return the job that keeps every setting as the collection remembers it."""
@@ -87,11 +100,10 @@ class Collection:
             return update.rehearse()
         if claim:
             return update.run(claim)
-        action = "edit" if not request.scan else "index" if self.kind == "meshes" else "ingest"
-        with claimed(store, action, self.name, self.kind) as claim:
+        with claimed(store, self.action if request.scan else "edit", self.name, self.kind) as claim:
             return update.run(claim)
 
-    def _republish(self, choose: Callable[[], Manifest]) -> Manifest:
+    def _republish(self, choose: Callable[[], Manifest]) -> SnapshotInfo:
         from veduta.pipeline.claims import claimed
 
         store = self.veduta.patient_store
@@ -101,4 +113,14 @@ class Collection:
             manifest = chosen.model_copy(update={"number": number, "created": datetime.now(UTC)})
             if claim.lapsed or not manifests.publish(store, manifest):
                 raise BusyError(f"{self.name} changed meanwhile; try again")
-        return manifest
+        return _describe(manifest)
+
+
+def _describe(manifest: Manifest) -> SnapshotInfo:
+    return SnapshotInfo(
+        number=manifest.number,
+        created=manifest.created,
+        items=0 if manifest.removed else manifest.items,
+        failed=0 if manifest.removed else len(manifest.failed),
+        note=manifest.note,
+    )

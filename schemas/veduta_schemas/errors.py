@@ -1,4 +1,4 @@
-"""Everything that Veduta raises on purpose. A message names the thing, the cause and the way out."""
+"""All that Veduta raises on purpose. A message names the thing, the cause and the way out."""
 
 from typing import ClassVar
 

@@ -34,7 +34,7 @@ class _Notes(logging.Handler):
 
 
 def main() -> None:
-    """Exit with 0 when done, 3 when some files failed, 2 on wrong usage, 1 when nothing was done."""
+    """Exit with 0 when done, 3 if some files failed, 2 on wrong usage, 1 if nothing was done."""
     logging.basicConfig(handlers=[_Notes()], level=logging.WARNING)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -1,4 +1,4 @@
-"""`status`, `worker` and `metrics`."""
+"""`status`, `init` and `worker`."""
 
 import contextlib
 from typing import Annotated, cast, get_args
@@ -6,9 +6,31 @@ from typing import Annotated, cast, get_args
 from typer import Option, Typer
 
 from veduta.cli import options
+from veduta.cli.output import say, say_json
+from veduta.cli.status import say_status
 from veduta_schemas.errors import UsageError
 
 commands = Typer()
+
+
+@commands.command()
+def status(
+    collection: options.AnyCollection = None,
+    as_json: options.Json = False,
+    store: options.Store = None,
+    broker: options.Broker = None,
+) -> None:
+    """Show collections, failures, runs, schedules, queues and workers."""
+    found = options.connect(store, broker).status(collection)
+    say_json(found) if as_json else say_status(found)
+
+
+@commands.command()
+def init(store: options.Store = None) -> None:
+    """Make an S3 store's bucket, and check that the service suits."""
+    veduta = options.connect(store)
+    veduta.init()
+    say(f"The store {veduta.store.location} is ready.")
 
 
 @commands.command()

@@ -1,11 +1,12 @@
 """Options that several commands take."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 if TYPE_CHECKING:
     from veduta.client import Veduta
+    from veduta.collection import Collection
 
 Store = Annotated[
     str | None,
@@ -17,6 +18,9 @@ Broker = Annotated[
 ]
 CollectionName = Annotated[
     str, Option("-c", "--collection", metavar="NAME", help="The collection.")
+]
+AnyCollection = Annotated[
+    str | None, Option("-c", "--collection", metavar="NAME", help="A mesh or photo collection.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
@@ -30,6 +34,14 @@ Sources = Annotated[
 Jobs = Annotated[
     int | None,
     Option("-j", "--jobs", min=1, help="Processes to use. [default: by processors and memory]"),
+]
+Method = Annotated[
+    Literal["appearance", "silhouette"] | None,
+    Option("--method", help="How meshes are described. [default: the collection's, or appearance]"),
+]
+Materials = Annotated[
+    bool | None,
+    Option("--materials/--no-materials", help="Draw textures and colours. Needs the extra `gl`."),
 ]
 Shared = Annotated[
     bool | None,
@@ -59,3 +71,12 @@ def connect(store: str | None = None, broker: str | None = None) -> "Veduta":
     from veduta.client import Veduta
 
     return Veduta(store, broker)
+
+
+def pick(name: str | None, store: str | None, broker: str | None = None) -> "Collection":
+    """Return the named collection; without a name, the store's only one, or else `meshes`."""
+    from veduta_workers.store.manifests import COLLECTIONS
+
+    veduta = connect(store, broker)
+    names = [name] if name else list(veduta.store.folders(COLLECTIONS))
+    return veduta.collection(names[0] if len(names) == 1 else "meshes")

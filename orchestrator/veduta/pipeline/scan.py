@@ -16,6 +16,7 @@ from veduta_schemas.sources import Source, SourceFile
 from veduta_workers import files
 from veduta_workers.files import Sighting
 
+SCAN_PHASES = _LISTING, _READING = "Listing", "Reading"
 _READERS = 8
 _READING_BYTES = 2**28
 _READING_FILES = 512
@@ -62,7 +63,7 @@ class Scanner:
         """Scan `visited`. `look_again` reads every file, for a recipe with other side files."""
         scan = Scan(dict(catalog), {source.location: source for source in sources})
         for source in visited:
-            self._progress("Listing", 0, None)
+            self._progress(_LISTING, 0, None)
             listing = list_source(source, self._job.suffixes, self._job.unread_suffixes)
             if source.location not in listing.found:
                 self._drop_missing(scan, source, listing)
@@ -118,7 +119,7 @@ class Scanner:
         done = 0
         with ThreadPoolExecutor(_READERS) as readers:
             for group in _groups(changed):
-                self._progress("Reading", done, len(changed))
+                self._progress(_READING, done, len(changed))
                 shares = (group[i::_READERS] for i in range(_READERS))
                 list(readers.map(lambda share: list(itertools.starmap(look, share)), shares))
                 done += len(group)

@@ -164,8 +164,8 @@ class Update:
                 )
         if contents.lost and not self._request.allow_removals:
             raise UnavailableError(
-                f"{len(contents.lost)} indexed files, such as {shown(contents.lost[0])}, have to be "
-                "computed again and cannot be read; bring them back, or pass --allow-removals"
+                f"{len(contents.lost)} indexed files, such as {shown(contents.lost[0])}, have to "
+                "be computed again and cannot be read; bring them back, or pass --allow-removals"
             )
         return contents
 

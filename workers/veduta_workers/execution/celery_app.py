@@ -2,9 +2,9 @@
 
 from celery import Celery
 
+from veduta_schemas.queued import KEEP_S
+
 BATCH_TASK = "veduta.batch"
-KEEP_QUERIES_S = 24 * 3600
-"""How long a queued query's upload and answer are kept."""
 QUERY_TIMEOUT_S = 120
 
 
@@ -20,8 +20,7 @@ def celery_app(broker: str | None) -> Celery:
         broker_transport_options=sockets | {"visibility_timeout": QUERY_TIMEOUT_S + 30},
         redis_socket_timeout=10,
         redis_socket_connect_timeout=5,
-        result_backend_thread_safe=False,
-        result_expires=KEEP_QUERIES_S,
+        result_expires=KEEP_S,
         task_publish_retry_policy={"max_retries": 1},
         worker_cancel_long_running_tasks_on_connection_loss=False,
         worker_enable_remote_control=False,

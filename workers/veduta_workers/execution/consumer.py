@@ -14,6 +14,8 @@ import time
 from importlib.metadata import version
 from typing import Any, cast
 
+from celery import signals
+
 from veduta_schemas.errors import UnavailableError
 from veduta_schemas.record import FORMAT
 from veduta_schemas.settings import Settings
@@ -41,13 +43,20 @@ class Consumer:
 
     def serve(self) -> None:
         app = celery_app(self._settings.broker)
-        app.task(name=BATCH_TASK, ignore_result=True)(lambda batch: self._take(batch))
+
+        @app.task(name=BATCH_TASK, ignore_result=True)
+        def take(batch: dict[str, Any]) -> None:
+            self._take(batch)
+
+        @signals.worker_ready.connect(weak=False)
+        def announce(**_: object) -> None:
+            threading.Thread(target=self._beat, daemon=True).start()
+            log.info("worker ready", extra={"worker": self._status.name, "queues": self._queues})
+
         if "query" in self._queues:
             from veduta_workers.execution.query_tasks import register_query_tasks
 
             register_query_tasks(app, self._slot)
-        threading.Thread(target=self._beat, daemon=True).start()
-        log.info("worker ready", extra={"worker": self._status.name, "queues": self._queues})
         app.Worker(
             hostname=f"veduta@{self._status.name}",
             pool="solo",

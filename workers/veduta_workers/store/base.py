@@ -19,6 +19,9 @@ class Store(Protocol):
 
     location: str
 
+    def prepare(self) -> None:
+        """Make the folder or bucket, if it is absent."""
+
     def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
         """Return an object, or as much of a range as it holds. Raises `NotFoundError`."""
 

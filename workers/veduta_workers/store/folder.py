@@ -26,6 +26,9 @@ class FolderStore:
         self._root = root
         self._patience_s = patience_s
 
+    def prepare(self) -> None:
+        self._patiently(lambda: self._root.mkdir(parents=True, exist_ok=True))
+
     def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
         def read() -> bytes:
             try:

@@ -53,6 +53,11 @@ def latest_manifest(store: Store, collection: str) -> Manifest | None:
     return manifest if manifest and not manifest.removed else None
 
 
+def last_readable(store: Store, collection: str) -> Manifest | None:
+    """Return the newest manifest that is not damaged, even if it marks a removal."""
+    return next(readable_manifests(store, manifest_entries(store, collection)), None)
+
+
 def readable_manifests(store: Store, entries: list[Entry]) -> Iterator[Manifest]:
     """Yield the manifests that are not damaged."""
     for entry in entries:

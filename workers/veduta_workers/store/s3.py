@@ -40,6 +40,14 @@ class S3Store:
         )
         self._client = _client(access, self._http)
 
+    def prepare(self) -> None:
+        def make() -> None:
+            if not self._client.bucket_exists(bucket_name=self._bucket):
+                self._client.make_bucket(bucket_name=self._bucket)
+
+        self._patiently(make, "")
+        self._probe_conditions()
+
     def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
         def read() -> bytes:
             try:
@@ -150,6 +158,9 @@ class S3Store:
             except S3Error as error:
                 if error.code == "NoSuchKey":
                     raise NotFoundError(f"{self.location} holds no {key}") from None
+                if error.code == "NoSuchBucket":
+                    absent = "the bucket does not exist (`veduta init` makes a store's)"
+                    raise UnavailableError(f"{self._service}: {absent}") from None
                 raise self._fault(error.response.status, f"{error.code}: {error.message}") from None
             except ServerError as error:
                 raise self._fault(error.status_code, str(error)) from None

@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: install demo test lint bench cluster schemas system clean
+
+install: $(VENV)/installed  ## Put the command at .venv/bin/veduta
+
+demo: install  ## Generate meshes and photos, index and ingest them, and search
+	$(BIN)/veduta demo
+
+test: $(VENV)/installed-dev system  ## Run the tests, against real servers and a real browser
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/installed-bench system  ## Time Veduta beside its peers: make bench DATA=folder
+	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
+
+cluster: $(VENV)/installed-cluster  ## Run Valkey, SeaweedFS and two workers on loopback
+	@exec $(BIN)/python -m deploy.cluster
+
+schemas: install  ## Write schemas/json from the records
+	$(BIN)/python -m veduta_schemas.export schemas/json
+
+system:
+	@bash .ci/system-packages
+
+clean:
+	rm -rf $(VENV) demo-output dist
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable .
+	@$(BIN)/python -m compileall -q schemas workers orchestrator
+	@touch $@
+
+$(VENV)/installed-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable '.[$*]'
+	@touch $@ $(VENV)/installed

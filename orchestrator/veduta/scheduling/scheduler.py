@@ -1,0 +1,103 @@
+"""`veduta scheduler`: Celery beat keeps time, and each due schedule gets a planner process.
+
+A planner is not sent to the workers as a task, since it would hold the slot that its own batches
+need. So beat's one entry runs in this process, with or without a broker.
+"""
+
+import contextlib
+import logging
+import signal
+import subprocess
+import sys
+from datetime import UTC, datetime
+from typing import Any
+
+from celery.beat import Scheduler, Service
+
+from veduta import history
+from veduta.client import Veduta
+from veduta_schemas.errors import BusyError, VedutaError
+from veduta_schemas.settings import Settings
+from veduta_workers.execution.celery_app import celery_app
+from veduta_workers.logs import log_as_json
+
+log = logging.getLogger("veduta.scheduler")
+_LOOK_EVERY_S = 2
+
+
+def run_scheduler(veduta: Veduta, jobs: int | None) -> None:
+    """Serve schedules until interrupted. Any number of schedulers may share a store."""
+    planners = _Planners(veduta, jobs)
+
+    class InProcess(Scheduler):
+        producer = None
+
+        def apply_entry(self, entry: Any, producer: Any = None) -> None:
+            planners.start_due()
+
+    app = celery_app(veduta.settings.broker)
+    app.conf.result_expires = None  # Otherwise beat adds an entry that clears old results.
+    app.conf.beat_schedule = {"look": {"task": "veduta.look", "schedule": _LOOK_EVERY_S}}
+    log.info("scheduler ready", extra={"store": veduta.store.location})
+    try:
+        planners.start_due()
+        Service(app, max_interval=_LOOK_EVERY_S, scheduler_cls=InProcess).start()
+    finally:
+        planners.stop()
+
+
+class _Planners:
+    def __init__(self, veduta: Veduta, jobs: int | None) -> None:
+        self._veduta = veduta
+        self._jobs = jobs
+        self._by_collection: dict[str, subprocess.Popen[bytes]] = {}
+
+    def start_due(self) -> None:
+        self._by_collection = {c: p for c, p in self._by_collection.items() if p.poll() is None}
+        try:
+            now = datetime.now(UTC)
+            due = [
+                schedule for schedule in self._veduta.schedules.list() if schedule.next_due <= now
+            ]
+            runs = history.registered_runs(self._veduta.store) if due else []
+        except VedutaError as error:
+            log.warning("schedules could not be read", extra={"cause": str(error)})
+            return
+        busy = {run.collection for run in runs if run.state == "running"}
+        for schedule in sorted(due, key=lambda schedule: schedule.next_due):
+            if schedule.collection not in busy | self._by_collection.keys():
+                self._by_collection[schedule.collection] = self._start(schedule.name)
+
+    def stop(self) -> None:
+        for planner in self._by_collection.values():
+            planner.terminate()
+        for planner in self._by_collection.values():
+            planner.wait()
+
+    def _start(self, name: str) -> subprocess.Popen[bytes]:
+        command = [sys.executable, "-P", "-m", __name__, name, str(self._jobs or 0)]
+        planner = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+        if planner.stdin:
+            with contextlib.suppress(OSError), planner.stdin:
+                planner.stdin.write(self._veduta.settings.model_dump_json().encode())
+        return planner
+
+
+def _plan(name: str, jobs: int) -> None:
+    log_as_json()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    veduta = Veduta(settings=Settings.model_validate_json(sys.stdin.buffer.read()))
+    try:
+        report = veduta.schedules.serve(name, jobs or None)
+    except (BusyError, KeyboardInterrupt):
+        return
+    except VedutaError as error:
+        log.error("run failed", extra={"schedule": name, "cause": str(error)})
+        return
+    if report:
+        counts = report.model_dump(exclude={"failed", "unread", "dry_run"})
+        log.info("run done", extra={"schedule": name, "failed": len(report.failed), **counts})
+
+
+if __name__ == "__main__":
+    _plan(sys.argv[1], int(sys.argv[2]))

@@ -1,0 +1,155 @@
+"""The schedules kept in a store."""
+
+import builtins
+import logging
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, TypeVar
+
+from veduta.pipeline.request import PathLike, Request
+from veduta.scheduling import times
+from veduta_schemas.errors import DamagedError, NotFoundError, UsageError
+from veduta_schemas.record import Record, shown
+from veduta_schemas.runs import RunReport
+from veduta_schemas.schedules import Schedule, ScheduleStatus, Tick
+from veduta_schemas.snapshots import Manifest
+from veduta_schemas.sources import Kind
+from veduta_workers.store import documents, manifests
+
+if TYPE_CHECKING:
+    from veduta.client import Veduta
+
+log = logging.getLogger(__name__)
+R = TypeVar("R", bound=Record)
+_SCHEDULES, _TICKS = "schedules/", "ticks/"
+
+
+class Schedules:
+    """`veduta scheduler` runs them."""
+
+    def __init__(self, veduta: "Veduta") -> None:
+        self._veduta = veduta
+        self._store = veduta.store
+
+    def add(
+        self,
+        name: str,
+        *sources: PathLike,
+        collection: str | None = None,
+        kind: Kind | None = None,
+        cron: str | None = None,
+        every: timedelta | None = None,
+        timezone: str | None = None,
+        shared: bool | None = None,
+        keep_missing: bool | None = None,
+        method: str | None = None,
+        materials: bool | None = None,
+    ) -> ScheduleStatus:
+        """Add a schedule. `kind` defaults to the collection's, and for a new one to meshes."""
+        from tzlocal import get_localzone_name
+
+        from veduta.pipeline.listing import normal_location
+
+        collection = manifests.checked_name(collection or kind or "meshes")
+        existing = manifests.latest_manifest(self._store, collection)
+        if existing is None and not sources:
+            raise UsageError(f"there is no collection named {collection} yet, so name its sources")
+        recipe = {"method": method, "materials": materials}
+        schedule = Schedule(
+            name=manifests.checked_name(name),
+            collection=collection,
+            kind=kind
+            or (existing.kind if existing else "photos" if collection == "photos" else "meshes"),
+            sources=[normal_location(source) for source in sources],
+            shared=shared,
+            keep_missing=keep_missing,
+            recipe={key: value for key, value in recipe.items() if value is not None},
+            cron=cron,
+            every_s=None if every is None else every.total_seconds(),
+            timezone=timezone or get_localzone_name() or "UTC",
+            created=datetime.now(UTC),
+        )
+        times.check_timing(schedule)
+        self._check_fit(schedule, existing)
+        if not self._store.create(_key(_SCHEDULES, name), documents.encode(schedule)):
+            raise UsageError(f"there is a schedule named {name} already; remove it first")
+        return self._describe(schedule)
+
+    def list(self) -> builtins.list[ScheduleStatus]:
+        keys = sorted(entry.key for entry in self._store.list(_SCHEDULES))
+        schedules = (self._read(key, Schedule) for key in keys)
+        return [self._describe(schedule) for schedule in schedules if schedule]
+
+    def remove(self, name: str) -> None:
+        if self._store.stat(_key(_SCHEDULES, name)) is None:
+            raise NotFoundError(f"there is no schedule named {name}")
+        self._store.delete(_key(_SCHEDULES, name))
+        self._store.delete(_key(_TICKS, name))
+
+    def serve(self, name: str, jobs: int | None = None) -> RunReport | None:
+        """Run a schedule if it is due. Raises `BusyError` while another run has its collection."""
+        from veduta.pipeline.claims import claimed
+
+        if (schedule := self._read(_key(_SCHEDULES, name), Schedule)) is None:
+            return None
+        store, key = self._veduta.patient_store, _key(_TICKS, name)
+        collection = self._veduta.collection(schedule.collection, schedule.kind)
+        action = collection.action
+        with claimed(
+            store, action, collection.name, schedule.kind, schedule=name, wait=False
+        ) as claim:
+            # Only the claim's holder may look: another scheduler may just have served this tick.
+            last, now = self._read(key, Tick), datetime.now(UTC)
+            if times.next_due(schedule, last) > now:
+                claim.wants_record = False
+                return None
+            tries = last.tries + 1 if last and times.is_to_be_resumed(last) else 1
+            tick = Tick(due=now, run=claim.id, tries=tries, served=False)
+            store.put(key, documents.encode(tick))
+            served = documents.encode(tick.model_copy(update={"served": True}))
+            request = Request(schedule.sources, jobs, schedule.shared, schedule.keep_missing)
+            try:
+                known = manifests.last_readable(store, collection.name)
+                job = collection.job(**({} if known and not known.removed else schedule.recipe))
+                report = collection.update(job, request, claim)
+            except Exception:
+                store.put(key, served)
+                raise
+            store.put(key, served)
+            return report
+
+    def _check_fit(self, schedule: Schedule, existing: Manifest | None) -> None:
+        from veduta_workers.snapshot import require_kind
+
+        if schedule.recipe and schedule.kind == "photos":
+            raise UsageError("a method and materials are settings of mesh collections")
+        if existing:
+            require_kind(existing, schedule.kind)
+            if any(existing.recipe.get(key) != value for key, value in schedule.recipe.items()):
+                raise UsageError(
+                    f"the collection {schedule.collection} has another recipe; change it with "
+                    "`veduta index --reindex`, and the schedule follows"
+                )
+
+    def _describe(self, schedule: Schedule) -> ScheduleStatus:
+        last = self._read(_key(_TICKS, schedule.name), Tick)
+        return ScheduleStatus(
+            **schedule.model_dump(
+                include={"name", "collection", "kind", "cron", "every_s", "timezone"}
+            ),
+            sources=[shown(source) for source in schedule.sources],
+            next_due=times.next_due(schedule, last),
+            last_run=last.run if last else None,
+        )
+
+    def _read(self, key: str, kind: type[R]) -> R | None:
+        try:
+            return documents.read(self._store, key, kind)
+        except NotFoundError:
+            return None
+        except DamagedError:
+            log.error("%s is damaged and is passed over", key)
+            return None
+
+
+def _key(folder: str, name: str) -> str:
+    return f"{folder}{manifests.checked_name(name)}.json"
