@@ -35,7 +35,7 @@ def collect_garbage(store: Store, cache: Path, keep_days: float, dry_run: bool) 
 
 
 class _Sweep:
-    """Runs that start now wait for the claim. Those under way may reuse any result of their kind."""
+    """Runs that start now wait for the claim; one under way may reuse any result of their kind."""
 
     def __init__(self, store: Store, cache: Path, keep_s: float, claim: Claim | None) -> None:
         self._store = store

@@ -27,7 +27,7 @@ class SourceAccess(S3Access):
     model_config = SettingsConfigDict(env_prefix="VEDUTA_SOURCE_")
 
 
-class Settings(BaseSettings, Limits):  # type: ignore[misc]
+class Settings(BaseSettings, Limits):
     """Each field is also the environment variable `VEDUTA_<FIELD>`."""
 
     model_config = SettingsConfigDict(env_prefix="VEDUTA_", env_ignore_empty=True)

@@ -16,7 +16,7 @@ from veduta_schemas.sources import Source
 
 @pytest.fixture(scope="module")
 def warm_store(tmp_path_factory):
-    """A store that already holds the results of parts 0 to 39, so most runs here compute nothing."""
+    """A store that holds the results of parts 0 to 39, so most runs here compute nothing."""
     folder = tmp_path_factory.mktemp("warm")
     index(Veduta(folder / "store").meshes("first"), write_parts(folder / "parts", range(40)))
     return folder / "store"

@@ -55,14 +55,14 @@ def say_schedules(schedules: "list[ScheduleStatus]") -> None:
 def _say_collection(collection: "CollectionStatus") -> None:
     method = f", method {collection.recipe['method']}" if "method" in collection.recipe else ""
     say(
-        f"\n{collection.name}: {counted(collection.items, 'file')}, {len(collection.failed):,} failed"
+        f"\n{collection.name}: {counted(collection.items, 'file')},"
+        f" {len(collection.failed):,} failed"
         f" ({collection.kind}{method}; snapshot {collection.snapshot}"
         f" of {local_time(collection.published)})"
     )
     for source in collection.sources:
-        say(
-            f"  source: {source.location}{' (shared)' * source.shared}{' (inbox)' * source.keep_missing}"
-        )
+        marks = " (shared)" * source.shared + " (inbox)" * source.keep_missing
+        say(f"  source: {source.location}{marks}")
     for failure in collection.failed[:_FAILURES]:
         say(f"  failed: {failure.path}: {failure.reason}")
     if len(collection.failed) > _FAILURES:

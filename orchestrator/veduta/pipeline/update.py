@@ -57,14 +57,15 @@ class Update:
         state, scan, run = self._scan()
         _, missing = run.plan(self._job.stage, run.recipe, _per_file_work(scan))
         rate = state.manifest.cpu_s_per_file if state.manifest else None
-        usable = rate and not self._changes_recipe(state, run.recipe)
+        if not rate or self._changes_recipe(state, run.recipe):
+            rate = self._job.usual_cpu_s(run.recipe)
         return self._report(scan, scan.files).model_copy(
             update={
                 "dry_run": True,
                 "snapshot": state.manifest.number if state.manifest else None,
                 "items": len(scan.files),
                 "computed": len(missing),
-                "cpu_s": len(missing) * (rate if usable else self._job.usual_cpu_s(run.recipe)),
+                "cpu_s": len(missing) * rate,
                 "failed": [FailedFile(path=shown(p), reason=r) for p, r in scan.unreadable.items()],
             }
         )

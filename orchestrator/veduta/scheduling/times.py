@@ -32,7 +32,7 @@ def check_timing(schedule: Schedule) -> None:
 
 
 def next_tick(schedule: Schedule, after: datetime) -> datetime:
-    """Return the first tick after a moment, in UTC. An interval counts from the schedule's making."""
+    """Return the first tick after a moment, in UTC. An interval counts from `created`."""
     if schedule.every_s is not None:
         period = timedelta(seconds=schedule.every_s)
         return schedule.created + ((after - schedule.created) // period + 1) * period

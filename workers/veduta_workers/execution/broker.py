@@ -6,6 +6,7 @@ All of it expires, and none of it is needed for a right result.
 import contextlib
 import json
 from collections.abc import Iterator
+from typing import Any
 from urllib.parse import urlsplit
 
 import redis
@@ -33,8 +34,8 @@ class Broker:
         self.name = f"the broker {without_password(url)}"
         if urlsplit(url).scheme not in ("redis", "rediss"):
             raise UsageError("VEDUTA_BROKER must be a Redis URL, such as redis://localhost:6379/0")
-        self._redis = redis.Redis.from_url(
-            url, socket_timeout=10, socket_connect_timeout=5, retry=None
+        self._redis: Any = redis.Redis.from_url(
+            url, socket_timeout=10, socket_connect_timeout=5, retry=None, decode_responses=True
         )
 
     def take_lease(self, batch: str, worker: str, lease_s: float) -> bool:
@@ -92,7 +93,7 @@ class Broker:
 
     def workers(self) -> list[WorkerStatus]:
         with self.reached():
-            names = sorted(name.decode() for name in self._redis.smembers(_WORKERS))
+            names = sorted(self._redis.smembers(_WORKERS))
             found = self._redis.mget([_worker(name) for name in names]) if names else []
             if gone := [name for name, status in zip(names, found, strict=True) if not status]:
                 self._redis.srem(_WORKERS, *gone)
@@ -101,9 +102,10 @@ class Broker:
     @contextlib.contextmanager
     def reached(self, *errors: type[Exception]) -> Iterator[None]:
         """Turn Redis's errors, and any others named, into `UnavailableError`."""
+        caught: tuple[type[Exception], ...] = (redis.RedisError, *errors)
         try:
             yield
-        except (redis.RedisError, *errors) as error:
+        except caught as error:
             raise UnavailableError(f"{self.name} is unavailable: {error}") from error
 
 
