@@ -3,9 +3,7 @@
 import importlib
 import io
 import re
-import zlib
 
-from PIL import Image
 from PIL.ImageFile import ImageFile
 
 from veduta_schemas.errors import InputError
@@ -22,9 +20,6 @@ _FORMATS = {
     rb"GIF8[79]a": "PIL.GifImagePlugin.GifImageFile",
 }
 _TGA = "PIL.TgaImagePlugin.TgaImageFile"
-_MOST_PIXELS_A_BYTE = {"JPEG": 8 * 64, "PNG": 8 * 1032, "BMP": 128, "TGA": 128}
-"""JPEG spends at least a bit on a block of 64 pixels, and deflate packs at most 1032 to 1."""
-_PNG_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 
 
 def open_image(data: bytes, *, or_tga: bool = False) -> ImageFile:
@@ -34,31 +29,4 @@ def open_image(data: bytes, *, or_tga: bool = False) -> ImageFile:
     if name is None:
         raise InputError("is not a JPEG, PNG, WebP, HEIC, AVIF, TIFF, BMP or GIF image")
     module, _, kind = name.rpartition(".")
-    image = getattr(importlib.import_module(module), kind)(io.BytesIO(data))
-    most = _MOST_PIXELS_A_BYTE.get(image.format)
-    if most and image.width * image.height > most * len(data):
-        raise too_few_pixels(image)
-    return image
-
-
-def too_few_pixels(image: Image.Image) -> InputError:
-    return InputError(f"holds less than the {image.width} x {image.height} pixels that it states")
-
-
-def png_ends_early(image: Image.Image, data: bytes) -> bool:
-    """Pillow leaves rows at zero, without an error, if a PNG's stream ends before they come."""
-    last_row = image.transform(
-        (image.width, 1), Image.Transform.AFFINE, (1, 0, 0, 0, 1, image.height - 1)
-    )
-    if any(last_row.tobytes()):
-        return False
-    stream, at, unpacked = zlib.decompressobj(), 8, 0
-    stated = image.width * image.height * data[24] * _PNG_CHANNELS[data[25]] // 8
-    while at < len(data) and unpacked < stated:
-        size = int.from_bytes(data[at : at + 4])
-        chunk = data[at + 8 : at + 8 + size] if data[at + 4 : at + 8] == b"IDAT" else b""
-        while chunk and not stream.eof and unpacked < stated:
-            unpacked += len(stream.decompress(chunk, 1 << 22))
-            chunk = stream.unconsumed_tail
-        at += size + 12
-    return unpacked < stated
+    return getattr(importlib.import_module(module), kind)(io.BytesIO(data))

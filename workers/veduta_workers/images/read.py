@@ -1,5 +1,9 @@
 """From a file's bytes to a picture."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -7,10 +11,11 @@ from PIL.ExifTags import Base
 
 from veduta_schemas.errors import InputError
 from veduta_schemas.limits import Limits
-from veduta_workers.images.containers import open_image, png_ends_early, too_few_pixels
+from veduta_workers.images.containers import open_image
 from veduta_workers.images.picture import Picture
 from veduta_workers.images.tags import read_tags
 from veduta_workers.images.tones import eight_bit, to_srgb
+from veduta_workers.images.wholeness import check_decoded, check_stated_size
 from veduta_workers.junk import reject_junk
 
 _UPRIGHT = {
@@ -23,6 +28,7 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _ON_ITS_SIDE = (5, 6, 7, 8)
+_LIMIT_LOCK = threading.Lock()
 
 
 def read_picture(data: bytes, limits: Limits = Limits(), *, max_side: int) -> Picture:
@@ -44,27 +50,42 @@ def _read(data: bytes, limits: Limits, max_side: int, *, texture: bool) -> Pictu
     limits.check("max_file_bytes", len(data))
     reject_junk(data)
     try:
-        image = open_image(data, or_tga=texture)
-        limits.check("max_pixels", image.width * image.height)
-        return _decode(image, data, max_side, turn=not texture)
+        try:
+            return _decode(data, limits, max_side, texture)
+        except Image.DecompressionBombError:
+            with _without_pillows_limit():
+                return _decode(data, limits, max_side, texture)
     except (InputError, MemoryError, ImportError):
         raise
     except Exception as error:  # Pillow's decoders raise a dozen kinds for damaged data.
         raise InputError(f"is a damaged, incomplete or unsupported image ({error})") from error
 
 
-def _decode(image: Image.Image, data: bytes, max_side: int, *, turn: bool) -> Picture:
+@contextmanager
+def _without_pillows_limit() -> Iterator[None]:
+    """The TIFF and WebP plugins heed a global limit, which the calling program may rely on."""
+    with _LIMIT_LOCK:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
+def _decode(data: bytes, limits: Limits, max_side: int, texture: bool) -> Picture:
+    image: Image.Image = open_image(data, or_tga=texture)
+    limits.check("max_pixels", image.width * image.height)
+    check_stated_size(image, data)
     full = image.size
     scale = min(1, max_side / max(full))
     size = max(1, round(full[0] * scale)), max(1, round(full[1] * scale))
     reduced = image.draft(None, size)
     image.load()
-    if image.format == "PNG" and png_ends_early(image, data):
-        raise too_few_pixels(image)
+    check_decoded(image, data)
     # Read after the pixels: a TIFF is turned as it loads, and then no longer has the tag.
     # libheif turns a HEIC likewise, and Pillow gives an AVIF's own rotation as this tag.
     exif = _exif(image)
-    orientation = exif.get(Base.Orientation) if turn else None
+    orientation = None if texture else exif.get(Base.Orientation)
     profile = image.info.get("icc_profile")
     box = reduced[1] if reduced else None
     image = eight_bit(image).resize(size, Image.Resampling.LANCZOS, box, reducing_gap=2.0)

@@ -39,13 +39,16 @@ def _from_deep_grey(image: Image.Image) -> Image.Image:
     values = np.asarray(image)
     if values.dtype.kind == "f":
         values = np.nan_to_num(values, posinf=0, neginf=0)
-    if values.itemsize == 2:
-        white = 2.0 ** getattr(image, "tag_v2", {}).get(258, (16,))[0] - 1
-    else:
-        peak = float(values.max())
-        white = 1.0 if peak < 2 else 255.0 if peak <= 255 else max(peak, 65535.0)
-    scaled = np.multiply(values, 255 / white, dtype=np.float32)
+    scaled = np.multiply(values, 255 / _white(values), dtype=np.float32)
     grey = Image.fromarray(np.rint(scaled.clip(0, 255, scaled), scaled).astype(np.uint8))
     if "transparency" in image.info:
         grey.putalpha(Image.fromarray(values != image.info["transparency"]))
     return grey
+
+
+def _white(values: np.ndarray) -> float:
+    """Sensors put 8 to 12 bits into 16-bit files, which at face value would be all but black."""
+    peak = float(values.max())
+    if values.dtype.kind == "f" and peak < 2:
+        return 1.0
+    return 2.0 ** max(8, int(peak).bit_length()) - 1 if peak < 2**12 else max(peak, 65535.0)

@@ -69,7 +69,9 @@ def load_mesh(
     with np.errstate(all="ignore"):
         try:
             scene = _function(_READERS[suffix])(Source(data, limits, side_files, materials))
-        except _MALFORMED if suffix in _TREES else () as error:
+        except _MALFORMED as error:
+            if suffix not in _TREES:
+                raise
             detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
             raise InputError(f"is a damaged {suffix[1:].upper()} file ({detail[:200]})") from error
         return _merged(scene)

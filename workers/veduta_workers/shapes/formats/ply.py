@@ -112,7 +112,9 @@ def _read_header(data: bytes) -> tuple[str, list[_Element], int]:
         raise InputError('is not a PLY file: it does not start with "ply"')
     # A binary body may itself start with a line feed, so the header's own line ends decide.
     line_end = rb"\r\n?|\n" if b"\r\n" in data[:6] else rb"\r\n|\n" if b"\n" in data[:6] else rb"\s"
-    end = re.compile(rb"[\r\n][ \t]*end_header[ \t]*(?:%b|\Z)" % line_end).search(data, 0, 1 << 20)
+    end = re.compile(rb"(?i)[\r\n][ \t]*end_header[ \t]*(?:%b|\Z)" % line_end).search(
+        data, 0, 1 << 20
+    )
     if end is None:
         raise InputError(f"ends inside its header; {INCOMPLETE}")
     order, elements = "", []

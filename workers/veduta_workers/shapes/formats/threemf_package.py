@@ -18,7 +18,7 @@ from veduta_workers.shapes.formats.rows import narrowed
 from veduta_workers.shapes.formats.source import INCOMPLETE
 from veduta_workers.shapes.formats.tokens import Floats, scan_attributes
 
-_CHUNK_BYTES = 1 << 24
+_CHUNK_BYTES = 1 << 22
 _MAX_TAGS = 2_000_000
 _LIST_OR_COMMENT = re.compile(rb"<(?:!--|((?:\w+:)?(?:vertices|triangles))(?:\s[^<>]*)?(?<!/)>)")
 
