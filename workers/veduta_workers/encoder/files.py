@@ -14,6 +14,7 @@ from veduta_schemas.errors import UnavailableError
 REPOSITORY = "google/siglip-base-patch16-224"
 REVISION = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
 SIDE, PATCH, WIDTH, TEXT_TOKENS = 224, 16, 768, 64
+PROBE_WIDTH = 64
 
 Tower = Literal["image", "text"]
 
@@ -35,6 +36,17 @@ def graph_file(tower: Tower, int8: bool) -> Path:
         target.write_bytes(graph.SerializeToString())
 
     return _cached(f"{tower}-{'int8' if int8 else 'float32'}-{_GRAPH_VERSION}.onnx", build)
+
+
+def probe_file() -> Path:
+    """Return the ONNX file that tries this processor's int8 products."""
+
+    def build(target: Path) -> None:
+        from veduta_workers.encoder.graph import probe_graph
+
+        target.write_bytes(probe_graph().SerializeToString())
+
+    return _cached(f"probe-{_GRAPH_VERSION}.onnx", build)
 
 
 def tokenizer_file() -> Path:

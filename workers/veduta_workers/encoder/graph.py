@@ -11,7 +11,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from veduta_workers.encoder.files import TEXT_TOKENS, WIDTH
+from veduta_workers.encoder.files import PROBE_WIDTH, TEXT_TOKENS, WIDTH
 
 Weights = Callable[[str], NDArray[np.float32]]
 
@@ -37,10 +37,11 @@ class _Graph:
 
     def finish(self, embeddings: str) -> onnx.ModelProto:
         flat = self.op("Reshape", embeddings, np.array([-1, WIDTH]))
-        unit = self.op("LpNormalization", flat)
-        shape: list[int | str] = ["batch", WIDTH]
+        return self.output(self.op("LpNormalization", flat), ["batch", WIDTH])
+
+    def output(self, name: str, shape: list[int | str]) -> onnx.ModelProto:
         self.model.graph.output.append(
-            helper.make_tensor_value_info(unit, TensorProto.FLOAT, shape)
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
         )
         return self.model
 
@@ -152,3 +153,12 @@ def text_graph(weights: Weights, int8: bool) -> onnx.ModelProto:
         x = graph.layer(x, f"encoder.layers.{index}")
     last = graph.op("Gather", x, np.array([TEXT_TOKENS - 1]), axis=1)
     return graph.finish(graph.exact(graph.norm(last, "final_layer_norm"), *graph.pair("head")))
+
+
+def probe_graph() -> onnx.ModelProto:
+    """Return an int8 layer that averages its input `x` with the greatest weights that it can."""
+    weight = np.full((PROBE_WIDTH, PROBE_WIDTH), 1 / PROBE_WIDTH, np.float32)
+    graph = _Graph(lambda name: weight, int8=True)
+    shape: list[int | str] = ["batch", PROBE_WIDTH]
+    x = graph.input("x", TensorProto.FLOAT, shape)
+    return graph.output(graph.linear(x, weight, np.zeros(PROBE_WIDTH, np.float32)), shape)

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from veduta_workers.encoder.files import (
     PATCH,
+    PROBE_WIDTH,
     SIDE,
     TEXT_TOKENS,
     Tower,
     graph_file,
+    probe_file,
     tokenizer_file,
 )
 
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from onnxruntime import InferenceSession
     from tokenizers import CompiledTokenizer
 
+_CPU = ["CPUExecutionProvider"]
 _GPU_PROVIDERS = ("CUDAExecutionProvider", "MIGraphXExecutionProvider", "DmlExecutionProvider")
 
 _SCRATCH_PATCHES = np.array([
@@ -66,15 +69,24 @@ def load_tower(tower: Tower, threads: int) -> "InferenceSession":
     options.intra_op_num_threads = threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # Without VNNI, sums of uint8 x int8 products saturate; this makes such processors avoid them.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     if gpus := [name for name in _GPU_PROVIDERS if name in onnxruntime.get_available_providers()]:
-        providers = [*gpus, "CPUExecutionProvider"]
+        providers = [*gpus, *_CPU]
         session = onnxruntime.InferenceSession(graph_file(tower, int8=False), options, providers)
         if session.get_providers()[0] in gpus:  # it falls back to the CPU if no device answers
             return session
-    path = graph_file(tower, int8=True)
-    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    if products_saturate():  # The remedy doubles the time on any processor, so only then.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(graph_file(tower, int8=True), options, _CPU)
+
+
+def products_saturate() -> bool:
+    """Tell whether this processor clips sums of uint8 x int8 products, as x86 without VNNI does."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    probe = onnxruntime.InferenceSession(probe_file(), options, _CPU)
+    return bool(probe.run(None, {"x": np.ones((16, PROBE_WIDTH), np.float32)})[0].min() < 0.99)
 
 
 def _patches(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
