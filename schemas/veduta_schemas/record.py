@@ -10,6 +10,7 @@ from pydantic import (
     Field,
     PlainSerializer,
     PlainValidator,
+    ValidationError,
     ValidationInfo,
 )
 
@@ -25,6 +26,20 @@ class Record(BaseModel):
     """Immutable, and built on first use so that commands start quickly."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, use_attribute_docstrings=True)
+
+
+class Fault(Record):
+    """An error, as JSON replies carry it."""
+
+    code: str
+    """One of those in `veduta_schemas.errors`."""
+    message: str
+
+
+def first_fault(error: ValidationError) -> str:
+    """Name the first field at fault, and the cause."""
+    fault = error.errors()[0]
+    return ": ".join([*map(str, fault["loc"]), fault["msg"]])
 
 
 def shown(path: str) -> str:

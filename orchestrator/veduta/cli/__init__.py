@@ -10,7 +10,10 @@ import typer
 from veduta.cli.output import note
 from veduta_schemas.errors import UsageError, VedutaError
 
-_MODULES = ("meshes", "photos", "demo", "serve", "operate", "schedules", "upkeep")
+_MODULES = (
+    *("meshes", "search", "duplicates", "evaluation", "photos", "demo", "serve"),
+    *("queued", "operate", "schedules", "upkeep"),
+)
 
 app = typer.Typer(
     help="Find 3D models from photos, sketches and words. Recover where photos were taken from.",

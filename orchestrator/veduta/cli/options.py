@@ -1,12 +1,16 @@
 """Options that several commands take."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from typer import Argument, Option
 
 if TYPE_CHECKING:
     from veduta.client import Veduta
     from veduta.collection import Collection
+    from veduta_schemas.record import Record
+
+R = TypeVar("R", bound="Record")
 
 Store = Annotated[
     str | None,
@@ -23,6 +27,10 @@ AnyCollection = Annotated[
     str | None, Option("-c", "--collection", metavar="NAME", help="A mesh or photo collection.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Queue = Annotated[bool, Option("--queue", help="Have a query worker answer.")]
+NoWait = Annotated[
+    bool, Option("--no-wait", help="Queue the query, and print a ticket for `veduta fetch`.")
+]
 
 Sources = Annotated[
     list[str] | None,
@@ -65,6 +73,19 @@ Verify = Annotated[
     bool, Option("--verify", help="Read every stored result, and repair those that are damaged.")
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]
+
+
+def checked(kind: type[R], given: Mapping[str, object]) -> R:
+    """Make a record of options' values, or say which is wrong."""
+    from pydantic import ValidationError
+
+    from veduta_schemas.errors import UsageError
+    from veduta_schemas.record import first_fault
+
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        raise UsageError(first_fault(error)) from None
 
 
 def connect(store: str | None = None, broker: str | None = None) -> "Veduta":

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+    from veduta_schemas.meshes import Model
+
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -40,6 +42,13 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def dimensions(model: "Model") -> str:
+    sides = " x ".join(
+        f"{side:,.0f}" if side >= 1000 else f"{side:.3g}" for side in model.dimensions
+    )
+    return f"{sides} {model.unit or ''}".strip()
 
 
 def duration(seconds: float) -> str:

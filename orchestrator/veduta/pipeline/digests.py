@@ -39,7 +39,7 @@ class Digester:
         data = files.read_file(path)
         if not files.is_s3(path) and _stamp(files.sight(path)) != sighting.stamp:
             raise files.UnreadError("is still being written; the next run takes it up")
-        stamps, sides = self._side_files(path, data)
+        stamps, sides = self.side_files(path, data)
         return SourceFile(
             path=path,
             size=len(data) + sum(map(len, sides.values())),
@@ -50,7 +50,8 @@ class Digester:
             sides=tuple(SideFile(name=name, stamp=stamp) for name, stamp in stamps.items()),
         )
 
-    def _side_files(self, path: str, data: bytes) -> tuple[dict[str, str | None], dict[str, bytes]]:
+    def side_files(self, path: str, data: bytes) -> tuple[dict[str, str | None], dict[str, bytes]]:
+        """Return the stamp of each file that this one names, and the bytes of those that exist."""
         stamps: dict[str, str | None] = {}
         contents: dict[str, bytes] = {}
         total = len(data)

@@ -1,0 +1,90 @@
+"""Commands that build and show a mesh collection."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from veduta.cli import options as shared
+from veduta.cli.output import counted, dimensions, say, say_json
+from veduta.cli.runs import finish, progress_display
+
+commands = Typer()
+
+
+@commands.command()
+def index(
+    sources: shared.Sources = None,
+    method: shared.Method = None,
+    materials: shared.Materials = None,
+    alpha: Annotated[
+        float | None, Option(min=0, help="Favour models with few views (equation 7). Remembered.")
+    ] = None,
+    beta: Annotated[
+        float | None,
+        Option(min=0, max=1, help="Favour views that stand for many (equation 8). Remembered."),
+    ] = None,
+    collection: shared.CollectionName = "meshes",
+    jobs: shared.Jobs = None,
+    is_shared: shared.Shared = None,
+    keep_missing: shared.KeepMissing = None,
+    allow_removals: shared.AllowRemovals = False,
+    reindex: shared.Reindex = False,
+    retry_failed: shared.RetryFailed = False,
+    verify: shared.Verify = False,
+    dry_run: shared.DryRun = False,
+    store: shared.Store = None,
+    broker: shared.Broker = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Add meshes to a collection, or bring it up to date."""
+    from veduta_schemas.meshes import Prior
+
+    given = {name: value for name, value in (("alpha", alpha), ("beta", beta)) if value is not None}
+    meshes = shared.connect(store, broker).meshes(collection)
+    with progress_display() as progress:
+        report = meshes.index(
+            *sources or (),
+            method=method,
+            materials=materials,
+            prior=shared.checked(Prior, given),
+            jobs=jobs,
+            shared=is_shared,
+            keep_missing=keep_missing,
+            allow_removals=allow_removals,
+            reindex=reindex,
+            retry_failed=retry_failed,
+            verify=verify,
+            dry_run=dry_run,
+            progress=progress,
+        )
+    finish(report, as_json)
+
+
+@commands.command()
+def show(
+    model: Annotated[str, Argument(metavar="MODEL", help="Its path, the end of it, or its id.")],
+    plot: Annotated[
+        Path | None,
+        Option("--plot", "-o", metavar="FILE", help="The picture. [default: NAME-views.png]"),
+    ] = None,
+    collection: shared.CollectionName = "meshes",
+    store: shared.Store = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Describe a model, and draw its characteristic views."""
+    from veduta.meshes.plots import plot_views
+    from veduta_schemas.meshes import ShownModel
+
+    meshes = shared.connect(store).meshes(collection)
+    found = ShownModel(**dict(meshes.model(model)), views=meshes.views(model))
+    if plot or not as_json:
+        plot = plot or Path(f"{Path(found.path).stem}-views.png")
+        plot_views(meshes, found.id, plot)
+    if as_json:
+        say_json(found)
+        return
+    for path in found.paths:
+        say(path)
+    say(f"Id {found.id}, {dimensions(found)}, {counted(found.faces, 'face')}")
+    say(f"Drew {counted(len(found.views), 'characteristic view')} in {plot}")

@@ -1,0 +1,156 @@
+"""The command that searches a mesh collection."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Exit, Option, Typer
+
+from veduta.cli import options as shared
+from veduta.cli.output import dimensions, note, say, say_json, say_table
+from veduta_schemas.errors import InputError, NotFoundError, UsageError
+
+if TYPE_CHECKING:
+    from veduta.meshes import MeshCollection
+    from veduta.meshes.queries import Image, SearchOptions
+    from veduta_schemas.meshes import SearchResult
+
+commands = Typer()
+_AHEAD = 32
+"""How many of a batch's queries wait in the queue at once."""
+
+
+@commands.command()
+def search(
+    images: Annotated[
+        list[Path] | None, Argument(metavar="[IMAGE]...", help="Photos or sketches of one object.")
+    ] = None,
+    text: Annotated[str | None, Option(metavar="WORDS", help="What it is.")] = None,
+    mesh: Annotated[Path | None, Option(metavar="FILE", help="A mesh to find the like of.")] = None,
+    like: Annotated[
+        str | None, Option(metavar="MODEL", help="An indexed model, left out of the hits.")
+    ] = None,
+    crop: Annotated[
+        str | None,
+        Option(metavar="L,T,R,B", help="The object's box, in fractions of the picture."),
+    ] = None,
+    k: Annotated[int, Option("-k", min=1, help="How many hits.")] = 10,
+    method: Annotated[
+        Literal["appearance", "silhouette"] | None,
+        Option(help="`silhouette` uses outlines alone. [default: the collection's]"),
+    ] = None,
+    under: Annotated[str | None, Option(metavar="PATH", help="Only models in this folder.")] = None,
+    size: Annotated[
+        str | None, Option("--size", metavar="SIZE", help="Only such as 40, 40x20x10 or 30..50.")
+    ] = None,
+    batch: Annotated[
+        Path | None, Option(metavar="FILE", help="Queries as JSON lines; prints a result a line.")
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the query beside the hits.")
+    ] = None,
+    queue: shared.Queue = False,
+    no_wait: shared.NoWait = False,
+    collection: shared.CollectionName = "meshes",
+    store: shared.Store = None,
+    broker: shared.Broker = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Find models from photos, sketches, words or a mesh."""
+    options: SearchOptions = {"text": text, "mesh": mesh, "like": like, "k": k, "method": method}
+    options |= {"crop": _box(crop), "under": under, "size": size}
+    meshes = shared.connect(store, broker).meshes(collection)
+    if batch:
+        if images or plot or no_wait:
+            raise UsageError("--batch goes with no IMAGE, --plot or --no-wait")
+        _search_batch(meshes, batch, options, queue)
+        return
+    pictures: Sequence[Image] = images or ()
+    if no_wait:
+        say(meshes.veduta.queue.search(*pictures, collection=collection, **options).id)
+        return
+    result = _submit(meshes, pictures, options, queue)()
+    if plot:
+        from veduta.meshes.plots import plot_search
+
+        plot_search(meshes, result, plot, *pictures, **options)
+        note(f"Drew {plot}")
+    if as_json:
+        say_json(result)
+    else:
+        say_hits(result)
+
+
+def say_hits(result: "SearchResult") -> None:
+    if not result.results:
+        note("No model passes the filters.")
+        return
+    rows = (
+        (
+            place,
+            f"{hit.score:.3f}",
+            dimensions(hit),
+            " ".join(f"{value:+.2f}" for value in hit.viewpoint.direction),
+            hit.path + (f" (and {len(hit.paths) - 1} more)" if len(hit.paths) > 1 else ""),
+        )
+        for place, hit in enumerate(result.results, 1)
+    )
+    say_table(["", "Score", "Size", "Seen from x y z", "Path"], rows)
+
+
+def _box(text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(side) for side in text.split(",")]
+    except ValueError:
+        raise UsageError(f"--crop {text}: give four numbers, such as 0.2,0.1,0.7,0.9") from None
+
+
+def _submit(
+    meshes: "MeshCollection", images: Sequence["Image"], options: "SearchOptions", queue: bool
+) -> Callable[[], "SearchResult"]:
+    if queue:
+        return meshes.veduta.queue.search(*images, collection=meshes.name, **options).result
+    return partial(meshes.search, *images, **options)
+
+
+def _search_batch(
+    meshes: "MeshCollection", path: Path, defaults: "SearchOptions", queue: bool
+) -> None:
+    """A line at fault gets an error as its result, so that results stay in step with queries."""
+    from veduta.meshes.batch import read_batch
+    from veduta_schemas.meshes import FailedQuery
+    from veduta_schemas.record import Fault
+
+    faults = (InputError, NotFoundError, UsageError)
+    waiting: deque[tuple[int, Callable[[], SearchResult] | Exception]] = deque()
+    failed = False
+
+    def answer_one() -> None:
+        nonlocal failed
+        number, pending = waiting.popleft()
+        try:
+            if isinstance(pending, Exception):
+                raise pending
+            say_json(pending())
+        except faults as error:
+            failed = True
+            note(f"failed: line {number}: {error}")
+            say_json(FailedQuery(error=Fault(code=error.code, message=str(error))))
+
+    if not queue:
+        meshes.snapshot()
+    for number, line in read_batch(path, defaults):
+        try:
+            waiting.append(
+                (number, line if isinstance(line, Exception) else _submit(meshes, *line, queue))
+            )
+        except faults as error:
+            waiting.append((number, error))
+        if len(waiting) > _AHEAD * queue:
+            answer_one()
+    while waiting:
+        answer_one()
+    if failed:
+        raise Exit(3)

@@ -1,0 +1,5 @@
+"""Mesh collections: indexing and search."""
+
+from veduta.meshes.collection import MeshCollection
+
+__all__ = ["MeshCollection"]

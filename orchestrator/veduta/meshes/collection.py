@@ -1,0 +1,138 @@
+"""The Python API of a mesh collection."""
+
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from veduta.collection import Collection
+from veduta.meshes.queries import Image, SearchOptions, as_indexed, make_query
+from veduta.pipeline.request import PathLike, Request, RunOptions
+from veduta_schemas.errors import NotFoundError, UsageError
+from veduta_schemas.meshes import (
+    CharacteristicView,
+    Method,
+    Model,
+    ModelPage,
+    Prior,
+    SearchResult,
+)
+from veduta_schemas.runs import RunReport
+from veduta_workers.search.index import MeshIndex, viewpoint
+
+if TYPE_CHECKING:
+    from veduta.meshes.job import MeshJob
+
+
+class MeshCollection(Collection):
+    """A model is named by its id, its path, or the end of its path."""
+
+    kind = "meshes"
+
+    def index(
+        self,
+        *sources: PathLike,
+        method: Method | None = None,
+        materials: bool | None = None,
+        prior: Prior | None = None,
+        **options: Unpack[RunOptions],
+    ) -> RunReport:
+        """Add sources, or scan those known again. What is not given stays as it was."""
+        return self.update(self.job(method, materials, prior), Request(sources, **options))
+
+    def search(self, *images: Image, **options: Unpack[SearchOptions]) -> SearchResult:
+        """Find the models that pictures, words and a mesh show: any of them, or all at once."""
+        from veduta_workers.search.searcher import search
+
+        limits = self.veduta.settings.limits
+        query = make_query(images, limits, **options)
+        return search(self.snapshot(), query, limits)
+
+    def models(
+        self,
+        offset: int = 0,
+        limit: int = 100,
+        *,
+        under: PathLike | None = None,
+        size: str | None = None,
+    ) -> ModelPage:
+        """List models in order of path."""
+        if offset < 0 or limit < 0:
+            raise UsageError("a page's offset and limit cannot be negative")
+        index = self._index()
+        chosen = index.select(None if under is None else as_indexed(under), size)
+        listed = index.by_path if chosen is None else index.by_path[chosen[index.by_path]]
+        return ModelPage(
+            snapshot=index.snapshot.manifest.id,
+            total=len(listed),
+            offset=offset,
+            models=list(map(index.describe, listed[offset : offset + limit])),
+        )
+
+    def model(self, model: PathLike) -> Model:
+        index, number = self._find(model)
+        return index.describe(number)
+
+    def views(self, model: PathLike) -> list[CharacteristicView]:
+        """Return a model's characteristic views, those that stand for most first."""
+        from veduta_workers.search.silhouettes import characteristic
+
+        return [
+            CharacteristicView(**dict(viewpoint(rotation)), represents=int(count))
+            for rotation, count in zip(*characteristic(*self._find(model)), strict=True)
+        ]
+
+    def thumbnail(self, model: PathLike) -> bytes:
+        """Return a model's standard view as a PNG, in its materials if the recipe has them."""
+        index, number = self._find(model)
+        return index.result(number)["thumbnail"].tobytes()
+
+    def picture(self, model: PathLike, rotation: ArrayLike | None = None, side: int = 256) -> bytes:
+        """Return a grey view as a PNG. `rotation` is a viewpoint's, such as a hit's."""
+        from veduta_workers.search.pictures import render_png, unpack_preview
+
+        index, number = self._find(model)
+        turn = index.columns.row("standard_view", number) if rotation is None else rotation
+        turn = np.asarray(turn, np.float64)
+        if turn.shape != (3, 3) or not np.allclose(turn @ turn.T, np.eye(3), atol=0.02):
+            raise UsageError("a rotation is three perpendicular rows of length 1")
+        if not 16 <= side <= 1024:
+            raise UsageError("a picture's side is from 16 to 1024 pixels")
+        return render_png(*unpack_preview(index.result(number)), turn, side)
+
+    def preview(self, model: PathLike) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        """Return a small stored copy: vertices in the unit ball on the file's axes, and faces."""
+        from veduta_workers.search.pictures import unpack_preview
+
+        index, number = self._find(model)
+        return unpack_preview(index.result(number))
+
+    def source(self, model: PathLike) -> bytes:
+        """Return the model's own file, from the first of its paths that can be read from here."""
+        from veduta_workers import files
+
+        index, number = self._find(model)
+        for path in index.paths.of(number):
+            if (seen := files.sight(path)) and seen.size <= self.veduta.settings.max_file_bytes:
+                try:
+                    return files.read_file(path)
+                except files.UnreadError:
+                    continue
+        raise NotFoundError(f"{index.describe(number).path} cannot be read from this machine")
+
+    def job(
+        self,
+        method: Method | None = None,
+        materials: bool | None = None,
+        prior: Prior | None = None,
+    ) -> "MeshJob":
+        from veduta.meshes.job import MeshJob
+
+        return MeshJob(method, materials, prior)
+
+    def _index(self) -> MeshIndex:
+        return self.snapshot().opened(MeshIndex)
+
+    def _find(self, model: PathLike) -> tuple[MeshIndex, int]:
+        index = self._index()
+        return index, index.find(as_indexed(model))

@@ -1,0 +1,90 @@
+"""The mesh job: one round, then the reduce that makes the index."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from veduta.meshes.parts import write_parts
+from veduta.pipeline.job import Item, Job, Reduced
+from veduta.pipeline.run import Run
+from veduta_schemas.errors import UsageError
+from veduta_schemas.meshes import MeshRecipe, MeshSummary, Method, Prior
+from veduta_schemas.snapshots import Manifest
+from veduta_workers.search.columns import Arrays, Columns
+from veduta_workers.search.index import ID_BYTES
+from veduta_workers.search.paths import pack_paths
+from veduta_workers.snapshot import Snapshot
+from veduta_workers.stage import Stage
+from veduta_workers.stages.meshes import DESCRIBE
+from veduta_workers.store.bundle import Bundle
+from veduta_workers.suffixes import MESH_SUFFIXES, UNREAD_MESH_SUFFIXES
+
+
+class MeshJob(Job):
+    kind = "meshes"
+    suffixes = MESH_SUFFIXES
+    unread_suffixes = UNREAD_MESH_SUFFIXES
+    phase = "Indexing"
+    publishes_early = True
+
+    def __init__(self, method: Method | None, materials: bool | None, prior: Prior | None) -> None:
+        if method not in (None, "appearance", "silhouette"):
+            raise UsageError(f"the method {method} is neither appearance nor silhouette")
+        given = {"method": method, "materials": materials}
+        self._recipe = {name: value for name, value in given.items() if value is not None}
+        self._prior = prior.model_dump(exclude_unset=True) if prior else {}
+
+    @property
+    def stage(self) -> Stage[Any]:
+        return DESCRIBE
+
+    def settings(self, previous: Manifest | None) -> tuple[MeshRecipe, Prior]:
+        recipe, options = (previous.recipe, previous.options) if previous else ({}, {})
+        return (
+            MeshRecipe.model_validate(recipe | self._recipe),
+            Prior.model_validate(options | self._prior),
+        )
+
+    def usual_cpu_s(self, recipe: MeshRecipe) -> float:
+        return 0.02 if recipe.method == "silhouette" else 0.3
+
+    def before_work(self, recipe: MeshRecipe) -> None:
+        if recipe.method == "appearance":
+            from veduta_workers.encoder.files import graph_file
+
+            graph_file("image", int8=True)
+
+    def side_file_names(self, recipe: MeshRecipe, data: bytes, name: str) -> list[str]:
+        from veduta_workers.shapes.load import side_file_names
+
+        return side_file_names(data, name, materials=recipe.materials)
+
+    def reduce(self, run: Run, items: Sequence[Item], previous: Snapshot | None) -> Reduced:
+        parts, rows = write_parts(run, [item.key for item in items], previous)
+        columns = Columns(list(map(run.read_segment, parts)), rows)
+        ids = bytes.fromhex("".join(item.digest[: 2 * ID_BYTES] for item in items))
+        table: Arrays = {"rows": rows, "ids": np.frombuffer(ids, np.uint8).reshape(-1, ID_BYTES)}
+        made = {"models": table | pack_paths([item.paths for item in items]) | _facts(columns)}
+        if items:
+            run.progress("Reducing")
+            made |= _statistics(run, columns)
+        segments = {f"part-{number}": part for number, part in enumerate(parts)}
+        summary = MeshSummary(models=len(items), parts=list(segments))
+        segments |= {name: run.write_segment(Bundle(arrays)) for name, arrays in made.items()}
+        return Reduced(segments, summary)
+
+
+def _facts(columns: Columns) -> Arrays:
+    if not len(columns):
+        return {"dimensions": np.empty((0, 3)), "unit": np.empty(0, np.uint8)}
+    return {name: columns.take(name) for name in ("dimensions", "unit", "faces")}
+
+
+def _statistics(run: Run, columns: Columns) -> dict[str, Arrays]:
+    from veduta_workers.search import appearance, silhouettes
+
+    made = {"silhouettes": silhouettes.reduce(columns, run.options)}
+    if run.recipe.method == "appearance":
+        made["appearance"] = appearance.reduce(columns)
+    return made

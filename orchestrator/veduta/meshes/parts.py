@@ -1,0 +1,61 @@
+"""Packing the models' descriptors into parts, which later snapshots share."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veduta.pipeline.run import Run
+from veduta_schemas.meshes import MeshSummary
+from veduta_schemas.snapshots import Segment
+from veduta_workers.search.columns import Arrays
+from veduta_workers.snapshot import Snapshot
+from veduta_workers.stages.meshes import COLUMN
+from veduta_workers.store.bundle import Bundle
+
+PART_MODELS = 4096
+
+
+def write_parts(
+    run: Run, keys: Sequence[str], previous: Snapshot | None
+) -> tuple[list[Segment], NDArray[np.int64]]:
+    """Return parts that hold these results, and each result's row in them, counted across all.
+
+    An earlier part is kept while more than half a full part's rows are in use. The rest are packed
+    again, so adding a few models costs a few parts and no more than half the space is wasted.
+    """
+    wanted = set(keys)
+    rows: dict[str, int] = {}
+    parts: list[Segment] = []
+    start = 0
+    for part, held in _earlier_parts(previous):
+        used = {key: start + row for row, key in enumerate(held) if key in wanted}
+        if len(used.keys() - rows.keys()) > PART_MODELS // 2:
+            parts.append(part)
+            rows |= used
+            start += len(held)
+    fresh = [key for key in keys if key not in rows]
+    for done in range(0, len(fresh), PART_MODELS):
+        run.progress("Packing the index", done, len(fresh))
+        parts.append(run.write_segment(_stack(run, fresh[done : done + PART_MODELS])))
+    rows |= {key: start + row for row, key in enumerate(fresh)}
+    return parts, np.array([rows[key] for key in keys], np.int64)
+
+
+def _earlier_parts(previous: Snapshot | None) -> Iterator[tuple[Segment, list[str]]]:
+    if previous:
+        for name in MeshSummary.model_validate(previous.manifest.summary).parts:
+            held = [key.tobytes().hex() for key in previous.segment(name)["key"]]
+            yield previous.manifest.segments[name], held
+
+
+def _stack(run: Run, keys: Sequence[str]) -> Bundle:
+    columns: Arrays = {}
+    for row, result in enumerate(run.read_all(keys)):
+        for name, array in result.arrays.items():
+            if name.startswith(COLUMN):
+                if not row:
+                    columns[name] = np.empty((len(keys), *array.shape), array.dtype)
+                columns[name][row] = array
+    packed_keys = np.frombuffer(bytes.fromhex("".join(keys)), np.uint8).reshape(len(keys), -1)
+    return Bundle({n.removeprefix(COLUMN): c for n, c in columns.items()} | {"key": packed_keys})

@@ -1,0 +1,121 @@
+"""Pictures of a search and of a model's characteristic views."""
+
+import io
+import math
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import Unpack
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.image import imread
+from numpy.typing import NDArray
+
+from veduta.meshes.collection import MeshCollection
+from veduta.meshes.queries import Image, SearchOptions, make_query
+from veduta.pipeline.request import PathLike
+from veduta_schemas.errors import UsageError
+from veduta_schemas.meshes import SearchResult
+from veduta_workers.images import flatten
+from veduta_workers.search.pictures import render_png
+from veduta_workers.search.query import decode
+from veduta_workers.shapes.clay import look_from
+from veduta_workers.shapes.load import load_mesh
+from veduta_workers.shapes.mesh import Mesh
+from veduta_workers.shapes.normalise import normalise
+from veduta_workers.shapes.rasterise import silhouettes
+
+_COLUMNS = 5
+_MOST_HITS = 40
+_CELL_INCHES = 1.9
+
+
+def plot_search(
+    meshes: MeshCollection,
+    result: SearchResult,
+    target: PathLike,
+    *images: Image,
+    **options: Unpack[SearchOptions],
+) -> None:
+    """Draw a query's parts on the left, and its first hits as they matched on the right."""
+    limits = meshes.veduta.settings.limits
+    query = make_query(images, limits, **options)
+    asked = [(flatten(decode(image, limits)), _last(image.name)) for image in query.images]
+    if query.mesh:
+        shape = normalise(
+            load_mesh(query.mesh.data, query.mesh.name, limits, query.mesh.side_files)
+        )
+        png = render_png(shape.vertices, shape.faces, look_from([0.6, 0.45, 1], [0, 1, 0]), 256)
+        asked.append((_pixels(png), _last(query.mesh.name)))
+    if query.like:
+        asked.append((_pixels(meshes.picture(query.like)), _last(meshes.model(query.like).path)))
+    hits = result.results[:_MOST_HITS]
+    count = len(asked) + bool(query.text)
+    rows = max(math.ceil(len(hits) / _COLUMNS), count)
+    figure = _figure(_COLUMNS + 1.3, rows)
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=[1.3, _COLUMNS])[0]
+    left.set_facecolor("#eef1f5")
+    left.suptitle("Query", fontweight="bold")
+    right.suptitle(f"Hits in {result.snapshot}", fontweight="bold")
+    cells = _cells(left.subplots(count, 1, squeeze=False))
+    for cell, (pixels, name) in zip(cells, asked, strict=False):
+        _fill(cell, pixels, name)
+    if query.text:
+        words = textwrap.fill(textwrap.shorten(f'"{query.text}"', 120), 18)
+        cells[-1].text(0.5, 0.5, words, ha="center", va="center", size=12, parse_math=False)
+    cells = _cells(right.subplots(rows, _COLUMNS, squeeze=False))
+    for place, (cell, hit) in enumerate(zip(cells, hits, strict=False), 1):
+        pixels = _pixels(meshes.picture(hit.id, hit.viewpoint.rotation))
+        _fill(cell, pixels, f"{place}. {_last(hit.path)}\n{hit.score:.3f}")
+    _save(figure, target)
+
+
+def plot_views(meshes: MeshCollection, model: PathLike, target: PathLike) -> None:
+    """Draw a model and the silhouettes of its characteristic views."""
+    found, views = meshes.model(model), meshes.views(model)
+    vertices, faces = meshes.preview(found.id)
+    shape = normalise(Mesh(vertices.astype(np.float64), faces))
+    masks = silhouettes(shape, np.array([view.rotation for view in views], np.float32), 256).masks
+    columns = min(len(views) + 1, 8)
+    rows = math.ceil((len(views) + 1) / columns)
+    figure = _figure(max(columns, 4) * 0.75, rows * 0.75 + 0.2)
+    title = f"{_last(found.path)}: {len(views)} characteristic views of 320"
+    figure.suptitle(title, fontweight="bold", parse_math=False)
+    first, *cells = _cells(figure.subplots(rows, columns, squeeze=False))
+    _fill(first, _pixels(meshes.thumbnail(found.id)), "")
+    for cell, mask, view in zip(cells, masks, views, strict=False):
+        _fill(cell, np.where(mask[..., None], [43, 58, 85], 255), f"stands for {view.represents}")
+    _save(figure, target)
+
+
+def _figure(columns: float, rows: float) -> Figure:
+    return Figure((columns * _CELL_INCHES, rows * _CELL_INCHES + 0.5), layout="constrained")
+
+
+def _cells(grid: NDArray) -> Sequence[Axes]:
+    for cell in grid.flat:
+        cell.set_axis_off()
+    return list(grid.flat)
+
+
+def _fill(cell: Axes, pixels: NDArray, title: str) -> None:
+    cell.imshow(pixels)
+    cell.set_title(title, size=9, parse_math=False)
+
+
+def _pixels(png: bytes) -> NDArray:
+    return imread(io.BytesIO(png))
+
+
+def _last(path: str) -> str:
+    name = PurePosixPath(path).name
+    return name if len(name) <= 24 else f"{name[:12]}\N{HORIZONTAL ELLIPSIS}{name[-11:]}"
+
+
+def _save(figure: Figure, target: PathLike) -> None:
+    if Path(target).suffix.lower()[1:] not in figure.canvas.get_supported_filetypes():
+        raise UsageError(f"{target}: end a picture's name in .png, .jpg, .svg or .pdf")
+    Path(target).parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(target, dpi=110)

@@ -1,0 +1,97 @@
+"""Making a query from what a caller names: files on this machine, or their bytes."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+from pydantic import TypeAdapter, ValidationError
+
+from veduta.pipeline.request import PathLike
+from veduta_schemas.errors import InputError, UsageError
+from veduta_schemas.limits import Limits
+from veduta_schemas.meshes import Box, Method
+from veduta_schemas.record import shown
+from veduta_workers.search.query import Query, QueryImage, QueryMesh, blaming
+
+Image = PathLike | bytes | QueryImage
+
+
+class SearchOptions(TypedDict, total=False):
+    text: str | None
+    mesh: PathLike | QueryMesh | None
+    like: PathLike | None
+    """A model of the collection, by id or path, which is itself left out of the results."""
+    crop: Sequence[float] | None
+    """Left, top, right and bottom of the object, as fractions of each picture."""
+    k: int
+    method: Method | None
+    under: PathLike | None
+    size: str | None
+
+
+def make_query(images: Sequence[Image], limits: Limits, **options: Unpack[SearchOptions]) -> Query:
+    mesh, like, under = options.get("mesh"), options.get("like"), options.get("under")
+    crop = _checked_crop(options.get("crop"))
+    if crop and not images:
+        raise UsageError("a crop needs a picture")
+    return Query(
+        images=[_image(image, number, crop, limits) for number, image in enumerate(images, 1)],
+        text=options.get("text"),
+        mesh=mesh if mesh is None or isinstance(mesh, QueryMesh) else _mesh(mesh, limits),
+        like=None if like is None else as_indexed(like),
+        k=options.get("k", 10),
+        method=options.get("method"),
+        under=None if under is None else as_indexed(under),
+        size=options.get("size"),
+    )
+
+
+def as_indexed(name: PathLike) -> str:
+    """Spell a path that exists here as a scan would; leave any other name as it is."""
+    from veduta.pipeline.listing import normal_location
+
+    return normal_location(name) if os.path.lexists(name) else os.fspath(name)
+
+
+def read_file(path: PathLike, limits: Limits) -> bytes:
+    with blaming(shown(os.fspath(path))):
+        try:
+            limits.check("max_file_bytes", Path(path).stat().st_size)
+            return Path(path).read_bytes()
+        except OSError as error:
+            raise InputError(error.strerror) from None
+
+
+def _checked_crop(crop: Sequence[float] | None) -> Box | None:
+    try:
+        return None if crop is None else TypeAdapter(Box).validate_python(crop)
+    except ValidationError:
+        raise UsageError(
+            "a crop is left, top, right, bottom, as fractions of the picture: 0.2,0.1,0.7,0.9"
+        ) from None
+
+
+def _image(image: Image, number: int, crop: Box | None, limits: Limits) -> QueryImage:
+    if isinstance(image, QueryImage):
+        return image
+    if isinstance(image, bytes):
+        return QueryImage(image, f"picture {number}", crop)
+    return QueryImage(read_file(image, limits), shown(os.fspath(image)), crop)
+
+
+def _mesh(path: PathLike, limits: Limits) -> QueryMesh:
+    from veduta.pipeline.digests import Digester
+    from veduta.pipeline.listing import normal_location
+    from veduta_workers.files import UnreadError
+    from veduta_workers.shapes.load import side_file_names
+
+    data, name, location = read_file(path, limits), shown(os.fspath(path)), normal_location(path)
+    names_in = partial(side_file_names, materials=True)
+    digester = Digester("meshes", str(Path(location).parent), limits, names_in)
+    with blaming(name):
+        try:
+            return QueryMesh(data, name, digester.side_files(location, data)[1])
+        except UnreadError as error:
+            raise InputError(f"a file that it names {error}") from None

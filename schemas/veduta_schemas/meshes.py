@@ -1,0 +1,104 @@
+"""A mesh collection's settings, its models, and the results of a search."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from veduta_schemas.record import Fault, Record
+
+Method = Literal["appearance", "silhouette"]
+Vector = tuple[float, float, float]
+MOST_HITS = 10_000
+MOST_IMAGES = 16
+
+
+def _checked_box(box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+    left, top, right, bottom = box
+    if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+        raise ValueError("a box is left, top, right, bottom, each from 0 to 1")
+    return box
+
+
+Box = Annotated[tuple[float, float, float, float], AfterValidator(_checked_box)]
+"""Left, top, right and bottom, as fractions of the upright picture's width and height."""
+
+
+class MeshRecipe(Record):
+    """What is computed for each mesh."""
+
+    method: Method = "appearance"
+    materials: bool = False
+
+
+class Prior(Record):
+    """The coefficients of equations 7 and 8. Changing them recomputes no mesh."""
+
+    alpha: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.01
+    """How much likelier a model with few characteristic views is."""
+    beta: Annotated[float, Field(ge=0, le=1)] = 0.01
+    """How much likelier a characteristic view is that stands for many views."""
+
+
+class MeshSummary(Record):
+    models: int
+    parts: list[str]
+    """The names of the segments that hold the models' descriptors."""
+
+
+class Viewpoint(Record):
+    """A camera that faces the model's centre, in the frame of the model's file."""
+
+    rotation: tuple[Vector, Vector, Vector]
+    """`cam_from_model`: its rows point to the picture's right, down, and away from the viewer."""
+    direction: Vector
+    """From the model towards the viewer."""
+
+
+class CharacteristicView(Viewpoint):
+    represents: int
+    """How many of the 320 views it stands for."""
+
+
+class Model(Record):
+    """Copies of one file are one model."""
+
+    id: str
+    """From the file's content, so it survives moves and renames."""
+    path: str
+    paths: list[str]
+    dimensions: Vector
+    """Of the bounding box along the file's x, y and z, in the file's unit."""
+    unit: str | None
+    """Where the format states one."""
+    faces: int
+
+
+class ShownModel(Model):
+    views: list[CharacteristicView]
+
+
+class ModelPage(Record):
+    snapshot: str
+    total: int
+    offset: int
+    models: list[Model]
+
+
+class Hit(Model):
+    score: float
+    """From 0 to 1, falling down the list."""
+    viewpoint: Viewpoint
+    """From where the model looks most like the first picture; without one, a standard view."""
+
+
+class SearchResult(Record):
+    snapshot: str
+    method: Method
+    results: list[Hit]
+
+
+class FailedQuery(Record):
+    """Stands in a batch's output for a line that could not be answered."""
+
+    results: list[Hit] = []
+    error: Fault
