@@ -1,0 +1,206 @@
+"""Commands for photo collections."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from veduta.cli import options as shared
+from veduta.cli.output import counted, note, say, say_json
+from veduta.cli.runs import finish, progress_display
+from veduta_schemas.errors import UsageError
+
+if TYPE_CHECKING:
+    from veduta.photos import PhotoCollection
+    from veduta.photos.collection import ExportFormat
+    from veduta_schemas.photos import Constraints
+
+commands = Typer()
+
+SiteName = Annotated[
+    str | None, Argument(metavar="[SITE]", help="A site's id or name. Not needed if there is one.")
+]
+
+
+@commands.command()
+def ingest(
+    sources: shared.Sources = None,
+    rebuild: Annotated[bool, Option("--rebuild", help="Solve every site again.")] = False,
+    b_min: Annotated[
+        float | None, Option(help="Photos nearer than this share a cluster, in viewing distances.")
+    ] = None,
+    w_max: Annotated[
+        float | None, Option(help="No cluster spans a wider gap, in viewing distances.")
+    ] = None,
+    k_max: Annotated[int | None, Option(help="The most clusters in a layer.")] = None,
+    k_min: Annotated[int | None, Option(help="The fewest clusters in a layer.")] = None,
+    auto_layers: Annotated[
+        bool, Option("--auto-layers", help="Forget those four, and take them from the data.")
+    ] = False,
+    collection: shared.CollectionName = "photos",
+    jobs: shared.Jobs = None,
+    is_shared: shared.Shared = None,
+    keep_missing: shared.KeepMissing = None,
+    allow_removals: shared.AllowRemovals = False,
+    reindex: shared.Reindex = False,
+    retry_failed: shared.RetryFailed = False,
+    verify: shared.Verify = False,
+    dry_run: shared.DryRun = False,
+    store: shared.Store = None,
+    broker: shared.Broker = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Sort photos into sites, and find where each was taken from."""
+    given = {"b_min": b_min, "w_max": w_max, "k_max": k_max, "k_min": k_min}
+    constrained = auto_layers or any(value is not None for value in given.values())
+    photos = shared.connect(store, broker).photos(collection)
+    with progress_display() as progress:
+        report = photos.ingest(
+            *sources or (),
+            rebuild=rebuild,
+            constraints=_constraints(given) if constrained else None,
+            jobs=jobs,
+            shared=is_shared,
+            keep_missing=keep_missing,
+            allow_removals=allow_removals,
+            reindex=reindex,
+            retry_failed=retry_failed,
+            verify=verify,
+            dry_run=dry_run,
+            progress=progress,
+        )
+    try:
+        finish(report, as_json)
+    finally:
+        if not (as_json or dry_run):
+            _say_outcome(photos)
+
+
+@commands.command()
+def sites(
+    site: Annotated[
+        str | None, Argument(metavar="[SITE]", help="Show only this site, down to its photos.")
+    ] = None,
+    name: Annotated[str | None, Option("--name", help="Give the site this name.")] = None,
+    plot: Annotated[
+        Path | None, Option("--plot", metavar="FILE", help="Draw plans and layers as a picture.")
+    ] = None,
+    compare: Annotated[
+        bool, Option("--compare", help="Plot unconstrained, k-means and mean-shift clusters too.")
+    ] = False,
+    collection: shared.CollectionName = "photos",
+    store: shared.Store = None,
+    as_json: shared.Json = False,
+) -> None:
+    """List the sites, their layers and the photos that are in none."""
+    from veduta.cli.site_trees import say_sites
+
+    if compare and not plot:
+        raise UsageError("--compare draws a picture; say where with --plot FILE")
+    photos = shared.connect(store, "").photos(collection)
+    if name is not None:
+        site = photos.site(site).id
+        photos.name_site(site, name)
+    found = photos.sites()
+    if site is not None:
+        found = found.model_copy(update={"sites": [photos.site(site)], "unplaced": []})
+    if plot:
+        from veduta.photos.plots import plot_comparison, plot_sites
+
+        if compare:
+            plot_comparison(photos, photos.site(site), plot)
+        else:
+            plot_sites(photos, found.sites, plot)
+        note(f"Drew {plot}")
+    if as_json:
+        say_json(found)
+    else:
+        say_sites(found, whole=site is not None)
+
+
+@commands.command()
+def locate(
+    image: Annotated[Path, Argument(metavar="IMAGE", exists=True, dir_okay=False)],
+    collection: shared.CollectionName = "photos",
+    store: shared.Store = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Find the site, pose and cluster of a new photo."""
+    from veduta.cli.site_trees import say_located
+
+    located = shared.connect(store).photos(collection).locate(image)
+    if as_json:
+        say_json(located)
+    else:
+        say_located(located)
+
+
+@commands.command()
+def exclude(
+    photo: Annotated[str, Argument(metavar="PHOTO", help="Its path, the end of it, or its id.")],
+    other: Annotated[
+        str | None, Argument(metavar="[OTHER]", help="Drop only the match with this photo.")
+    ] = None,
+    undo: Annotated[bool, Option("--undo", help="Let the photo or the pair back in.")] = False,
+    collection: shared.CollectionName = "photos",
+    store: shared.Store = None,
+    broker: shared.Broker = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Drop a photo, or a pair that only looks alike, for good."""
+    photos = shared.connect(store, broker).photos(collection)
+    report = photos.exclude(photo, other, undo=undo)
+    if as_json:
+        say_json(report)
+        return
+    for warning in report.warnings:
+        note(f"warning: {warning}")
+    say(
+        f"{'Let in' if undo else 'Excluded'} {f'the pair {photo} and {other}' if other else photo}."
+    )
+    _say_outcome(photos)
+
+
+@commands.command()
+def export(
+    site: SiteName = None,
+    colmap: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Cameras and points as a COLMAP model.")
+    ] = None,
+    ply: Annotated[Path | None, Option(metavar="FILE", help="The coloured points.")] = None,
+    geojson: Annotated[
+        Path | None, Option(metavar="FILE", help="The photos' coordinates, headings and zooms.")
+    ] = None,
+    collection: shared.CollectionName = "photos",
+    store: shared.Store = None,
+) -> None:
+    """Write a site in other programs' formats."""
+    targets: dict[ExportFormat, Path | None] = {"colmap": colmap, "ply": ply, "geojson": geojson}
+    if not any(targets.values()):
+        raise UsageError("say what to write: --colmap FOLDER, --ply FILE or --geojson FILE")
+    photos = shared.connect(store).photos(collection)
+    for format, target in targets.items():
+        if target:
+            say(f"Wrote {photos.export(site, format, target)}")
+
+
+def _constraints(given: dict[str, float | None]) -> "Constraints":
+    from pydantic import ValidationError
+
+    from veduta_schemas.photos import Constraints
+
+    try:
+        return Constraints.model_validate(given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise UsageError(": ".join([*map(str, fault["loc"]), fault["msg"]])) from None
+
+
+def _say_outcome(photos: "PhotoCollection") -> None:
+    from veduta_schemas.mapping import PhotoSummary
+
+    summary = PhotoSummary.model_validate(photos.snapshot().manifest.summary)
+    say(
+        f"{counted(summary.placed, 'photo')} placed in {counted(summary.sites, 'site')}, "
+        f"{summary.unplaced:,} unplaced. `veduta sites` shows them."
+    )

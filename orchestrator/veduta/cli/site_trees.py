@@ -1,0 +1,71 @@
+"""Sites and locations as text."""
+
+from collections import defaultdict
+
+from veduta.cli.output import counted, say
+from veduta.photos.exports import relative_names
+from veduta_schemas.photos import Located, Position, Site, Sites
+
+_SHORT_TREE_LINES = 16
+
+
+def say_sites(found: Sites, whole: bool) -> None:
+    """Print each site as a tree of representatives: down to its photos if `whole`."""
+    for site in found.sites:
+        _say_site(site, whole)
+        say()
+    if not found.sites:
+        say("No sites yet. One takes three or more photos of a place, from different spots.")
+    if found.unplaced:
+        say(f"Unplaced, {counted(len(found.unplaced), 'photo')}:")
+    for photo in found.unplaced:
+        say(f"  {photo.path}: {photo.reason}")
+
+
+def say_located(located: Located) -> None:
+    if not (camera := located.camera) or not located.cluster:
+        say(f"Not here: {located.reason}.")
+        return
+    say(f"Site      {located.site}  {located.site_name or ''}".rstrip())
+    say("Centre    {:.3f}, {:.3f}, {:.3f}".format(*camera.center))
+    say("Facing    {:.3f}, {:.3f}, {:.3f}".format(*camera.rotation[2]))
+    if camera.position:
+        say(f"Position  {_degrees(camera.position)}")
+    say(f"Focal     {camera.focal_px:.0f} px, from {counted(camera.points, 'point')}")
+    cluster = located.cluster
+    say(f"Cluster   {counted(len(cluster.photos), 'photo')} shown by {cluster.representative}")
+    say(f"Nearest   {located.nearest}")
+
+
+def _say_site(site: Site, whole: bool) -> None:
+    counts = f"{counted(len(site.photos), 'photo')}, {counted(site.points, 'point')}"
+    layers = " > ".join(str(len(layer)) for layer in site.layers)
+    say(f"{site.id}  {site.name + '  ' if site.name else ''}{counts}; layers of {layers}")
+    if site.position:
+        fit = site.georeference
+        quality = f", a median {fit.median_error_m:.1f} m from {fit.tags} geotags" if fit else ""
+        say(f"At {_degrees(site.position)}{quality}")
+    short = max(depth for depth, layer in enumerate(site.layers) if len(layer) <= _SHORT_TREE_LINES)
+    last, names = len(site.layers) - 1 if whole else max(min(short, 2), 1), relative_names(site)
+    children = defaultdict(list)
+    for depth, layer in enumerate(site.layers[1 : last + 1], 1):
+        for index, cluster in enumerate(layer):
+            children[depth - 1, cluster.parent].append(index)
+
+    def branch(depth: int, parent: int, indent: str) -> None:
+        for index in children[depth, parent]:
+            cluster, final = site.layers[depth + 1][index], index == children[depth, parent][-1]
+            size = f"  ({len(cluster.photos)} photos)" if len(cluster.photos) > 1 else ""
+            say(f"{indent}{'`-' if final else '|-'} {names[cluster.representative]}{size}")
+            if size:
+                branch(depth + 1, index, indent + ("   " if final else "|  "))
+
+    say(site.layers[0][0].representative)
+    branch(0, 0, "")
+    for photo in site.photos:
+        if photo.wrong_geotag:
+            say(f"Wrong geotag: {names[photo.path]} is tagged {photo.geotag_error_m:,.0f} m away")
+
+
+def _degrees(position: Position) -> str:
+    return f"{position.latitude:.6f}, {position.longitude:.6f}"

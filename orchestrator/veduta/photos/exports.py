@@ -1,0 +1,102 @@
+"""A site in other programs' formats."""
+
+import json
+import posixpath
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from veduta_schemas.errors import UsageError
+from veduta_schemas.photos import Photo, Site
+from veduta_workers.sites.catalogue import ID_LENGTH, Catalogue
+from veduta_workers.sites.model import Model
+
+
+def export_site(catalogue: Catalogue, site: Site, format: str, target: Path) -> None:
+    if format not in _WRITERS:
+        raise UsageError(f"there is no format {format}; choose from {', '.join(_WRITERS)}")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    _WRITERS[format](catalogue, site, target)
+
+
+def relative_names(site: Site) -> dict[str, str]:
+    """Return each photo's path below the folder that they all share."""
+    paths = [photo.path for photo in site.photos]
+    shared = posixpath.commonprefix(paths).rfind("/") + 1
+    return {path: path[shared:] for path in paths}
+
+
+def _write_colmap(catalogue: Catalogue, site: Site, target: Path) -> None:
+    """Write the binary form, in which a name may hold any character. Copies are left out."""
+    from veduta_workers.sites.colmap import to_reconstruction
+
+    originals = {photo.id: photo for photo in site.photos if not photo.copy_of}
+    ids = np.array([digest[:ID_LENGTH] for digest in catalogue.solved[site.id].cameras])
+    present = np.isin(ids, list(originals))
+    photos, names = [originals[i] for i in ids[present]], relative_names(site)
+    model = _at_full_size(catalogue.model(site.id).with_cameras(present), photos)
+    reconstruction = to_reconstruction(model, np.array([(p.width, p.height) for p in photos]))
+    for row, photo in enumerate(photos):
+        reconstruction.image(row + 1).name = names[photo.path]
+    for row, colour in enumerate(model.colours):
+        reconstruction.point3D(row + 1).color = colour
+    reconstruction.update_point_3d_errors()
+    target.mkdir(exist_ok=True)
+    reconstruction.write_binary(target)
+
+
+def _at_full_size(model: Model, photos: list[Photo]) -> Model:
+    """Photos that share a lens at different file sizes become different cameras."""
+    intrinsics = np.array([(p.focal_px, *p.principal_point_px, p.distortion) for p in photos])
+    scales = intrinsics[:, :1] / model.intrinsics[:, :1]
+    lenses = np.unique(intrinsics, axis=0, return_inverse=True)[1]
+    changed = {
+        "intrinsics": intrinsics,
+        "lenses": lenses,
+        "xy": model.xy * scales[model.seen[:, 0]],
+    }
+    return Model(**vars(model) | changed)
+
+
+def _write_ply(catalogue: Catalogue, site: Site, target: Path) -> None:
+    import trimesh
+
+    model = catalogue.model(site.id)
+    target.write_bytes(trimesh.PointCloud(model.points, model.colours).export(file_type="ply"))
+
+
+def _write_geojson(catalogue: Catalogue, site: Site, target: Path) -> None:
+    if not site.georeference or not site.zooms:
+        raise UsageError(
+            f"site {site.name or site.id} has no place on the map: that takes three or more "
+            "geotagged photos, taken some metres apart"
+        )
+    first_layer: dict[str, int] = {}
+    for depth, layer in enumerate(site.layers):
+        for cluster in layer:
+            first_layer.setdefault(cluster.representative, depth)
+    names, features = relative_names(site), []
+    for photo in site.photos:
+        assert photo.position
+        at, (east, north, _) = photo.position, photo.rotation[2]
+        heading = np.degrees(np.arctan2(east, north)) - site.georeference.turn_deg
+        height = [] if at.altitude_m is None else [at.altitude_m]
+        properties = photo.model_dump(mode="json", include=_PROPERTIES) | {
+            "name": names[photo.path],
+            "heading_deg": round(heading % 360, 1),
+            "layer": first_layer[photo.path],
+            "min_zoom": site.zooms[first_layer[photo.path]],
+        }
+        geometry = {"type": "Point", "coordinates": [at.longitude, at.latitude, *height]}
+        features.append({"type": "Feature", "geometry": geometry, "properties": properties})
+    collection = {"type": "FeatureCollection", "name": site.name or site.id, "features": features}
+    target.write_text(json.dumps(collection) + "\n")
+
+
+_PROPERTIES = {"id", "credit", "taken", "geotag_error_m", "wrong_geotag"}
+_WRITERS: dict[str, Callable[[Catalogue, Site, Path], None]] = {
+    "colmap": _write_colmap,
+    "ply": _write_ply,
+    "geojson": _write_geojson,
+}

@@ -1,0 +1,115 @@
+"""The sites round: which photos and sites to solve together, and whether from the start."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+
+from veduta.photos.graph import Edge, groups
+from veduta_schemas.mapping import SiteTask, SolvedSite
+from veduta_workers.sites.model import MIN_PHOTOS
+
+_GROWTH = 0.15
+"""A site is solved again once photos added and removed pass this share of it."""
+_BRIDGE = 30
+"""The fewest matches by which new photos draw a second site into their group."""
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Photos are places in `digests`."""
+
+    digests: Sequence[str]
+    keys: Sequence[str]
+    active: Set[int]
+    """Those that may be mapped: usable, not excluded and no copies."""
+    matches: Mapping[Edge, int]
+    """Verified pairs of active photos."""
+    pair_keys: Mapping[Edge, str]
+    sites: Sequence[SolvedSite]
+    new: Set[int]
+    """Photos that are new, or are to be treated so."""
+    distrusted: Set[str]
+    """Ids of sites that must be solved again, and of which nothing but the frame may be kept."""
+    rebuild: bool
+
+
+def plan_sites(now: Situation) -> tuple[list[SiteTask], list[SolvedSite]]:
+    """Return the tasks, the largest first, and the sites that stay as they are.
+
+    Work follows the change: a site that no new photo matches is not touched, and an unplaced
+    photo is tried again only together with a new photo or a site that is solved again.
+    """
+    place = {digest: photo for photo, digest in enumerate(now.digests) if photo in now.active}
+    members = [[place[digest] for digest in site.cameras if digest in place] for site in now.sites]
+    site_of = {photo: index for index, photos in enumerate(members) for photo in photos}
+    count = len(now.digests)
+    batch = groups((e for e in now.matches if site_of.keys().isdisjoint(e)), count)
+    loose = sorted(now.active - site_of.keys())
+    stirred = {batch[photo] for photo in loose if photo in now.new or now.rebuild}
+    stirred |= {
+        batch[p] for e in now.matches if not now.new.isdisjoint(e) for p in e if p not in site_of
+    }
+    # Nodes are the batches of unplaced photos, then the sites.
+    node = batch[:]
+    for photo, index in site_of.items():
+        node[photo] = count + index
+    group = groups(_joins(now, node, stirred), count + len(now.sites))
+    photos, sites = defaultdict(list), defaultdict(list)
+    for photo in sorted(now.active):
+        photos[group[node[photo]]].append(photo)
+    due = {group[label] for label in stirred}
+    for index, site in enumerate(now.sites):
+        sites[group[count + index]].append(site)
+        changed = len(members[index]) < len(site.cameras) or site.id in now.distrusted
+        if changed or now.rebuild:
+            due.add(group[count + index])
+    edges = defaultdict(list)
+    for a, b in now.matches:
+        if group[node[a]] == group[node[b]]:
+            edges[group[node[a]]].append((a, b))
+    worth_it = (label for label in sorted(due) if len(photos[label]) >= MIN_PHOTOS)
+    tasks = [_task(now, photos[g], sorted(edges[g]), sites[g]) for g in worth_it]
+    untouched = [site for label, found in sites.items() if label not in due for site in found]
+    return sorted(tasks, key=lambda task: -len(task.photos)), untouched
+
+
+def _joins(now: Situation, node: list[int], stirred: set[int]) -> list[Edge]:
+    """Join each batch to the site that it matches best, and to others if new photos bridge them."""
+    count, strongest = len(now.digests), defaultdict[Edge, int](int)
+    for (a, b), matches in now.matches.items():
+        if node[a] != node[b]:
+            low, high = sorted((node[a], node[b]))
+            strongest[low, high] = max(strongest[low, high], matches)
+    joins, joined = [], set()
+    for (low, high), matches in sorted(strongest.items(), key=lambda item: (-item[1], item[0])):
+        bridges = matches >= _BRIDGE and (now.rebuild or low in stirred)
+        if bridges or (low < count and low not in joined):
+            joins.append((low, high))
+            joined.add(low)
+    return joins
+
+
+def _task(
+    now: Situation, photos: list[int], edges: list[Edge], sites: list[SolvedSite]
+) -> SiteTask:
+    sites = sorted(sites, key=lambda site: (-len(site.cameras), site.id))
+    placed = {digest for site in sites for digest in site.cameras}
+    gone = sorted(placed - {now.digests[photo] for photo in photos})
+    loose = {photo for photo in photos if now.digests[photo] not in placed}
+    trusted = all(site.id not in now.distrusted for site in sites)
+    afresh = now.rebuild or not trusted or len(sites) != 1
+    if not afresh:
+        changes = sites[0].changes + len(loose & now.new) + len(gone)
+        afresh = changes > _GROWTH * sites[0].solved_with
+    if not afresh:
+        edges = [pair for pair in edges if not loose.isdisjoint(pair)]
+        photos = sorted({photo for pair in edges for photo in pair})
+    local = {photo: place for place, photo in enumerate(photos)}
+    return SiteTask(
+        photos={now.digests[photo]: now.keys[photo] for photo in photos},
+        pairs=[(local[a], local[b], now.pair_keys[a, b]) for a, b in edges],
+        earlier=sites,
+        gone=gone,
+        afresh=afresh,
+        may_keep=trusted,
+    )

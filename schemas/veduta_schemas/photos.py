@@ -1,0 +1,161 @@
+"""Sites, their cameras and layers, and the answer to `locate`.
+
+x_camera = rotation · (x_world - center), with x right, y down and z forward in the upright image.
+A site's z axis points up.
+"""
+
+from datetime import datetime
+from typing import Self
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from veduta_schemas.record import Record
+
+Vector = tuple[float, float, float]
+Matrix = tuple[Vector, Vector, Vector]
+
+
+class Position(Record):
+    """Degrees north and east in WGS 84, and metres above sea level."""
+
+    latitude: float
+    longitude: float
+    altitude_m: float | None = None
+
+
+class Camera(Record):
+    """Where a photo was taken from. Pixels are those of the upright picture at its full size."""
+
+    rotation: Matrix
+    center: Vector
+    focal_px: float
+    principal_point_px: tuple[float, float]
+    """From the picture's corner, so that its middle is (width / 2, height / 2)."""
+    distortion: float
+    """k in x · (1 + k r²), where x and r are in focal lengths."""
+    width: int
+    height: int
+    points: int
+    """How many of the site's points agree with this pose."""
+    position: Position | None = None
+    """From the site's fit to its geotags, whether or not this photo has one."""
+
+
+class Photo(Camera):
+    """A placed photo. Each path is listed once, so copies of a file share an id."""
+
+    id: str
+    path: str
+    copy_of: str | None = None
+    """The path of the photo that this one copies, crops or resizes."""
+    credit: str | None = None
+    taken: datetime | None = None
+    geotag: Position | None = None
+    """What the file itself says."""
+    geotag_error_m: float | None = None
+    """The distance on the ground from `geotag` to `position`."""
+    wrong_geotag: bool = False
+
+
+class Cluster(Record):
+    """Photos taken from about one place, in about one direction."""
+
+    representative: str
+    photos: list[str]
+    parent: int | None = None
+    """Its cluster's index in the layer above."""
+
+
+class Constraints(Record):
+    """Bounds on the clustering. Distances are in the site's `viewing_distance`.
+
+    In a request, what is None comes from the data.
+    """
+
+    b_min: NonNegativeFloat | None = None
+    """Photos of different clusters are at least this far apart."""
+    w_max: PositiveFloat | None = None
+    """In a cluster of two or more, each photo has another within this distance."""
+    k_max: PositiveInt | None = None
+    """The most clusters in a layer above the single photos."""
+    k_min: PositiveInt | None = None
+    """The fewest clusters in a layer below the whole site."""
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.b_min and self.w_max and self.b_min > self.w_max:
+            raise ValueError("b_min must not exceed w_max")
+        if self.k_min and self.k_max and self.k_min > self.k_max:
+            raise ValueError("k_min must not exceed k_max")
+        return self
+
+
+class Georeference(Record):
+    """(east, north, up) from `origin` = metres_per_unit · Rz(turn_deg) · x_world."""
+
+    origin: Position
+    metres_per_unit: float
+    turn_deg: float
+    """Anticlockwise about z, seen from above."""
+    median_error_m: float
+    tags: int
+    """How many geotags agree with the fit."""
+
+
+class Site(Record):
+    """Photos of one place, posed in one frame."""
+
+    id: str
+    name: str | None = None
+    former_ids: list[str] = []
+    """Sites that were merged into this one."""
+    photos: list[Photo]
+    layers: list[list[Cluster]]
+    """Coarsest first: the whole site, then finer partitions, and last the single photos."""
+    spacings: list[float]
+    """For each layer, the usual distance between neighbouring representatives, in site units."""
+    zooms: list[float] | None = None
+    """For each layer, the web-map zoom from which to show it. Needs a `georeference`."""
+    constraints: Constraints
+    """The values that were used."""
+    viewing_distance: float
+    """The median distance from a camera to what it sees, in site units."""
+    points: int
+    position: Position | None = None
+    """The middle of the cameras. One geotag is enough for this."""
+    georeference: Georeference | None = None
+
+
+class Unplaced(Record):
+    """A photo that is in no site, and why."""
+
+    id: str
+    path: str
+    reason: str
+    credit: str | None = None
+    geotag: Position | None = None
+
+
+class Sites(Record):
+    """A photo collection's sites, the largest first."""
+
+    snapshot: str = ""
+    sites: list[Site]
+    unplaced: list[Unplaced]
+
+
+class Located(Record):
+    """Where a new photo was taken. If `found` is false, only `reason` says more."""
+
+    snapshot: str
+    found: bool
+    reason: str | None = None
+    site: str | None = None
+    site_name: str | None = None
+    camera: Camera | None = None
+    nearest: str | None = None
+    """The path of the site's photo that is nearest in position and direction."""
+    clusters: list[int] = []
+    """For each of the site's layers, the index of the cluster that `nearest` is in."""
+    cluster: Cluster | None = None
+    """That cluster in the finest layer above the single photos."""

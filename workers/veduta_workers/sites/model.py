@@ -1,0 +1,179 @@
+"""A reconstruction as arrays, and the photos and matches that it is made from."""
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+MIN_PHOTOS = 3
+"""Two photos of unknown focal length cannot check each other."""
+MIN_POINTS = 20
+"""The fewest points that must agree on a photo's pose."""
+
+_CAMERA_FIELDS = ("photos", "rotations", "centers", "intrinsics", "lenses")
+
+
+@dataclass(frozen=True)
+class View:
+    """What mapping needs of a photo, in working pixels."""
+
+    size: Floats
+    xy: NDArray[np.float32]
+    """Shape (features, 2)."""
+    colours: NDArray[np.uint8]
+    focal_px: float | None = None
+    """From EXIF."""
+    camera: str | None = None
+
+    @property
+    def body(self) -> tuple[object, ...]:
+        """Equal for photos that may have come from one camera at one setting."""
+        return (*self.size.round(2), self.camera, round(self.focal_px or 0))
+
+
+Views = Mapping[int, View]
+Matches = Mapping[tuple[int, int], NDArray[np.int32]]
+"""For pairs of photos (a, b) with a < b: rows of a feature of a and a feature of b."""
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """x ↦ scale · rotation · x + shift."""
+
+    scale: float
+    rotation: Floats
+    shift: Floats
+
+    def __call__(self, points: Floats) -> Floats:
+        return self.scale * points @ self.rotation.T + self.shift
+
+
+@dataclass(frozen=True)
+class Pose:
+    """One camera, in the terms of `Model`, and how many points agree with it."""
+
+    rotation: Floats
+    center: Floats
+    intrinsics: Floats
+    points: int
+
+
+@dataclass(frozen=True)
+class Model:
+    """Cameras and points. x_camera = rotation · (x_world - center)."""
+
+    photos: Ints
+    """Shape (cameras,): each camera's key in `Views`."""
+    rotations: Floats
+    centers: Floats
+    intrinsics: Floats
+    """Shape (cameras, 4): focal length, cx and cy in working pixels, and radial distortion."""
+    lenses: Ints
+    """Shape (cameras,): equal for cameras that share their intrinsics."""
+    points: Floats
+    colours: NDArray[np.uint8]
+    seen: Ints
+    """Shape (observations, 3): a camera's row, its feature, and the point's row."""
+    xy: Floats
+    """Shape (observations, 2)."""
+
+    def __len__(self) -> int:
+        return len(self.photos)
+
+    def rows(self) -> dict[int, int]:
+        """Return each photo's row."""
+        return {photo: row for row, photo in enumerate(self.photos.tolist())}
+
+    def transformed(self, move: Similarity) -> Self:
+        return replace(
+            self,
+            rotations=self.rotations @ move.rotation.T,
+            centers=move(self.centers),
+            points=move(self.points),
+        )
+
+    def in_camera(self, cameras: Ints, points: Floats) -> Floats:
+        """Return each of `points` (n, 3) in the frame of the matching one of `cameras` (n,)."""
+        return np.einsum("nij,nj->ni", self.rotations[cameras], points - self.centers[cameras])
+
+    def rays(self, cameras: Ints, xy: NDArray) -> Floats:
+        """Return the unit directions in the world, shape (n, 3), of pixels `xy` of `cameras`."""
+        lens = self.intrinsics[cameras]
+        flat = distorted = (xy - lens[:, 1:3]) / lens[:, :1]
+        for _ in range(4):
+            flat = distorted / np.maximum(1 + lens[:, 3:] * _squares(flat), 0.3)
+        local = np.column_stack([flat, np.ones(len(flat))]) / np.sqrt(1 + _squares(flat))
+        return np.einsum("nji,nj->ni", self.rotations[cameras], local)
+
+    def errors(self) -> Floats:
+        """Return each observation's reprojection error in pixels; infinite behind the camera."""
+        local = self.in_camera(self.seen[:, 0], self.points[self.seen[:, 2]])
+        offsets = project(local, self.intrinsics[self.seen[:, 0]]) - self.xy
+        return np.where(local[:, 2] > 0, np.sqrt(_squares(offsets)[:, 0]), np.inf)
+
+    def support(self) -> Ints:
+        """Return how many points each camera sees."""
+        return np.bincount(self.seen[:, 0], minlength=len(self))
+
+    def track_lengths(self) -> Ints:
+        """Return how many cameras see each point."""
+        return np.bincount(self.seen[:, 2], minlength=len(self.points))
+
+    def depth(self) -> float:
+        """Return the median distance from a camera to what it sees: the scene's own unit."""
+        gaps = self.points[self.seen[:, 2]] - self.centers[self.seen[:, 0]]
+        return float(np.sqrt(np.median(_squares(gaps)))) if len(gaps) else 1.0
+
+    def with_observations(self, keep: Mask) -> Self:
+        """Drop the other observations, and the points that fewer than two cameras then see."""
+        alive = np.bincount(self.seen[keep, 2], minlength=len(self.points)) >= 2
+        keep = keep & alive[self.seen[:, 2]]
+        seen = self.seen[keep]
+        seen[:, 2] = (np.cumsum(alive) - 1)[seen[:, 2]]
+        return replace(
+            self,
+            points=self.points[alive],
+            colours=self.colours[alive],
+            seen=seen,
+            xy=self.xy[keep],
+        )
+
+    def without_points(self) -> Self:
+        return self.with_observations(np.zeros(len(self.seen), bool))
+
+    def with_cameras(self, keep: Mask) -> Self:
+        """Drop the other cameras and their observations."""
+        rest = self.with_observations(keep[self.seen[:, 0]])
+        rest.seen[:, 0] = (np.cumsum(keep) - 1)[rest.seen[:, 0]]
+        return replace(rest, **{name: getattr(self, name)[keep] for name in _CAMERA_FIELDS})
+
+    def with_camera(self, photo: int, pose: Pose, lens: int) -> Self:
+        """Add a camera that sees no point yet."""
+        values = (photo, pose.rotation, pose.center, pose.intrinsics, lens)
+        longer = {
+            name: np.concatenate([getattr(self, name), [value]])
+            for name, value in zip(_CAMERA_FIELDS, values, strict=True)
+        }
+        return replace(self, **longer)
+
+
+def among(matches: Matches, photos: Container[int]) -> Matches:
+    """Return the matches between `photos`."""
+    return {(a, b): rows for (a, b), rows in matches.items() if a in photos and b in photos}
+
+
+def project(local: Floats, intrinsics: Floats) -> Floats:
+    """Return the pixels (n, 2) of points (n, 3) in their cameras' frames."""
+    flat = local[:, :2] / np.maximum(local[:, 2:], 1e-9)
+    scale = intrinsics[..., :1] * (1 + intrinsics[..., 3:] * _squares(flat))
+    return flat * scale + intrinsics[..., 1:3]
+
+
+def _squares(rows: NDArray) -> Floats:
+    return np.einsum("ij,ij->i", rows, rows)[:, None]
