@@ -68,3 +68,10 @@ class DamagedError(VedutaError):
             "`veduta index --verify` or `veduta ingest --verify` computes it again"
         )
         self.key = key
+
+
+def error_with_code(code: str, message: str) -> VedutaError:
+    """Return an error that came as JSON, as the class that raised it."""
+    kinds = [VedutaError, *VedutaError.__subclasses__(), *InputError.__subclasses__()]
+    kind = next((kind for kind in kinds if kind.code == code), VedutaError)
+    return kind.__new__(kind, message)

@@ -1,4 +1,81 @@
-"""Version 1 of the tasks by which any Celery client can query."""
+"""Version 1 of the tasks by which any Celery client can query. No field is opened as a path."""
 
-KEEP_S = 24 * 3600
+from typing import Annotated, Literal, Self
+
+from pydantic import Base64Bytes, ConfigDict, Field, model_validator
+
+from veduta_schemas.meshes import MOST_HITS, MOST_IMAGES, Box, Method, SearchResult
+from veduta_schemas.photos import Located
+from veduta_schemas.record import Fault, Name, Record
+
+QueryKind = Literal["search", "locate"]
+TASKS: dict[QueryKind, str] = {"search": "veduta.v1.search", "locate": "veduta.v1.locate"}
+MOST_REQUEST_BYTES = 12 * 2**20
+"""Of a request as JSON, which leaves room for 8 MiB of files in base64."""
 UPLOAD_PATTERN = r"^[A-Za-z0-9_-]{16,64}$"
+
+
+class _Strict(Record):
+    model_config = ConfigDict(extra="forbid")
+
+
+class File(_Strict):
+    """Give one of `data` and `upload`."""
+
+    data: Base64Bytes | None = None
+    upload: Annotated[str, Field(pattern=UPLOAD_PATTERN)] | None = None
+    """The last part of the store's key `uploads/<upload>`."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.data is None) == (self.upload is None):
+            raise ValueError("give one of data and upload")
+        return self
+
+
+class ImageFile(File):
+    name: str | None = None
+    """What error messages call it."""
+    crop: Box | None = None
+
+
+class MeshFile(File):
+    name: str
+    """Its suffix says the format."""
+    side_files: dict[str, File] = {}
+    """Buffers, materials and textures, by the names that the mesh gives them."""
+
+
+class SearchRequest(_Strict):
+    """Give any of `images`, `text`, `mesh` and `like`."""
+
+    collection: Name = "meshes"
+    images: Annotated[list[ImageFile], Field(max_length=MOST_IMAGES)] = []
+    text: str | None = None
+    mesh: MeshFile | None = None
+    like: str | None = None
+    """The id of a model of the collection, which is left out of the results."""
+    k: Annotated[int, Field(ge=1, le=MOST_HITS)] = 10
+    method: Method | None = None
+    under: str | None = None
+    """Compared with the indexed paths, as text."""
+    size: str | None = None
+
+
+class LocateRequest(_Strict):
+    collection: Name = "photos"
+    image: ImageFile
+
+
+class SearchReply(Record):
+    """One of the two is null."""
+
+    result: SearchResult | None = None
+    error: Fault | None = None
+
+
+class LocateReply(Record):
+    """One of the two is null."""
+
+    result: Located | None = None
+    error: Fault | None = None

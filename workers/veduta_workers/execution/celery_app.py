@@ -2,15 +2,16 @@
 
 from celery import Celery
 
-from veduta_schemas.queued import KEEP_S
+from veduta_workers.uploads import KEEP_S
 
 BATCH_TASK = "veduta.batch"
 QUERY_TIMEOUT_S = 120
 
 
-def celery_app(broker: str | None) -> Celery:
+def celery_app(broker: str | None, results: bool = True) -> Celery:
     """Without a broker the application can keep time, and no more."""
-    app = Celery("veduta", broker=broker or "memory://", backend=broker, set_as_current=False)
+    backend = broker if results else None
+    app = Celery("veduta", broker=broker or "memory://", backend=backend, set_as_current=False)
     sockets = {"socket_timeout": 10, "socket_connect_timeout": 5}
     app.conf.update(
         accept_content=["json"],

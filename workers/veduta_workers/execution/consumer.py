@@ -11,6 +11,7 @@ import socket
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any, cast
 
@@ -54,9 +55,9 @@ class Consumer:
             log.info("worker ready", extra={"worker": self._status.name, "queues": self._queues})
 
         if "query" in self._queues:
-            from veduta_workers.execution.query_tasks import register_query_tasks
+            from veduta_workers.execution.query_tasks import QueryTasks
 
-            register_query_tasks(app, self._slot)
+            QueryTasks(app, self._slot, self._leased).start_chores()
         app.Worker(
             hostname=f"veduta@{self._status.name}",
             pool="solo",
@@ -99,6 +100,17 @@ class Consumer:
             self._broker.finish(message["run"], outcome)
         if outcome.state in ("refused", "fault"):
             time.sleep(_AFTER_REFUSAL_S)  # Leave the next batches to workers that can do them.
+
+    @contextlib.contextmanager
+    def _leased(self, query: str) -> Iterator[None]:
+        """Show a waiting client that its query is in hand."""
+        with contextlib.suppress(UnavailableError):
+            self._broker.renew_lease(query, self._status.name, self._settings.lease_s)
+        self._batch = query
+        try:
+            yield
+        finally:
+            self._batch = None
 
     def _work(self, message: dict[str, Any]) -> Outcome:
         if message["format"] != FORMAT:

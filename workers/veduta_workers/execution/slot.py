@@ -49,7 +49,7 @@ class Slot:
         self._memory_bytes = settings.task_memory_bytes or 0.9 * memory_bytes()
         self._child: subprocess.Popen[bytes] | None = None
         self._answers: queue.SimpleQueue[str] = queue.SimpleQueue()
-        self._closed = False
+        self.closed = False
         self._starting = threading.Lock()
 
     def run(self, batch: Batch) -> Outcome:
@@ -58,7 +58,8 @@ class Slot:
         except ChildDiedError as death:
             if death.task is None:
                 return Outcome(batch=batch.id, state="fault", message=f"its process {death}")
-            return Outcome(batch=batch.id, state="crashed", message=str(death), culprit=death.task)
+            cause = str(death) + " (VEDUTA_TASK_TIMEOUT_S)" * str(death).startswith("took")
+            return Outcome(batch=batch.id, state="crashed", message=cause, culprit=death.task)
         return Outcome.model_validate_json(answer)
 
     def ask(self, kind: str, body: str, timeout_s: float) -> str:
@@ -87,7 +88,7 @@ class Slot:
     def close(self) -> None:
         """Let the child store what it has finished, and see it gone."""
         with self._starting:
-            self._closed, child = True, self._child
+            self.closed, child = True, self._child
         if child and child.stdin:
             with contextlib.suppress(OSError):
                 child.stdin.close()
@@ -98,7 +99,7 @@ class Slot:
 
     def _send(self, line: str) -> subprocess.Popen[bytes]:
         with self._starting:
-            if self._closed:
+            if self.closed:
                 raise ChildDiedError("was stopped", None)
             if self._child is None or self._child.poll() is not None:
                 self._child = self._start()
@@ -125,7 +126,7 @@ class Slot:
 
     def _excess(self, child: subprocess.Popen[bytes], deadline: float, timeout_s: float) -> str:
         if time.monotonic() > deadline:
-            return f"took longer than {timeout_s:g} s (VEDUTA_TASK_TIMEOUT_S)"
+            return f"took longer than {timeout_s:g} s"
         with contextlib.suppress(psutil.Error):
             if psutil.Process(child.pid).memory_info().rss > self._memory_bytes:
                 gigabytes = self._memory_bytes / 1e9

@@ -1,0 +1,33 @@
+"""Fetching the answer to a query that was sent with `--no-wait`."""
+
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from veduta.cli import options as shared
+from veduta.cli.output import say_json
+
+commands = Typer()
+
+
+@commands.command()
+def fetch(
+    ticket: Annotated[str, Argument(metavar="TICKET", help="What `--no-wait` printed.")],
+    timeout: Annotated[
+        float | None, Option(min=0, metavar="SECONDS", help="Wait no longer than this.")
+    ] = None,
+    broker: shared.Broker = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Wait for a queued query's answer, and print it."""
+    from veduta.cli.search import say_hits
+    from veduta.cli.site_trees import say_located
+    from veduta_schemas.meshes import SearchResult
+
+    answer = shared.connect(None, broker).queue.ticket(ticket).result(timeout)
+    if as_json:
+        say_json(answer)
+    elif isinstance(answer, SearchResult):
+        say_hits(answer)
+    else:
+        say_located(answer)

@@ -1,0 +1,173 @@
+"""Sending queries to workers, and awaiting their answers."""
+
+import base64
+import logging
+import re
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack
+
+from kombu.exceptions import KombuError
+
+from veduta.meshes.queries import Image, SearchOptions, make_query
+from veduta_schemas.errors import NotFoundError, UnavailableError, UsageError, error_with_code
+from veduta_schemas.meshes import SearchResult
+from veduta_schemas.photos import Located
+from veduta_schemas.queued import TASKS, LocateReply, QueryKind, SearchReply
+from veduta_schemas.record import shown
+from veduta_workers import uploads
+from veduta_workers.execution.broker import Broker, queue_name
+from veduta_workers.execution.celery_app import celery_app
+from veduta_workers.store.manifests import checked_name
+
+if TYPE_CHECKING:
+    from veduta.client import Veduta
+
+log = logging.getLogger(__name__)
+T = TypeVar("T", covariant=True)
+_INLINE_BYTES = 2**20
+"""More than this goes through the store, which keeps Redis small."""
+_CHECK_EVERY_S = 2
+_SENT = "SENT"
+
+
+@dataclass(frozen=True)
+class Ticket(Generic[T]):
+    """A query on its way. Its answer is kept for a day, and `QueryQueue.ticket(id)` finds it."""
+
+    id: str
+    _queue: "QueryQueue"
+    _request: dict[str, Any] | None = None
+
+    def ready(self) -> bool:
+        """Say whether `result` would return, or raise, at once."""
+        return self._queue.state(self.id)["status"] != _SENT
+
+    def result(self, timeout_s: float | None = None) -> T:
+        """Wait for the answer, or raise the query's error. Raises `TimeoutError` past the time."""
+        state = self._queue.wait(self.id, self._request, timeout_s)
+        if state["status"] != "SUCCESS":
+            raise UnavailableError(f"no worker answered {self.id}: {state['result']!r}")
+        kind = SearchReply if self.id.startswith("search") else LocateReply
+        reply: Any = kind.model_validate(state["result"])
+        if reply.error:
+            raise error_with_code(reply.error.code, reply.error.message)
+        return reply.result
+
+
+class QueryQueue:
+    """Threads may share one."""
+
+    def __init__(self, veduta: "Veduta") -> None:
+        if not veduta.settings.broker:
+            raise UsageError("queued queries need a broker: set VEDUTA_BROKER to a Redis URL")
+        self._veduta = veduta
+        self._broker = Broker(veduta.settings.broker)
+        self._results = celery_app(veduta.settings.broker)
+        self._results.conf.result_backend_transport_options = {"retry_policy": {"max_retries": 1}}
+        # An application with a backend would subscribe to every answer, read or not.
+        self._sender = celery_app(veduta.settings.broker, results=False)
+
+    def search(
+        self, *images: Image, collection: str = "meshes", **options: Unpack[SearchOptions]
+    ) -> Ticket[SearchResult]:
+        """Queue what `MeshCollection.search` would do. Files are read here, not by the worker."""
+        query, pack = make_query(images, self._veduta.settings.limits, **options), self._packer()
+        request = {name: getattr(query, name) for name in ("text", "k", "method", "size")}
+        request |= {name: shown(at) for name in ("like", "under") if (at := getattr(query, name))}
+        request["images"] = [pack(i.data) | {"name": i.name, "crop": i.crop} for i in query.images]
+        if mesh := query.mesh:
+            sides = {shown(name): pack(data) for name, data in mesh.side_files.items()}
+            request["mesh"] = pack(mesh.data) | {"name": mesh.name, "side_files": sides}
+        return self._submit("search", collection, request)
+
+    def locate(self, image: Image, collection: str = "photos") -> Ticket[Located]:
+        """Queue what `PhotoCollection.locate` would do."""
+        (photo,) = make_query([image], self._veduta.settings.limits).images
+        request = {"image": self._packer()(photo.data) | {"name": photo.name}}
+        return self._submit("locate", collection, request)
+
+    def upload(self, data: bytes) -> str:
+        """Store a file for a day, and return the key by which a JSON task can name it."""
+        return uploads.upload(self._veduta.store, data)
+
+    def ticket(self, id: str) -> Ticket[SearchResult | Located]:
+        """Take up a query that was sent earlier, perhaps by another process."""
+        if not re.fullmatch(rf"({'|'.join(TASKS)})-[0-9a-f]{{32}}", id):
+            raise UsageError(f"{id} is not a ticket; `--no-wait` prints one")
+        return Ticket(id, self)
+
+    def state(self, ticket: str) -> dict[str, Any]:
+        """Return Celery's record of a task."""
+        with self._broker.reached():
+            return self._results.backend.get_task_meta(ticket, cache=False)
+
+    def wait(
+        self, ticket: str, request: dict[str, Any] | None, timeout_s: float | None
+    ) -> dict[str, Any]:
+        """Return a task's record once it has ended. One that is lost is sent again, if it can be."""
+        started = checked = served = time.monotonic()
+        was_lost = warned = False
+        while True:
+            now = time.monotonic()
+            try:
+                state = self.state(ticket)
+                if state["status"] not in (_SENT, "PENDING"):
+                    return state
+                if state["status"] == "PENDING" and request is None:
+                    raise NotFoundError(f"there is no query {ticket}; answers are kept for a day")
+                if now > checked + _CHECK_EVERY_S:
+                    checked, lost = now, request is not None and self._is_lost(ticket)
+                    if request and lost and was_lost:
+                        self._send(ticket, request)
+                    was_lost = lost and not was_lost
+                    if not any("query" in worker.queues for worker in self._broker.workers()):
+                        raise UnavailableError("no worker serves queries; start `veduta worker`")
+                    served = now
+            except UnavailableError as error:
+                if now > served + self._veduta.settings.patience_s:
+                    raise
+                if not warned:
+                    log.warning("Waiting, because %s", error)
+                warned = True
+            if timeout_s is not None and now >= started + timeout_s:
+                raise TimeoutError(f"{ticket} has not been answered yet")
+            time.sleep(min(0.003 + (now - started) / 30, 0.25))
+
+    def _submit(self, kind: QueryKind, collection: str, request: dict[str, Any]) -> Ticket[Any]:
+        ticket = f"{kind}-{secrets.token_hex(16)}"
+        request = request | {"collection": checked_name(collection)}
+        self._send(ticket, request)
+        return Ticket(ticket, self, request)
+
+    def _send(self, ticket: str, request: dict[str, Any]) -> None:
+        task = next(name for kind, name in TASKS.items() if ticket.startswith(kind))
+        self._broker.queue_length("query")  # Fails at once, where Celery would try for a while.
+        with self._broker.reached(KombuError):
+            # Celery calls an unknown task pending; this mark tells the two apart.
+            self._results.backend.store_result(ticket, None, _SENT)
+            self._sender.send_task(
+                task,
+                [request],
+                task_id=ticket,
+                queue=queue_name("query"),
+                expires=uploads.KEEP_S,
+                argsrepr="(request)",
+            )
+
+    def _is_lost(self, ticket: str) -> bool:
+        return ticket not in self._broker.waiting("query") and not self._broker.leased([ticket])
+
+    def _packer(self) -> Callable[[bytes], dict[str, Any]]:
+        room = _INLINE_BYTES
+
+        def pack(data: bytes) -> dict[str, Any]:
+            nonlocal room
+            if len(data) > room:
+                return {"upload": self.upload(data)}
+            room -= len(data)
+            return {"data": base64.b64encode(data).decode()}
+
+        return pack
