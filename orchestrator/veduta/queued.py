@@ -20,6 +20,7 @@ from veduta_schemas.record import shown
 from veduta_workers import uploads
 from veduta_workers.execution.broker import Broker, queue_name
 from veduta_workers.execution.celery_app import celery_app
+from veduta_workers.search.query import Query
 from veduta_workers.store.manifests import checked_name
 
 if TYPE_CHECKING:
@@ -74,7 +75,11 @@ class QueryQueue:
         self, *images: Image, collection: str = "meshes", **options: Unpack[SearchOptions]
     ) -> Ticket[SearchResult]:
         """Queue what `MeshCollection.search` would do. Files are read here, not by the worker."""
-        query, pack = make_query(images, self._veduta.settings.limits, **options), self._packer()
+        return self.send(make_query(images, self._veduta.settings.limits, **options), collection)
+
+    def send(self, query: Query, collection: str = "meshes") -> Ticket[SearchResult]:
+        """Queue a query that is made already. No path in it is looked for on this machine."""
+        pack = self._packer()
         request = {name: getattr(query, name) for name in ("text", "k", "method", "size")}
         request |= {name: shown(at) for name in ("like", "under") if (at := getattr(query, name))}
         request["images"] = [pack(i.data) | {"name": i.name, "crop": i.crop} for i in query.images]
@@ -107,7 +112,7 @@ class QueryQueue:
     def wait(
         self, ticket: str, request: dict[str, Any] | None, timeout_s: float | None
     ) -> dict[str, Any]:
-        """Return a task's record once it has ended. One that is lost is sent again, if it can be."""
+        """Return a task's record once it has ended. A lost one is sent again, if it can be."""
         started = checked = served = time.monotonic()
         was_lost = warned = False
         while True:

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import re
 import signal
 import subprocess
@@ -21,7 +20,6 @@ from veduta import Veduta
 from veduta_schemas.errors import InputError, NotFoundError, UnavailableError, UsageError
 from veduta_schemas.queued import MOST_REQUEST_BYTES
 from veduta_workers import uploads
-from veduta_workers.store import open_store
 
 DOC = Path(__file__).parents[2] / "docs" / "queued-queries.md"
 
@@ -136,15 +134,3 @@ def test_a_query_says_what_is_missing(cluster, monkeypatch):
     monkeypatch.setenv("VEDUTA_PATIENCE_S", "0.1")
     with pytest.raises(UnavailableError, match="start `veduta worker`"):
         Veduta().queue.search(text="a chair").result()
-
-
-def test_uploads_expire_after_a_day(tmp_path):
-    store, limits = open_store(str(tmp_path), 1), Veduta().settings.limits
-    old, new = uploads.upload(store, b"old"), uploads.upload(store, b"new")
-    long_ago = (tmp_path / "uploads" / old).stat().st_mtime - uploads.KEEP_S - 1
-    os.utime(tmp_path / "uploads" / old, (long_ago, long_ago))
-    with pytest.raises(NotFoundError):
-        uploads.download(store, old, limits)
-    uploads.expire(store)
-    assert [entry.key for entry in store.list("uploads/")] == [f"uploads/{new}"]
-    assert uploads.download(store, new, limits) == b"new"

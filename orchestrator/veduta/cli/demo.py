@@ -1,0 +1,101 @@
+"""`veduta demo`: both jobs, on generated files."""
+
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Typer
+
+from veduta.cli import options as shared
+from veduta.cli.output import counted, duration, note, say
+from veduta.cli.runs import progress_display
+from veduta.cli.search import say_hits
+from veduta_schemas.errors import UnavailableError, UsageError
+
+if TYPE_CHECKING:
+    from veduta.client import Veduta
+    from veduta_schemas.meshes import Method
+
+commands = Typer()
+_MARK = ".veduta-demo"
+_PHOTOS = 36
+
+
+@commands.command()
+def demo(
+    folder: Annotated[
+        Path, Argument(metavar="[FOLDER]", help="For the files, the store and the pictures.")
+    ] = Path("demo-output"),
+    method: shared.Method = None,
+) -> None:
+    """Generate meshes and photos; index, search and ingest them; and draw the results."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if any(folder.iterdir()) and not (folder / _MARK).exists():
+        raise UsageError(f"{folder} holds other files; name a new or empty folder")
+    (folder / _MARK).touch()
+    veduta = shared.connect(str(folder / "store"), "")
+    _find_a_model(veduta, folder, method or _best_method())
+    _find_the_cameras(veduta, folder)
+    command = "veduta" if shutil.which("veduta") else shlex.quote(_own_command())
+    say(
+        f"\nLook at {folder / 'search.png'} and {folder / 'sites.png'}, or browse it all:"
+        f"\n  {command} serve --store {shlex.quote(str(folder / 'store'))}"
+        "\n\nWith your own files:"
+        f"\n  {command} index ~/models"
+        f"\n  {command} search photo.jpg --plot hits.png"
+        f"\n  {command} ingest ~/photos"
+        f"\n  {command} serve"
+    )
+
+
+def _best_method() -> "Method":
+    from veduta_workers.encoder.files import graph_file
+
+    note("Preparing the image encoder. The first time, this downloads 815 MB.")
+    try:
+        graph_file("image", int8=True)
+    except UnavailableError as error:
+        note(f"warning: {error}\nGoing on with --method silhouette.")
+        return "silhouette"
+    return "appearance"
+
+
+def _find_a_model(veduta: "Veduta", folder: Path, method: "Method") -> None:
+    from veduta.demo.models import model, write_models
+    from veduta.demo.snapshot import snapshot_of
+    from veduta.meshes.plots import plot_search
+
+    write_models(folder / "models")
+    meshes, query = veduta.meshes(), folder / "query.jpg"
+    with progress_display() as progress:
+        report = meshes.index(folder / "models", method=method, reindex=True, progress=progress)
+    say(f"Indexed {counted(report.items, 'mesh', 'meshes')} in {duration(report.wall_s)}.")
+    query.write_bytes(snapshot_of(model("teapot")))
+    say(f"Searching for {query}, a picture of a teapot:\n")
+    result = meshes.search(query, k=5)
+    say_hits(result)
+    plot_search(meshes, result, folder / "search.png", query)
+
+
+def _find_the_cameras(veduta: "Veduta", folder: Path) -> None:
+    from veduta.demo.scene import render_scene
+    from veduta.photos.plots import plot_sites
+
+    render_scene(folder / "photos", _PHOTOS)
+    photos = veduta.photos()
+    with progress_display() as progress:
+        report = photos.ingest(folder / "photos", progress=progress)
+    sites = photos.sites().sites
+    say(f"\nIngested {counted(report.items, 'photo')} of a square in {duration(report.wall_s)}.")
+    for site in sites:
+        sizes = ", ".join(str(len(layer)) for layer in site.layers)
+        say(f"Placed {len(site.photos)} in one site, whose layers have {sizes} clusters.")
+    plot_sites(photos, sites, folder / "sites.png")
+
+
+def _own_command() -> str:
+    beside = Path(sys.executable).with_name("veduta")
+    return min(str(beside), os.path.relpath(beside), key=len)
