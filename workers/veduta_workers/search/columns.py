@@ -1,6 +1,6 @@
 """The descriptors of all models, as columns that are split over memory-mapped parts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,14 +30,21 @@ class Columns:
 
     def take(self, name: str, models: NDArray[np.int64] | slice = slice(None)) -> NDArray[Any]:
         """Copy some models' rows of a column, in the order given."""
+        first = self._parts[0][name]
+        taken = np.empty((len(self._rows[models]), *first.shape[1:]), first.dtype)
+        for chosen, part, rows in self.by_part(models):
+            taken[chosen] = part[name][rows]
+        return taken
+
+    def by_part(
+        self, models: NDArray[np.int64] | slice
+    ) -> Iterator[tuple[NDArray[np.bool_], Bundle, NDArray[np.int64]]]:
+        """Yield which of the models a part holds, the part, and their rows in it."""
         rows = self._rows[models]
         owners = np.searchsorted(self._starts, rows, "right") - 1
-        first = self._parts[0][name]
-        taken = np.empty((len(rows), *first.shape[1:]), first.dtype)
         for owner in np.unique(owners):
             chosen = owners == owner
-            taken[chosen] = self._parts[owner][name][rows[chosen] - self._starts[owner]]
-        return taken
+            yield chosen, self._parts[owner], rows[chosen] - self._starts[owner]
 
     def row(self, name: str, model: int) -> NDArray[Any]:
         return self.take(name, np.array([model]))[0]

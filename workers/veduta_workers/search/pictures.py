@@ -1,42 +1,54 @@
-"""Pictures of a model. They come from a small stored copy, so its source need not be reachable."""
+"""Pictures of a model. They come from a stored copy, so its source need not be reachable."""
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.search.columns import Arrays
-from veduta_workers.shapes.clay import as_rgba, render_clay
+from veduta_workers.shapes.clay import as_rgba, on_white, render_clay
+from veduta_workers.shapes.mesh import Part
 from veduta_workers.shapes.normalise import Shape
-from veduta_workers.shapes.simplify import cluster_vertices
+from veduta_workers.shapes.surface import unpack_surface
 from veduta_workers.store.bundle import Bundle
 
-_MOST_FACES = 20_000
-_UNIT = 2**15 - 1
 
+@dataclass(frozen=True)
+class Studio:
+    """Draws a shape from rotations (views, 3, 3): in its parts' materials, or grey without any."""
 
-def pack_preview(shape: Shape) -> Arrays:
-    """Return the shape itself if it is small, and otherwise as fine a copy as fits."""
-    vertices, faces, cells = shape.vertices, shape.faces, 256.0
-    while len(faces) > _MOST_FACES:
-        cell = float(shape.extents.max()) / shape.radius / cells
-        vertices, faces = cluster_vertices(vertices, faces, cell)
-        cells *= min(0.9, (_MOST_FACES / max(len(faces), 1)) ** 0.5)
-    used, faces = np.unique(faces, return_inverse=True)
-    return {
-        "preview_vertices": np.rint(vertices[used].clip(-1, 1) * _UNIT).astype(np.int16),
-        "preview_faces": faces.reshape(-1, 3).astype(np.uint16),
-    }
+    shape: Shape
+    parts: tuple[Part, ...] = ()
+
+    def rgba(self, cam_from_model: NDArray[np.floating], side: int) -> NDArray[np.uint8]:
+        """Return views (views, side, side, 4) on a transparent ground."""
+        views = as_rgba(render_clay(self.shape.vertices, self.shape.faces, cam_from_model, side))
+        if self.parts:
+            from veduta_workers.shapes.paint import paint
+
+            paint(views, self.shape, self.parts, cam_from_model)
+        return views
+
+    def on_white(self, cam_from_model: NDArray[np.floating], side: int) -> NDArray[np.uint8]:
+        """Return views (views, side, side, 3)."""
+        if not self.parts:
+            vertices, faces = self.shape.vertices, self.shape.faces
+            return on_white(render_clay(vertices, faces, cam_from_model, side))
+        views = self.rgba(cam_from_model, side).astype(np.float32)
+        return np.rint(255 - (255 - views[..., :3]) * views[..., 3:] / 255).astype(np.uint8)
 
 
 def unpack_preview(result: Bundle) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
     """Return vertices (n, 3) in the unit ball, on the file's axes, and faces (m, 3)."""
-    vertices = result["preview_vertices"].astype(np.float32) / _UNIT
-    return vertices, result["preview_faces"].astype(np.int32)
+    return unpack_surface(result["surface_vertices"], result["surface_faces"])
 
 
 def render_png(
     vertices: NDArray[np.floating], faces: NDArray[np.integer], cam_from_model: NDArray, side: int
 ) -> bytes:
-    """Return one shaded view on a transparent ground."""
-    view = as_rgba(render_clay(vertices, faces, cam_from_model[None], side))[0]
-    return cv2.imencode(".png", view)[1].tobytes()
+    """Return one grey view on a transparent ground."""
+    return encode_png(as_rgba(render_clay(vertices, faces, cam_from_model[None], side))[0])
+
+
+def encode_png(rgba: NDArray[np.uint8]) -> bytes:
+    return cv2.imencode(".png", cv2.cvtColor(rgba, cv2.COLOR_RGBA2BGRA))[1].tobytes()

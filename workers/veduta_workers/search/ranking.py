@@ -10,7 +10,7 @@ from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import Method
 from veduta_workers.encoder.siglip import embed_picture, embed_text
 from veduta_workers.images import flatten
-from veduta_workers.search import appearance, silhouettes
+from veduta_workers.search import appearance, outline_ranking
 from veduta_workers.search.description import describe_mesh
 from veduta_workers.search.index import MeshIndex
 from veduta_workers.search.query import Query, blaming, decode
@@ -36,18 +36,19 @@ def rank(
     limits: Limits,
 ) -> Ranking:
     total = index.statistics("silhouettes")["log_prior"].copy()
+    outlines = []
     for image in query.images:
         with blaming(image.name):
             picture = decode(image, limits)
             outline = find_outline(picture.rgb, picture.alpha)
         if method == "silhouette":
-            total += silhouettes.weigh(index, np.stack(outline.readings))[0]
+            outlines.append(outline)
         else:
             square = cv2.resize(flatten(picture), (224, 224), interpolation=cv2.INTER_AREA)
             total += appearance.weigh(index, embed_picture(np.asarray(square, np.uint8)))
     if query.text:
         total += appearance.weigh(index, embed_text(query.text))
-    names = ("view_magnitudes",) if method == "silhouette" else ("embeddings",)
+    names = outline_ranking.MESH_COLUMNS if method == "silhouette" else ("embeddings",)
     others = []
     if query.like:
         others.append({name: index.columns.row(name, index.find(query.like)) for name in names})
@@ -57,6 +58,8 @@ def rank(
             others.append(
                 describe_mesh(mesh, index.recipe.model_copy(update={"method": method}))[0]
             )
+    if method == "silhouette":
+        return Ranking(*outline_ranking.rank(index, outlines, others, allowed, query.k))
     for other in others:
         mean = other[names[0]].astype(np.float32).mean(axis=0)
         means = index.columns.take(names[0]).astype(np.float32).mean(axis=1)

@@ -18,6 +18,8 @@ ORDERS, REPETITIONS = np.array(
 ).T
 MOMENTS = len(ORDERS)
 _POWERS = MAX_ORDER + 1
+_THINNEST = 0.01
+"""Added to each variance, as a share of both, so that a line is not stretched without end."""
 
 
 def zernike_moments(masks: NDArray[np.bool_]) -> NDArray[np.complex128]:
@@ -27,11 +29,23 @@ def zernike_moments(masks: NDArray[np.bool_]) -> NDArray[np.complex128]:
     and given unit mass. Turning it by t, from x (right) towards y (down), multiplies a moment of
     repetition m by exp(-imt), and mirroring y conjugates it: magnitudes change with neither.
     """
+    return both_moments(masks)[0]
+
+
+def both_moments(masks: NDArray[np.bool_]) -> NDArray[np.complex128]:
+    """Return `zernike_moments` of the masks, then of the masks made rounder: (2, images, 49).
+
+    The second are taken after a stretch that undoes half of the mask's elongation. Neighbouring
+    views differ mostly by foreshortening, so their rounded moments are more alike.
+    """
     count, height, width = masks.shape
     if width % 64:
         masks = np.pad(masks, ((0, 0), (0, 0), (0, -width % 64)))
     words = np.packbits(masks, bitorder="little").view("<u8").reshape(count, height, -1)
-    return (_power_sums(words).reshape(count, -1) @ _from_power_sums()).view(np.complex128)
+    sums, turns = _power_sums(words)
+    moments = (sums.reshape(2 * count, -1) @ _from_power_sums()).view(np.complex128)
+    moments[count:] *= np.exp(-1j * np.outer(turns, np.arange(_POWERS)))[:, REPETITIONS]
+    return moments.reshape(2, count, MOMENTS)
 
 
 @cache
@@ -51,17 +65,23 @@ def _from_power_sums() -> NDArray[np.float64]:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _power_sums(words: NDArray[np.uint64]) -> NDArray[np.float64]:
-    """Return the mean of y^q x^p over each bit-packed image's pixels, shape (images, 13, 13)."""
+def _power_sums(words: NDArray[np.uint64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the mean of y^q x^p over each bit-packed image, plain and rounded.
+
+    The shape is (2, images, 13, 13). The rounded images have yet to be turned by the angles.
+    """
     width = 64 * words.shape[2]
-    sums = np.zeros((len(words), _POWERS, _POWERS))
+    sums, turns = np.zeros((2, len(words), _POWERS, _POWERS)), np.zeros(len(words))
     runs = np.empty((words.shape[1] * (width // 2 + 1), 3), np.int32)
     prefix = np.zeros((width + 1, _POWERS))
     for image in range(len(words)):
         count = _find_runs(words[image], runs)
         if count:
-            _sum_runs(runs[:count], prefix, sums[image])
-    return sums
+            x0, y0, radius = _sum_runs(runs[:count], prefix, sums[0, image])
+            a, b, d, turns[image] = _rounding(sums[0, image])
+            reach = _reach(runs[:count], x0, y0, a, b, d) / radius
+            _shear(sums[0, image], a / reach, b / reach, d / reach, sums[1, image])
+    return sums, turns
 
 
 # Multiplying this De Bruijn sequence by a single bit leaves a distinct number in its top six bits.
@@ -91,8 +111,10 @@ def _find_runs(words: NDArray[np.uint64], runs: NDArray[np.int32]) -> int:
 @njit(cache=True, error_model="numpy", fastmath=True)
 def _sum_runs(
     runs: NDArray[np.int32], prefix: NDArray[np.float64], sums: NDArray[np.float64]
-) -> None:
-    area, x0, y0, radius = _disc(runs)
+) -> tuple[float, float, float]:
+    """Write the sums over the unit disc, and return the disc's centre and radius in pixels."""
+    area, x0, y0 = _centroid(runs)
+    radius = _reach(runs, x0, y0, 1.0, 0.0, 1.0)
     for column in range(len(prefix) - 1):
         x, power = (column - x0) / radius, 1.0
         x = x if abs(x) < 1.001 else 0.0  # No pixel is out there, and its powers would swamp ours.
@@ -111,19 +133,58 @@ def _sum_runs(
                     sums[q, p] += power * across[p]
                 power *= y
             across[:] = 0
+    return x0, y0, radius
 
 
 @njit(cache=True, error_model="numpy", fastmath=True)
-def _disc(runs: NDArray[np.int32]) -> tuple[float, float, float, float]:
-    """Return the area, the centroid and the distance from it to the farthest pixel's rim."""
-    area = x = y = reach = 0.0
+def _centroid(runs: NDArray[np.int32]) -> tuple[float, float, float]:
+    """Return the area and the centroid."""
+    area = x = y = 0.0
     for run in range(len(runs)):
         length = runs[run, 2] - runs[run, 1]
         area += length
         x += length * (runs[run, 1] + runs[run, 2] - 1) / 2
         y += length * runs[run, 0]
-    x, y = x / area, y / area
+    return area, x / area, y / area
+
+
+@njit(cache=True, error_model="numpy", fastmath=True)
+def _reach(runs: NDArray[np.int32], x0: float, y0: float, a: float, b: float, d: float) -> float:
+    """Return the distance to the farthest pixel's rim, with (x, y) moved to (ax + by, dy)."""
+    reach = 0.0
     for run in range(len(runs)):
-        across = max(x - runs[run, 1], runs[run, 2] - 1 - x)
-        reach = max(reach, across**2 + (runs[run, 0] - y) ** 2)
-    return area, x, y, np.sqrt(reach) + 0.5
+        y = runs[run, 0] - y0
+        across = max(a * (x0 - runs[run, 1]) - b * y, a * (runs[run, 2] - 1 - x0) + b * y)
+        reach = max(reach, across**2 + (d * y) ** 2)
+    return np.sqrt(reach) + 0.5
+
+
+@njit(cache=True, error_model="numpy")
+def _rounding(sums: NDArray[np.float64]) -> tuple[float, float, float, float]:
+    """Return the covariance to the power -1/4, as a shear (ax + by, dy) and then a turn."""
+    xx, xy, yy = sums[0, 2], sums[1, 1], sums[2, 0]
+    floor = _THINNEST * (xx + yy) + 1e-12
+    xx, yy = xx + floor, yy + floor
+    for _ in range(2):
+        # Up to a factor, the root of a 2 x 2 matrix is itself plus the root of its determinant.
+        root = np.sqrt(xx * yy - xy * xy)
+        xx, yy = xx + root, yy + root
+    unit = np.sqrt(xx * yy - xy * xy)
+    a = np.hypot(yy, xy) / unit
+    return a, -xy * (xx + yy) / unit**2 / a, 1 / a, np.arctan2(-xy, yy)
+
+
+@njit(cache=True, fastmath=True)
+def _shear(
+    sums: NDArray[np.float64], a: float, b: float, d: float, out: NDArray[np.float64]
+) -> None:
+    """Write the sums of (dy)^q (ax + by)^p."""
+    work = sums.copy()
+    for p in range(_POWERS):
+        scale = 1.0
+        for q in range(_POWERS - p):
+            out[q, p] = scale * work[q, 0]
+            scale *= d
+        for q in range(_POWERS - p - 1):
+            for i in range(_POWERS - p - 1 - q):
+                work[q, i] = a * work[q, i + 1] + b * work[q + 1, i]

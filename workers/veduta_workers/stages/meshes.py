@@ -1,5 +1,7 @@
 """The mesh job's stage. The orchestrator imports this too, so the algorithms load late."""
 
+from dataclasses import replace
+
 from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import MeshRecipe
 from veduta_workers.stage import Inputs, Stage
@@ -23,11 +25,19 @@ def _describe(recipe: MeshRecipe, inputs: Inputs) -> Bundle:
 
 
 def _prepare(recipe: MeshRecipe) -> None:
-    """Describing one mesh loads the encoder and compiles the kernels."""
+    """Describing one mesh loads the encoder, compiles the kernels and starts OpenGL."""
+    import numpy as np
+
     from veduta_workers.search.description import describe_mesh
     from veduta_workers.shapes.load import load_mesh
+    from veduta_workers.shapes.mesh import Material, Part
 
-    describe_mesh(load_mesh(_PYRAMID, "pyramid.obj", Limits()), recipe)
+    mesh = load_mesh(_PYRAMID, "pyramid.obj", Limits())
+    if recipe.materials:
+        material = Material(texture=np.zeros((2, 2, 4), np.uint8))
+        uv = np.zeros((len(mesh.faces), 3, 2), np.float32)
+        mesh = replace(mesh, parts=(Part(mesh.vertices, mesh.faces, material, uv=uv),))
+    describe_mesh(mesh, recipe)
 
 
 DESCRIBE = Stage("meshes.describe", 1, MeshRecipe, _describe, _prepare)
