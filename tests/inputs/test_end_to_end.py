@@ -1,0 +1,106 @@
+"""Awkward meshes, pictures and batch files, through the command."""
+
+import io
+import json
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+from benchmarks.mesh_files import WRITERS
+from inputs.solids import FACES, OUTLINE, VERTICES
+from pipeline.parts import index, write, write_parts
+from veduta import Veduta
+from veduta.meshes.batch import read_batch
+
+
+@pytest.fixture(scope="module")
+def meshes(tmp_path_factory):
+    folder = write_parts(tmp_path_factory.mktemp("awkward") / "parts", range(5))
+    (folder / "shelf é").mkdir()
+    (folder / "shelf é" / "BRACKET.STL").write_bytes(WRITERS["binary.stl"](VERTICES * 10, FACES))
+    collection = Veduta(folder.parent / "store", "").meshes()
+    index(collection, folder)
+    return collection
+
+
+def drawing(mode, ground, **look):
+    picture = Image.new(mode, (420, 320), ground)
+    corners = [tuple(corner) for corner in OUTLINE * (100, -100) + (60, 260)]
+    ImageDraw.Draw(picture).polygon(corners, **look)
+    return picture
+
+
+def saved(picture, kind, orientation=None):
+    exif, data = Image.Exif(), io.BytesIO()
+    if orientation is not None:
+        exif[0x0112] = orientation
+    picture.save(data, kind, exif=exif)
+    return data.getvalue()
+
+
+PICTURES = {
+    "plain.png": saved(drawing("RGB", "white", fill="grey"), "PNG"),
+    "alpha alone.png": saved(drawing("RGBA", (0, 0, 0, 0), fill=(0, 0, 0, 255)), "PNG"),
+    "light on dark.png": saved(drawing("L", 0, outline=255, width=3), "PNG"),
+    "faint.png": saved(drawing("L", 250, outline=225, width=2), "PNG"),
+    "a jpeg.heic": saved(drawing("RGB", "white", fill="red"), "JPEG"),
+    "orientation 0.jpg": saved(drawing("RGB", "white", fill="blue"), "JPEG", 0),
+    "cmyk.jpg": saved(drawing("CMYK", (0, 0, 0, 0), fill=(0, 200, 200, 0)), "JPEG"),
+}
+
+
+def test_a_batch_answers_each_line_in_order_and_a_bad_line_fails_alone(meshes, cli, tmp_path):
+    for name, data in PICTURES.items():
+        (tmp_path / name).write_bytes(data)
+    (tmp_path / "blank.png").write_bytes(saved(Image.new("L", (99, 99), 255), "PNG"))
+    bad = {
+        '{"images": ["blank.png"]}': "shows no object",
+        '{"images": ["absent.png"]}': "No such file",
+        '{"image": "plain.png"}': "image: Extra inputs",
+        '{"images": ["plain.png"': "Invalid JSON",
+        "{}": "give a picture",
+    }
+    lines = [*bad, "", *(json.dumps({"images": [name]}) for name in PICTURES)]
+    batch, store = write(tmp_path / "b.jsonl", "\n".join(lines)), meshes.veduta.settings.store
+    done = cli("search", "--batch", batch, "-k", 2, store=store, status=3)
+    answers = list(map(json.loads, done.stdout.splitlines()))
+    for cause, answer in zip(bad.values(), answers, strict=False):
+        assert cause in answer["error"]["message"]
+    found = [answer["results"] for answer in answers[len(bad) :]]
+    assert [(len(hits), hits[0]["path"][-11:]) for hits in found] == [(2, "BRACKET.STL")] * 7
+    assert found[0][0]["dimensions"] == [30, 20, 5]
+    assert "line 2: absent.png" in done.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_batch_is_the_same_however_it_was_saved(tmp_path, encoding, line_end):
+    text = '{"text": "étagère\u2028"}\n\n {"mesh": null, "images": [], "text": "b", "k": 3} \n'
+    (tmp_path / "b").write_text(text, encoding, newline=line_end)
+    assert list(read_batch(tmp_path / "b", {"k": 1})) == [
+        (1, ([], {"k": 1, "text": "étagère\u2028"})),
+        (3, ([], {"k": 3, "text": "b"})),
+    ]
+
+
+def test_filters_take_folders_and_sizes_as_people_write_them(meshes, tmp_path):
+    def names(**filters):
+        return [model.path[-11:] for model in meshes.models(**filters).models]
+
+    source = meshes.snapshot().manifest.sources[0].location
+    for under in ("shelf é", "shelf é/", f"{source}/shelf é"):
+        assert names(under=under) == ["BRACKET.STL"]
+    for size in ("30", "28", "5x30x20", "30 x 20 mm", "20..", "30..30"):
+        assert names(size=size) == ["BRACKET.STL"]
+    assert len(names(size="..20")) == 5 and names(size="30x20x8") == []
+
+
+def test_show_and_plot_draw_pictures(meshes, cli, tmp_path):
+    (tmp_path / "$q$.png").write_bytes(PICTURES["plain.png"])
+    options = {"store": meshes.veduta.settings.store, "cwd": tmp_path}
+    assert "30 x 20 x 5" in cli("show", "BRACKET.STL", **options).stdout
+    listed = cli("search", "$q$.png", "--plot", "hits.png", **options).stdout
+    assert listed.splitlines()[1].endswith("shelf é/BRACKET.STL")
+    for name in ("BRACKET-views.png", "hits.png"):
+        assert (np.array(Image.open(tmp_path / name).convert("L")) < 170).mean() > 0.03
