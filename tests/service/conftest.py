@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -56,10 +57,13 @@ def start():
     """Start the command in the background; it is stopped when the test ends."""
     processes = []
 
+    def heed_ctrl_c():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A shell's background jobs ignore it.
+
     def run(*arguments):
         command = [sys.executable, "-m", "veduta", *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        processes.append(subprocess.Popen(command, **pipes))
+        processes.append(subprocess.Popen(command, preexec_fn=heed_ctrl_c, **pipes))
         return processes[-1]
 
     yield run

@@ -145,6 +145,14 @@ def test_redis_restarted_empty(cluster, valkey, slow, start, source, clean):
     assert published(Veduta().meshes()) == clean
 
 
+def test_no_batch_waits_behind_a_busy_worker(cluster, tasks, start, source):
+    cluster.start_worker(env={"FAULT_PAUSE_S": "1000"})
+    start(*INDEX, source)
+    wait_until(lambda: cluster.workers()[0].working_on)
+    time.sleep(1)
+    assert Veduta().status().queues["bulk"] == 1
+
+
 def test_s3_away_for_twenty_seconds(cluster, seaweed, slow, start, source, clean):
     cluster.start_worker()
     run = start(*INDEX, source)

@@ -26,7 +26,9 @@ def celery_app(broker: str | None, results: bool = True) -> Celery:
         worker_cancel_long_running_tasks_on_connection_loss=False,
         worker_enable_remote_control=False,
         worker_hijack_root_logger=False,
-        worker_prefetch_multiplier=1,
+        # The solo pool fetches nothing while it works, so it needs no limit. With a limit, one
+        # acknowledgement that fails while Redis is away stops it from ever fetching again.
+        worker_prefetch_multiplier=0,
         worker_redirect_stdouts=False,
     )
     return app

@@ -11,11 +11,13 @@ import socket
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any, cast
 
 from celery import signals
+from celery.exceptions import SecurityWarning
 
 from veduta_schemas.errors import UnavailableError
 from veduta_schemas.record import FORMAT
@@ -132,6 +134,8 @@ class Consumer:
 def main() -> None:
     """Read the settings from standard input, and serve until that closes."""
     log_as_json()
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # Celery then leaves ours alone.
+    warnings.simplefilter("ignore", SecurityWarning)  # Its objection to root concerns pickle.
     orders = os.fdopen(os.dup(0), "rb")
     consumer = Consumer(
         Settings.model_validate_json(orders.readline()), cast(list[Queue], sys.argv[1:])
