@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 from typer import Argument, Option
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from veduta.client import Veduta
     from veduta.collection import Collection
-    from veduta_schemas.record import Record
 
-R = TypeVar("R", bound="Record")
+R = TypeVar("R", bound="BaseModel")
 
 Store = Annotated[
     str | None,

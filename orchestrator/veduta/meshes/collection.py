@@ -1,5 +1,7 @@
 """The Python API of a mesh collection."""
 
+import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
@@ -8,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from veduta.collection import Collection
 from veduta.meshes.queries import Image, SearchOptions, as_indexed, make_query
 from veduta.pipeline.request import PathLike, Request, RunOptions
-from veduta_schemas.errors import NotFoundError, UsageError
+from veduta_schemas.duplicates import Duplicates
+from veduta_schemas.errors import UsageError
 from veduta_schemas.meshes import (
     CharacteristicView,
     Method,
@@ -17,8 +20,8 @@ from veduta_schemas.meshes import (
     Prior,
     SearchResult,
 )
-from veduta_schemas.runs import RunReport
-from veduta_workers.search.index import MeshIndex, viewpoint
+from veduta_schemas.runs import Progress, RunReport
+from veduta_workers.search.index import ID_PATTERN, MeshIndex, viewpoint
 
 if TYPE_CHECKING:
     from veduta.meshes.job import MeshJob
@@ -55,19 +58,11 @@ class MeshCollection(Collection):
         *,
         under: PathLike | None = None,
         size: str | None = None,
+        named: str | None = None,
     ) -> ModelPage:
-        """List models in order of path."""
-        if offset < 0 or limit < 0:
-            raise UsageError("a page's offset and limit cannot be negative")
-        index = self._index()
-        chosen = index.select(None if under is None else as_indexed(under), size)
-        listed = index.by_path if chosen is None else index.by_path[chosen[index.by_path]]
-        return ModelPage(
-            snapshot=index.snapshot.manifest.id,
-            total=len(listed),
-            offset=offset,
-            models=list(map(index.describe, listed[offset : offset + limit])),
-        )
+        """List models in order of path. `named` keeps those whose path has each of its words."""
+        under = None if under is None else as_indexed(under)
+        return self._index().page(offset, limit, under, size, named)
 
     def model(self, model: PathLike) -> Model:
         index, number = self._find(model)
@@ -81,6 +76,19 @@ class MeshCollection(Collection):
             CharacteristicView(**dict(viewpoint(rotation)), represents=int(count))
             for rotation, count in zip(*characteristic(*self._find(model)), strict=True)
         ]
+
+    def duplicates(
+        self, model: PathLike | None = None, *, progress: Callable[[Progress], None] | None = None
+    ) -> Duplicates:
+        """Group the models that have one shape; or return one model's group, with it first."""
+        from veduta_workers.search.duplicates import all_duplicates, duplicates_of
+
+        index = self._index()
+        if model is None:
+            groups = all_duplicates(index, progress or (lambda step: None))
+        else:
+            groups = duplicates_of(index, index.find(as_indexed(model)))
+        return Duplicates(snapshot=index.snapshot.manifest.id, groups=groups)
 
     def thumbnail(self, model: PathLike) -> bytes:
         """Return a model's standard view as a PNG, in its materials if the recipe has them."""
@@ -109,16 +117,10 @@ class MeshCollection(Collection):
 
     def source(self, model: PathLike) -> bytes:
         """Return the model's own file, from the first of its paths that can be read from here."""
-        from veduta_workers import files
+        from veduta.originals import read_original
 
         index, number = self._find(model)
-        for path in index.paths.of(number):
-            if (seen := files.sight(path)) and seen.size <= self.veduta.settings.max_file_bytes:
-                try:
-                    return files.read_file(path)
-                except files.UnreadError:
-                    continue
-        raise NotFoundError(f"{index.describe(number).path} cannot be read from this machine")
+        return read_original(index.snapshot, index.id_of(number), self.veduta.settings.limits)
 
     def job(
         self,
@@ -135,4 +137,5 @@ class MeshCollection(Collection):
 
     def _find(self, model: PathLike) -> tuple[MeshIndex, int]:
         index = self._index()
-        return index, index.find(as_indexed(model))
+        is_id = isinstance(model, str) and re.fullmatch(ID_PATTERN, model)
+        return index, index.find(str(model) if is_id else as_indexed(model))

@@ -33,7 +33,7 @@ class SearchOptions(TypedDict, total=False):
 
 def make_query(images: Sequence[Image], limits: Limits, **options: Unpack[SearchOptions]) -> Query:
     mesh, like, under = options.get("mesh"), options.get("like"), options.get("under")
-    crop = _checked_crop(options.get("crop"))
+    crop = checked_crop(options.get("crop"))
     if crop and not images:
         raise UsageError("a crop needs a picture")
     return Query(
@@ -64,7 +64,7 @@ def read_file(path: PathLike, limits: Limits) -> bytes:
             raise InputError(error.strerror) from None
 
 
-def _checked_crop(crop: Sequence[float] | None) -> Box | None:
+def checked_crop(crop: Sequence[float | str] | None) -> Box | None:
     try:
         return None if crop is None else TypeAdapter(Box).validate_python(crop)
     except ValidationError:

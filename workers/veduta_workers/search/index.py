@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_schemas.errors import NotFoundError, UsageError
-from veduta_schemas.meshes import MeshRecipe, MeshSummary, Model, Prior, Viewpoint
+from veduta_schemas.meshes import MeshRecipe, MeshSummary, Model, ModelPage, Prior, Viewpoint
 from veduta_schemas.record import shown
 from veduta_workers.search.columns import Columns
 from veduta_workers.search.paths import Paths
@@ -17,6 +17,7 @@ from veduta_workers.snapshot import Snapshot
 from veduta_workers.store.bundle import Bundle
 
 ID_BYTES = 8
+ID_PATTERN = f"^[0-9a-f]{{{2 * ID_BYTES}}}$"
 
 
 class MeshIndex:
@@ -58,7 +59,7 @@ class MeshIndex:
 
     def find(self, name: str) -> int:
         """Return the model with this id, this path, or a path that ends so."""
-        if re.fullmatch(f"[0-9a-f]{{{2 * ID_BYTES}}}", name):
+        if re.fullmatch(ID_PATTERN, name):
             model = bisect_left(range(len(self)), name, key=self.id_of)
             if model < len(self) and self.id_of(model) == name:
                 return model
@@ -85,6 +86,23 @@ class MeshIndex:
                 raise NotFoundError(f"no model of the collection lies under {shown(under)}")
             chosen &= inside
         return chosen
+
+    def page(
+        self, offset: int, limit: int, under: str | None, size: str | None, named: str | None
+    ) -> ModelPage:
+        """List the models that pass the filters, in order of path."""
+        if offset < 0 or limit < 0:
+            raise UsageError("a page's offset and limit cannot be negative")
+        chosen = self.select(under, size)
+        listed = self.by_path if chosen is None else self.by_path[chosen[self.by_path]]
+        for word in set((named or "").split()):
+            listed = listed[np.isin(listed, self.paths.containing(word))]
+        return ModelPage(
+            snapshot=self.snapshot.manifest.id,
+            total=len(listed),
+            offset=offset,
+            models=list(map(self.describe, listed[offset : offset + limit])),
+        )
 
     @cached_property
     def dimensions_mm(self) -> NDArray[np.float64]:

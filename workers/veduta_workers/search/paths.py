@@ -1,6 +1,7 @@
 """The paths of all models, packed so that opening a million of them costs nothing."""
 
 import os
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
@@ -50,6 +51,14 @@ class Paths:
         bounds = (exact, exact + b"\0", exact + b"/", exact + b"0")  # "0" follows "/".
         a, b, c, d = (bisect_left(self, bound) for bound in bounds)
         return np.concatenate([self.owners[a:b], self.owners[c:d]])
+
+    def containing(self, word: str) -> NDArray[np.int64]:
+        """Return the models that have this word in a path, in either case if it is ASCII."""
+        wanted, starts = os.fsencode(word), self._packed["path_starts"]
+        found = re.finditer(b"(?=%s)" % re.escape(wanted), self._packed["path_bytes"].data, re.I)
+        at = np.fromiter((match.start() for match in found), np.int64)
+        places = np.searchsorted(starts, at, "right") - 1
+        return self.owners[places[at + len(wanted) <= starts[places + 1]]]
 
     def ending_with(self, tail: str) -> NDArray[np.int64]:
         """Return the models that have a path whose last components are these."""
