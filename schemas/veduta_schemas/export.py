@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+from veduta_schemas.duplicates import Duplicates
 from veduta_schemas.meshes import SearchResult
 from veduta_schemas.photos import Sites
 from veduta_schemas.queued import LocateReply, LocateRequest, SearchReply, SearchRequest
@@ -18,6 +19,7 @@ _SENT: dict[str, type[Record]] = {
 _RETURNED: dict[str, type[Record]] = {
     "v1.search.reply": SearchReply,
     "v1.locate.reply": LocateReply,
+    "duplicates": Duplicates,
     "run": RunReport,
     "search": SearchResult,
     "sites": Sites,
