@@ -121,14 +121,24 @@ def sites(
 @commands.command()
 def locate(
     image: Annotated[Path, Argument(metavar="IMAGE", exists=True, dir_okay=False)],
+    queue: shared.Queue = False,
+    no_wait: shared.NoWait = False,
     collection: shared.CollectionName = "photos",
     store: shared.Store = None,
+    broker: shared.Broker = None,
     as_json: shared.Json = False,
 ) -> None:
     """Find the site, pose and cluster of a new photo."""
     from veduta.cli.site_trees import say_located
 
-    located = shared.connect(store).photos(collection).locate(image)
+    veduta = shared.connect(store, broker)
+    if no_wait:
+        say(veduta.queue.locate(image, collection=collection).id)
+        return
+    if queue:
+        located = veduta.queue.locate(image, collection=collection).result()
+    else:
+        located = veduta.photos(collection).locate(image)
     if as_json:
         say_json(located)
     else:
@@ -171,17 +181,27 @@ def export(
     geojson: Annotated[
         Path | None, Option(metavar="FILE", help="The photos' coordinates, headings and zooms.")
     ] = None,
+    html: Annotated[
+        Path | None, Option(metavar="PATH", help="A page to share: a folder, or one .html file.")
+    ] = None,
+    coordinates: Annotated[
+        bool, Option("--coordinates", help="Let that page say where on Earth the site is.")
+    ] = False,
     collection: shared.CollectionName = "photos",
     store: shared.Store = None,
 ) -> None:
-    """Write a site in other programs' formats."""
+    """Write a site in other programs' formats, or as a page to share."""
     targets: dict[ExportFormat, Path | None] = {"colmap": colmap, "ply": ply, "geojson": geojson}
-    if not any(targets.values()):
-        raise UsageError("say what to write: --colmap FOLDER, --ply FILE or --geojson FILE")
+    if not (html or any(targets.values())):
+        raise UsageError("say what to write: --html, --colmap, --ply or --geojson")
     photos = shared.connect(store).photos(collection)
     for format, target in targets.items():
         if target:
             say(f"Wrote {photos.export(site, format, target)}")
+    if html:
+        from veduta.web.share import export_html
+
+        say(f"Wrote {export_html(photos, site, html, coordinates=coordinates)}")
 
 
 def _constraints(given: dict[str, float | None]) -> "Constraints":

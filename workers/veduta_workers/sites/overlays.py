@@ -6,10 +6,15 @@ An overlay is (scale, x shift, y shift) from the first picture's working pixels 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from veduta_workers.sites.features import Features
 
 OVERLAY_PX = 2.0
+_STAMP_PX = 0.8
+_STAMP_REACH_PX = 30
+_FEWEST_STAMPED = 5
+_FEWEST_OTHERS = 10
 _DRAWS = np.random.RandomState(0).random_sample((2, 32))
 
 
@@ -40,12 +45,55 @@ def is_copy(a: NDArray[np.float32], b: NDArray[np.float32], overlay: NDArray) ->
     return bool(np.quantile(offsets(a, b, overlay), 0.8) < 0.8 * max(overlay[0], 1))
 
 
-def is_anchored(overlay: NDArray, first_size: NDArray, second_size: NDArray) -> bool:
+def stamped_matches(
+    first: Features, second: Features, a: NDArray, b: NDArray, overlay: NDArray
+) -> NDArray[np.bool_]:
+    """Return which matches are a stamp's: they stay in place while the picture changes."""
+    stamped, stretch = np.zeros(len(a), bool), second.size / first.size
+    placings = [(b - stretch * a, np.array([stretch.mean(), 0, 0]))]
+    if _is_anchored(overlay, first.size, second.size):
+        placings.append((b - overlay[0] * a - overlay[1:], overlay))
+    for gaps, placing in placings:
+        lengths = np.linalg.norm(gaps, axis=1)
+        exact = lengths < _STAMP_PX
+        # Two zoomed views of one subject line up too, but never as exactly as a stamp does.
+        if exact.sum() < max(_FEWEST_STAMPED, 0.4 * (lengths < 2 * OVERLAY_PX).sum()):
+            continue
+        if correlation(first, second, placing) < 0.95:
+            # The picture behind a stamp shifts its coarser features; a tiled one also repeats.
+            beside = _count_within(a, a[exact], _STAMP_REACH_PX) > 0
+            stamped |= (lengths < 2 * OVERLAY_PX) | (beside & (lengths < _STAMP_REACH_PX))
+            stamped |= _is_repeated(gaps)
+    return stamped
+
+
+def is_only_shifted(first: Features, second: Features, a: NDArray, b: NDArray) -> bool:
+    """Whether nearly all matches are of a logo or its tiles, put anywhere on unlike pictures."""
+    overlay, on = fit_overlay(a, b)
+    if on.sum() < max(_FEWEST_STAMPED, 0.1 * len(a)):
+        return False
+    gaps = b[~on] - overlay[0] * a[~on]
+    others = len(gaps) if len(gaps) > 100 else (~_is_repeated(gaps)).sum()
+    fewest = _FEWEST_OTHERS if others == len(gaps) else 2 * _FEWEST_OTHERS
+    return others < fewest and correlation(first, second, overlay) < 0.5
+
+
+def _is_repeated(gaps: NDArray) -> NDArray[np.bool_]:
+    """Return which shifts recur exactly, and stand apart from the smooth spread of a scene's."""
+    same, near = (_count_within(gaps, gaps, radius) for radius in (OVERLAY_PX, 5 * OVERLAY_PX))
+    return (same > 2) & (same > 0.7 * near)
+
+
+def _count_within(asked: NDArray, others: NDArray, radius: float) -> NDArray[np.intp]:
+    return KDTree(others).query_ball_point(asked, radius, return_length=True)
+
+
+def _is_anchored(overlay: NDArray, first_size: NDArray, second_size: NDArray) -> bool:
     """Whether the overlay keeps a corner, an edge's middle or the centre in place, as stamps do."""
     anchors = np.array([[0], [0.5], [1]])
     drift = np.abs(overlay[0] * anchors * first_size + overlay[1:] - anchors * second_size)
     if np.allclose(first_size, second_size):
-        return bool(drift.max() < 2 * OVERLAY_PX)
+        return False  # Only a stamp that has not moved at all, which is looked for anyway.
     return bool((drift.min(axis=0) < 0.015 * second_size).all())
 
 

@@ -9,18 +9,16 @@ from numpy.typing import NDArray
 from veduta_workers.sites.features import Features
 from veduta_workers.sites.matching import common_roll, match_coarsely, match_features
 from veduta_workers.sites.overlays import (
-    OVERLAY_PX,
     correlation,
     fit_overlay,
-    is_anchored,
     is_copy,
-    offsets,
+    is_only_shifted,
+    stamped_matches,
 )
 
 MIN_MATCHES = 15
 
 _EPIPOLAR_PX = 1.5
-_FEWEST_STAMPED = 5
 _SURE_VOTES = 10
 """With fewer, the roll is a guess, and it is likelier that both photos are upright."""
 
@@ -58,13 +56,13 @@ def verify_pair(first: Features, second: Features) -> Pair:
     exact = on.sum() >= MIN_MATCHES and is_copy(a, b, overlay)
     if exact and correlation(first, second, overlay) > 0.85:
         return Pair(matches[on], second_from_first=overlay)
-    matches = matches[~_stamped(first, second, a, b, overlay)]
-    matches = matches[_epipolar_inliers(*_ends(first, second, matches))]
-    if len(matches) < MIN_MATCHES:
+    stamped = stamped_matches(first, second, a, b, overlay)
+    matches = matches[~stamped][_epipolar_inliers(a[~stamped], b[~stamped])]
+    # What is left of a stamp agrees with some epipolar geometry too.
+    if len(matches) < MIN_MATCHES + min(stamped.sum() / 3, MIN_MATCHES):
         return Pair()
     a, b = _ends(first, second, matches)
-    overlay, on = fit_overlay(a, b)
-    if (~on).sum() < MIN_MATCHES * 2 / 3 and correlation(first, second, overlay) < 0.5:
+    if is_only_shifted(first, second, a, b):
         return Pair()
     still = _only_turned(a - first.size / 2, b - second.size / 2, first.size.max())
     return Pair(matches, moved=not still)
@@ -75,23 +73,11 @@ def _coarse(first: Features, second: Features) -> tuple[int, NDArray]:
     roll, agree = common_roll(first, second, matches)
     if agree.sum() >= _SURE_VOTES and min(roll, 256 - roll) < 4:
         a, b = _ends(first, second, matches[agree])
-        stamped = _stamped(first, second, a, b, fit_overlay(a, b)[0])
+        stamped = stamped_matches(first, second, a, b, fit_overlay(a, b)[0])
         if stamped.any():
             matches = np.delete(matches, np.flatnonzero(agree)[stamped], axis=0)
             roll, agree = common_roll(first, second, matches)
     return roll, matches[agree]
-
-
-def _stamped(
-    first: Features, second: Features, a: NDArray, b: NDArray, overlay: NDArray
-) -> NDArray:
-    """Return which matches are a stamp's: they stay in place while the picture changes."""
-    near = offsets(a, b, overlay) < 2 * OVERLAY_PX
-    if np.allclose(first.size, second.size) and not is_anchored(overlay, first.size, second.size):
-        overlay = np.array([1.0, 0, 0])
-        near = offsets(a, b, overlay) < OVERLAY_PX
-    suspect = near.sum() >= _FEWEST_STAMPED and is_anchored(overlay, first.size, second.size)
-    return near & (suspect and correlation(first, second, overlay) < 0.95)
 
 
 def _ends(first: Features, second: Features, matches: NDArray) -> tuple[NDArray, NDArray]:

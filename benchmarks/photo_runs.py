@@ -1,0 +1,63 @@
+"""Running `veduta ingest` as a user does, and reading what it cost and found."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.pose_scores import Pose
+from veduta import Veduta
+from veduta_schemas.photos import Site
+
+SURVEYED = ("fountain-P11", "herz-jesu-P8", "castle-P19", "temple-ring")
+
+
+@dataclass(frozen=True)
+class Ingested:
+    sites: list[Site]
+    cpu_s: float
+    """Of the command and its workers, starting them included."""
+    peak_mb: float
+    """Of the largest of those processes."""
+
+    @property
+    def poses(self) -> list[dict[str, Pose]]:
+        """Each site's cameras, by file name."""
+        return [
+            {Path(p.path).name: (np.array(p.rotation), np.array(p.center)) for p in site.photos}
+            for site in self.sites
+        ]
+
+
+def ingest(source: Path, store: Path) -> Ingested:
+    """Ingest with one worker process."""
+    options = ["--store", store, "--broker", "", "--jobs", "1"]
+    command = [sys.executable, "-m", "veduta", "ingest", source, *options]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"ingesting {source} failed")
+    sites = Veduta(store).photos().sites().sites
+    return Ingested(sites, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def emptied(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
+
+
+def copy_into(folder: Path, photos: Iterable[Path]) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    for photo in photos:
+        shutil.copyfile(photo, folder / photo.name)
+    return folder
+
+
+def photos_of(data: Path, name: str) -> list[Path]:
+    return sorted((data / "photos" / name / "images").iterdir())

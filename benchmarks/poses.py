@@ -1,0 +1,56 @@
+"""Camera poses and CPU time on each photo set, beside pycolmap's defaults."""
+
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.photo_runs import SURVEYED, emptied, ingest
+from benchmarks.pose_peer import run_peer
+from benchmarks.pose_scores import Pose, auc, badly_placed, read_truth
+from benchmarks.table import Row, main
+
+
+def measure(data: Path, work: Path) -> list[Row]:
+    """The peer takes ten minutes, so its results stay in `work` until they are deleted."""
+    rows, seconds, surveyed, peak_mb = [], [], [], 0.0
+    for folder in sorted((data / "photos").iterdir()):
+        truth, images = read_truth(folder), folder / "images"
+        ours = ingest(images, emptied(work / "poses" / folder.name))
+        peer = run_peer(images, work / "pycolmap" / f"{folder.name}.json")
+        summary = _summary(ours.poses, truth, ours.cpu_s)
+        if ours.sites and (fit := ours.sites[0].georeference):
+            summary += f"; a median {fit.median_error_m:.1f} m from its GPS"
+        name = f"{folder.name}, {len(list(images.iterdir()))} photos"
+        theirs = _summary(peer.sites, truth, peer.cpu_s)
+        rows.append(Row(name, summary, f"pycolmap: {theirs}", f"{peer.cpu_s / ours.cpu_s:.1f}x"))
+        seconds.append((ours.cpu_s, peer.cpu_s))
+        peak_mb = max(peak_mb, ours.peak_mb)
+        if folder.name in SURVEYED:
+            surveyed.append((auc(ours.poses, truth), auc(peer.sites, truth)))
+    (our_s, peer_s), (our_auc, peer_auc) = np.sum(seconds, axis=0), np.mean(surveyed, axis=0)
+    return [
+        *rows,
+        Row(
+            "Mean AUC@5 of the surveyed sets",
+            f"{our_auc:.1f}",
+            f"pycolmap: {peer_auc:.1f}",
+            f"{(100 - peer_auc) / (100 - our_auc):.1f}x less error",
+        ),
+        Row(
+            f"Photo ingestion, {len(seconds)} sets",
+            f"{our_s:.0f} s; {peak_mb:.0f} MB a process",
+            f"pycolmap: {peer_s:.0f} s",
+            f"{peer_s / our_s:.1f}x",
+        ),
+    ]
+
+
+def _summary(sites: list[dict[str, Pose]], truth: dict[str, Pose], cpu_s: float) -> str:
+    parts = [f"{' + '.join(str(len(site)) for site in sites) or 0} placed"]
+    if truth:
+        parts += [f"{len(badly_placed(sites, truth))} wrongly", f"AUC@5 {auc(sites, truth):.1f}"]
+    return ", ".join([*parts, f"{cpu_s:.1f} s"])
+
+
+if __name__ == "__main__":
+    main(measure, __doc__)
