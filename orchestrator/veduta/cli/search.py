@@ -32,6 +32,13 @@ def search(
     like: Annotated[
         str | None, Option(metavar="MODEL", help="An indexed model, left out of the hits.")
     ] = None,
+    site: Annotated[
+        str | None, Option(metavar="ID", help="A site, whose representative photos are used.")
+    ] = None,
+    cluster: Annotated[
+        str | None, Option(metavar="LAYER.N", help="Only this cluster of it, counting from 0.")
+    ] = None,
+    photos: Annotated[str, Option(metavar="NAME", help="The site's collection.")] = "photos",
     crop: Annotated[
         str | None,
         Option(metavar="L,T,R,B", help="The object's box, in fractions of the picture."),
@@ -63,11 +70,20 @@ def search(
     options |= {"crop": _box(crop), "under": under, "size": size}
     meshes = shared.connect(store, broker).meshes(collection)
     if batch:
-        if images or plot or no_wait:
-            raise UsageError("--batch goes with no IMAGE, --plot or --no-wait")
+        if images or site or plot or no_wait:
+            raise UsageError("--batch goes with no IMAGE, --site, --plot or --no-wait")
         _search_batch(meshes, batch, options, queue)
         return
     pictures: Sequence[Image] = images or ()
+    if site is not None:
+        from veduta.site_search import site_pictures
+
+        if crop:
+            raise UsageError("one --crop cannot suit all of a site's photos")
+        found = site_pictures(meshes.veduta.photos(photos), site, _cluster(cluster or "0.0"))
+        pictures = [*pictures, *found]
+    elif cluster:
+        raise UsageError("--cluster needs --site")
     if no_wait:
         say(meshes.veduta.queue.search(*pictures, collection=collection, **options).id)
         return
@@ -105,6 +121,13 @@ def _box(text: str | None) -> list[float] | None:
         return None if text is None else [float(side) for side in text.split(",")]
     except ValueError:
         raise UsageError(f"--crop {text}: give four numbers, such as 0.2,0.1,0.7,0.9") from None
+
+
+def _cluster(text: str) -> tuple[int, int]:
+    layer, _, place = text.partition(".")
+    if not (layer.isdecimal() and place.isdecimal()):
+        raise UsageError(f"--cluster {text}: give a layer and a place in it, such as 1.0")
+    return int(layer), int(place)
 
 
 def _submit(

@@ -1,0 +1,51 @@
+"""The command that serves the web app and the HTTP API."""
+
+from typing import Annotated
+
+from typer import Option, Typer
+
+from veduta.cli import options
+from veduta.cli.output import note
+
+commands = Typer()
+
+
+@commands.command()
+def serve(
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Any but loopback needs VEDUTA_TOKEN.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any that is free.")] = 8000,
+    allow_host: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A further name to answer to. [env: VEDUTA_ALLOWED_HOSTS]"),
+    ] = None,
+    tiles: Annotated[
+        str | None,
+        Option(metavar="URL", help="Map tiles, with {z}, {x} and {y}. [env: VEDUTA_TILES]"),
+    ] = None,
+    tiles_credit: Annotated[
+        str | None, Option(metavar="TEXT", help="Whose they are. [env: VEDUTA_TILES_CREDIT]")
+    ] = None,
+    open_browser: Annotated[bool, Option("--open", help="Open the app in a browser.")] = False,
+    store: options.Store = None,
+    broker: options.Broker = None,
+) -> None:
+    """Serve the web app and the HTTP API until stopped."""
+    import logging
+    import threading
+    import webbrowser
+
+    from veduta.web import server
+    from veduta_schemas.web import WebSettings
+
+    def announce(url: str) -> None:
+        note(f"Serving {url} (the API's reference is at {url}docs). Ctrl-C stops it.")
+        if open_browser:
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+    given = {"allowed_hosts": ",".join(allow_host or ()), "tiles": tiles}
+    given |= {"tiles_credit": tiles_credit}
+    settings = options.checked(WebSettings, {name: value for name, value in given.items() if value})
+    logging.basicConfig(format="%(asctime)s %(message)s", force=True)  # With tracebacks.
+    server.serve(options.connect(store, broker), settings, host, port, announce)

@@ -1,0 +1,52 @@
+"""The two halves joined: finding the model of the object that a site's photos show."""
+
+from typing import Unpack
+
+from veduta.meshes import MeshCollection
+from veduta.meshes.queries import SearchOptions
+from veduta.photos import PhotoCollection
+from veduta_schemas.errors import NotFoundError
+from veduta_schemas.meshes import SearchResult
+from veduta_schemas.photos import Cluster, Photo, Site
+from veduta_workers.search.query import QueryImage
+
+MOST_PHOTOS = 6
+
+
+def search_site(
+    meshes: MeshCollection,
+    photos: PhotoCollection,
+    site: str | None = None,
+    cluster: tuple[int, int] = (0, 0),
+    **options: Unpack[SearchOptions],
+) -> SearchResult:
+    """Search with the representative photos of a site, or of `site.layers[i][j]` given (i, j)."""
+    return meshes.search(*site_pictures(photos, site, cluster), **options)
+
+
+def site_pictures(
+    photos: PhotoCollection, site: str | None, cluster: tuple[int, int] = (0, 0)
+) -> list[QueryImage]:
+    """Return the stored copies of those photos, so their sources need not be reachable."""
+    chosen = representative_photos(photos.site(site), cluster)
+    return [QueryImage(photos.thumbnail(photo.id), photo.path) for photo in chosen]
+
+
+def representative_photos(
+    site: Site, cluster: tuple[int, int] = (0, 0), most: int = MOST_PHOTOS
+) -> list[Photo]:
+    """Return a cluster's own representative, then those of its largest parts, coarsest first."""
+    depth, place = cluster
+    if not (0 <= depth < len(site.layers) and 0 <= place < len(site.layers[depth])):
+        raise NotFoundError(f"site {site.name or site.id} has no cluster {place} in layer {depth}")
+    inside = set(site.layers[depth][place].photos)
+    by_path = {photo.path: photo for photo in site.photos if photo.path in inside}
+    chosen: dict[str, Photo] = {}
+    for layer in site.layers[depth:]:
+        parts: list[Cluster] = [part for part in layer if part.representative in inside]
+        for part in sorted(parts, key=lambda part: -len(part.photos)):
+            photo = by_path[part.representative]
+            chosen.setdefault(photo.copy_of or photo.path, photo)
+            if len(chosen) == most:
+                return list(chosen.values())
+    return list(chosen.values())

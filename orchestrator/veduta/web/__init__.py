@@ -1,0 +1,1 @@
+"""The HTTP API, the web app, and a site as a static page."""

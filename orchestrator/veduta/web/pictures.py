@@ -1,0 +1,48 @@
+"""Pictures for a browser. Each is encoded afresh from pixels, so none carries a tag."""
+
+from fastapi import Response
+
+from veduta.originals import read_original
+from veduta.photos import PhotoCollection
+from veduta_schemas.errors import InputError, NotFoundError
+from veduta_schemas.limits import Limits
+from veduta_workers.images import encode_jpeg, flatten, read_picture
+
+STORED_SIDE = 480
+LARGEST_SIDE = 2048
+
+
+def photo_jpeg(photos: PhotoCollection, photo_id: str, side: int) -> bytes:
+    """Return a photo no longer than `side`: from its source if that is reachable and needed."""
+    stored, limits = photos.thumbnail(photo_id), photos.veduta.settings.limits
+    if side < STORED_SIDE:
+        return as_jpeg(stored, limits, side)
+    if side > STORED_SIDE:
+        try:
+            return as_jpeg(read_original(photos.snapshot(), photo_id, limits), limits, side)
+        except (NotFoundError, InputError):
+            pass
+    return stored
+
+
+def as_jpeg(data: bytes, limits: Limits, side: int) -> bytes:
+    return encode_jpeg(flatten(read_picture(data, limits, max_side=side)))
+
+
+class _Lasting(Response):
+    """What is named by its content's id may be kept by the browser, and by no proxy."""
+
+    def __init__(self, content: bytes, status_code: int = 200) -> None:
+        super().__init__(content, status_code, {"Cache-Control": "private, max-age=3600"})
+
+
+class Png(_Lasting):
+    media_type = "image/png"
+
+
+class Jpeg(_Lasting):
+    media_type = "image/jpeg"
+
+
+class Binary(Response):
+    media_type = "application/octet-stream"

@@ -1,0 +1,130 @@
+"""A site in the compact form that the browser draws, for the app and for a shared page."""
+
+import posixpath
+from collections import Counter
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from veduta.photos import Points
+from veduta.photos.exports import relative_names
+from veduta.site_search import representative_photos
+from veduta_schemas.photos import Camera, Photo, Site
+from veduta_schemas.web import Plan, PlanLayer, PlanPhoto, SiteSummary
+from veduta_workers.sites import geography
+from veduta_workers.sites.catalogue import Catalogue
+from veduta_workers.snapshot import Snapshot
+
+MOST_POINTS = 60_000
+
+
+class Plans:
+    """Open it with `snapshot.opened(Plans)`."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        catalogue = snapshot.opened(Catalogue)
+        self.summaries = list(map(_summary, catalogue.sites.sites))
+        self.json = lru_cache(8)(
+            lambda site: plan_of(catalogue.site(site)).model_dump_json(exclude_defaults=True)
+        )
+
+
+def plan_of(site: Site, *, coordinates: bool = True, times: bool = True) -> Plan:
+    """Without `coordinates`, nothing in the plan says where on Earth it is."""
+    names, place = relative_names(site), {photo.path: i for i, photo in enumerate(site.photos)}
+    scale, fit = _frame(site)[0], site.georeference
+    photos = []
+    for photo, pose in zip(site.photos, _poses(site, site.photos), strict=True):
+        if coordinates and fit:
+            pose |= {"position": photo.position, "geotag_fault": geotag_fault(photo)}
+            if photo.geotag:
+                pose["geotag_at"] = np.round(geography.metres_between(fit.origin, photo.geotag), 2)
+        taken = photo.taken.isoformat() if times and photo.taken else None
+        photos.append(
+            PlanPhoto(id=photo.id, name=names[photo.path], credit=photo.credit, taken=taken, **pose)
+        )
+    return Plan(
+        id=site.id,
+        name=site.name,
+        folder=_folder(site),
+        in_metres=fit is not None,
+        origin=fit.origin if fit and coordinates else None,
+        viewing_distance=scale * site.viewing_distance,
+        points=site.points,
+        photos=photos,
+        layers=[
+            PlanLayer(
+                spacing=scale * spacing,
+                representatives=[place[cluster.representative] for cluster in layer],
+                parents=[cluster.parent for cluster in layer if cluster.parent is not None],
+            )
+            for layer, spacing in zip(site.layers, site.spacings, strict=True)
+        ],
+    )
+
+
+def on_plan(site: Site, camera: Camera, name: str) -> PlanPhoto:
+    return PlanPhoto(id="", name=name, position=camera.position, **_poses(site, [camera])[0])
+
+
+def pack_points(site: Site, points: Points) -> bytes:
+    """Return the surest points, lowest first: x, y and z of each as float32, then their colours."""
+    scale, rotation = _frame(site)
+    order = np.random.default_rng(0).permutation(len(points.xyz))
+    kept = order[np.argsort(-points.cameras[order], kind="stable")[:MOST_POINTS]]
+    kept = kept[np.argsort(points.xyz[kept, 2])]
+    xyz = scale * points.xyz[kept] @ rotation.T
+    return xyz.astype("<f4").tobytes() + points.rgb[kept].tobytes()
+
+
+def geotag_fault(photo: Photo) -> str | None:
+    if not photo.wrong_geotag:
+        return None
+    metres = photo.geotag_error_m or 0
+    distance = f"{metres:,.0f} m" if metres < 2000 else f"{metres / 1000:,.0f} km"
+    return f"its geotag is {distance} from where the other photos place it"
+
+
+def _frame(site: Site) -> tuple[float, np.ndarray]:
+    if not site.georeference:
+        return 1.0, np.eye(3)
+    move = geography.to_metres(site.georeference)
+    return move.scale, move.rotation
+
+
+def _poses(site: Site, cameras: list[Photo] | list[Camera]) -> list[dict[str, Any]]:
+    scale, rotation = _frame(site)
+    digits = 4 - int(np.log10(scale * site.viewing_distance))
+    centers = (scale * np.array([camera.center for camera in cameras]) @ rotation.T).round(digits)
+    axes = (np.array([camera.rotation for camera in cameras]) @ rotation.T).round(3).tolist()
+    return [
+        {
+            "center": center,
+            "right": right,
+            "forward": forward,
+            "half_view": [round(side / 2 / c.focal_px, 3) for side in (c.width, c.height)],
+        }
+        for c, center, (right, _, forward) in zip(cameras, centers.tolist(), axes, strict=True)
+    ]
+
+
+def _summary(site: Site) -> SiteSummary:
+    return SiteSummary(
+        id=site.id,
+        name=site.name,
+        folder=_folder(site),
+        photos=len(site.photos),
+        points=site.points,
+        layers=list(map(len, site.layers)),
+        covers=[photo.id for photo in representative_photos(site, most=3)],
+        position=site.position,
+        wrong_geotags=sum(photo.wrong_geotag for photo in site.photos),
+    )
+
+
+def _folder(site: Site) -> str:
+    """A folder called `images` or the like says nothing, so its parent's name is taken."""
+    folders = Counter(posixpath.dirname(photo.path) for photo in site.photos)
+    names = folders.most_common(1)[0][0].split("/")[::-1]
+    return next((n for n in names if n.lower() not in ("images", "img", "jpg", "dcim")), "")

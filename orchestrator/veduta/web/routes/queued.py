@@ -1,0 +1,42 @@
+"""Queries that workers answer."""
+
+from fastapi import APIRouter
+
+from veduta.web.forms import SearchForm, Upload, image_of
+from veduta.web.service import Serving
+from veduta_schemas.errors import NotFoundError, VedutaError
+from veduta_schemas.record import Fault
+from veduta_schemas.web import QueuedQuery
+
+router = APIRouter(prefix="/queue", tags=["Queued queries"])
+
+
+@router.post("/meshes/{collection}/search", status_code=202)
+async def queue_search(collection: str, form: SearchForm, service: Serving) -> QueuedQuery:
+    """Queue a search, and return its ticket."""
+    queue = service.veduta.queue
+    ticket = await service.answer(lambda: queue.send(form.query(), collection))
+    return QueuedQuery(id=ticket.id, state="waiting")
+
+
+@router.post("/photos/{collection}/locate", status_code=202)
+async def queue_locate(collection: str, image: Upload, service: Serving) -> QueuedQuery:
+    """Queue the locating of a photo, and return its ticket."""
+    queue = service.veduta.queue
+    ticket = await service.answer(lambda: queue.locate(image_of(image), collection))
+    return QueuedQuery(id=ticket.id, state="waiting")
+
+
+@router.get("/{id}")
+def get_queued(id: str, service: Serving) -> QueuedQuery:
+    """Say how far a query is. Its answer is kept for a day."""
+    queue = service.veduta.queue
+    ticket = queue.ticket(id)
+    if queue.state(id)["status"] == "PENDING":
+        raise NotFoundError(f"there is no query {id}; answers are kept for a day")
+    if not ticket.ready():
+        return QueuedQuery(id=id, state="waiting")
+    try:
+        return QueuedQuery(id=id, state="done", result=ticket.result())
+    except VedutaError as error:
+        return QueuedQuery(id=id, state="failed", error=Fault(code=error.code, message=str(error)))

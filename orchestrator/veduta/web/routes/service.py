@@ -1,0 +1,112 @@
+"""The service itself: what it offers, signing in, health and metrics."""
+
+from importlib.metadata import version
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from veduta.metrics import metrics_registry
+from veduta.web.access import COOKIE
+from veduta.web.forms import Upload, image_of
+from veduta.web.pictures import Jpeg, as_jpeg
+from veduta.web.service import Serving
+from veduta_schemas.errors import UnavailableError, VedutaError
+from veduta_schemas.record import shown
+from veduta_schemas.web import CollectionInfo, Health, Info, Login, Session
+from veduta_workers.search.query import blaming
+from veduta_workers.store.manifests import COLLECTIONS
+from veduta_workers.suffixes import MESH_SUFFIXES
+
+router = APIRouter(tags=["Service"])
+sessions = APIRouter(prefix="/session", tags=["Service"])
+probes = APIRouter(tags=["Service"])
+VERSION = version("veduta")
+_SESSION_S = 30 * 24 * 3600
+_PREVIEW_SIDE = 1024
+
+
+@router.get("/info")
+def get_info(service: Serving) -> Info:
+    """List the collections, and what this service offers."""
+    collections = [
+        CollectionInfo(
+            name=manifest.collection,
+            kind=manifest.kind,
+            snapshot=manifest.number,
+            items=manifest.items,
+            failed=len(manifest.failed),
+            method=manifest.recipe.get("method"),
+            materials=manifest.recipe.get("materials", False),
+            sources=[shown(source.location) for source in manifest.sources],
+        )
+        for manifest in service.manifests()
+    ]
+    return Info(
+        version=VERSION,
+        collections=collections,
+        queue=bool(service.veduta.settings.broker),
+        mesh_suffixes=sorted(MESH_SUFFIXES),
+        **service.settings.model_dump(include={"tiles", "tiles_credit", "max_upload_bytes"}),
+    )
+
+
+@router.post("/preview", response_class=Jpeg)
+async def preview(image: Upload, service: Serving) -> Jpeg:
+    """Return an upload as an upright JPEG, for formats that a browser cannot show."""
+
+    def work() -> bytes:
+        picture = image_of(image)
+        with blaming(picture.name):
+            return as_jpeg(picture.data, service.limits, _PREVIEW_SIDE)
+
+    return Jpeg(await service.answer(work))
+
+
+@sessions.get("")
+async def get_session(request: Request, service: Serving) -> Session:
+    """Say whether this client still has to give the token."""
+    access = service.access
+    return Session(needs_token=access.needs_token, signed_in=access.admits(request))
+
+
+@sessions.post("")
+async def sign_in(login: Login, request: Request, reply: Response, service: Serving) -> Session:
+    """Exchange the token for a cookie, as a browser needs for pictures."""
+    if not service.access.is_token(login.token):
+        raise HTTPException(401, "that is not the token")
+    secure = request.headers.get("origin", request.url.scheme).startswith("https")
+    reply.set_cookie(
+        COOKIE, service.access.cookie, _SESSION_S, secure=secure, httponly=True, samesite="strict"
+    )
+    return Session(needs_token=service.access.needs_token, signed_in=True)
+
+
+@sessions.delete("")
+async def sign_out(reply: Response, service: Serving) -> Session:
+    """Take the cookie away."""
+    reply.delete_cookie(COOKIE)
+    return Session(needs_token=service.access.needs_token, signed_in=not service.access.needs_token)
+
+
+@probes.get("/healthz")
+async def is_alive() -> Health:
+    """Answers as long as the service runs."""
+    return Health()
+
+
+@probes.get("/readyz")
+def is_ready(service: Serving) -> Health:
+    """Answers 200 while the store does, and else 503."""
+    try:
+        list(service.veduta.store.folders(COLLECTIONS))
+    except VedutaError:
+        raise UnavailableError("the store does not answer") from None
+    return Health()
+
+
+@probes.get("/metrics", response_class=PlainTextResponse)
+def metrics(service: Serving) -> Response:
+    """Prometheus metrics of the store and the broker."""
+    body = generate_latest(metrics_registry(service.veduta))
+    return Response(body, media_type=CONTENT_TYPE_LATEST)

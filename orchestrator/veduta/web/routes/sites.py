@@ -1,0 +1,122 @@
+"""A photo collection's sites and photos, and locating a new photo."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Response
+from fastapi import Query as InUrl
+
+from veduta.site_search import representative_photos, site_pictures
+from veduta.web.forms import Hits, Id, Paging, Upload, image_of
+from veduta.web.pictures import LARGEST_SIDE, STORED_SIDE, Binary, Jpeg, photo_jpeg
+from veduta.web.plans import Plans, geotag_fault, on_plan, pack_points
+from veduta.web.service import Serving
+from veduta_schemas.photos import Site, Unplaced
+from veduta_schemas.web import (
+    LocatedOnPlan,
+    Page,
+    Plan,
+    SiteSearchResult,
+    SiteSummary,
+    WrongGeotag,
+)
+from veduta_workers.search import searcher
+from veduta_workers.search.query import Query, blaming
+from veduta_workers.sites import locating
+from veduta_workers.sites.catalogue import Catalogue
+
+router = APIRouter(prefix="/photos/{collection}", tags=["Photos"])
+
+
+@router.post("/locate")
+async def locate(collection: str, image: Upload, service: Serving) -> LocatedOnPlan:
+    """Find the site, pose and cluster of a new photo. The collection does not change."""
+
+    def work() -> LocatedOnPlan:
+        snapshot, photo = service.veduta.photos(collection).snapshot(), image_of(image)
+        with blaming(photo.name):
+            found = locating.locate(snapshot, photo.data, service.limits)
+        camera = found.camera and on_plan(
+            snapshot.opened(Catalogue).site(found.site), found.camera, photo.name
+        )
+        return LocatedOnPlan(**dict(found), on_plan=camera)
+
+    return await service.answer(work)
+
+
+@router.get("/sites")
+def list_sites(collection: str, paging: Paging, service: Serving) -> Page[SiteSummary]:
+    """List the sites, the largest first."""
+    return paging.of(service.veduta.photos(collection).snapshot().opened(Plans).summaries)
+
+
+@router.get("/sites/{site}")
+def get_site(collection: str, site: str, service: Serving) -> Site:
+    """A site with all its cameras and layers, as `veduta sites --json` gives it."""
+    return service.veduta.photos(collection).site(site)
+
+
+@router.get("/sites/{site}/plan", response_model=Plan)
+def site_plan(collection: str, site: str, service: Serving) -> Response:
+    """The site in a compact form, turned north up and in metres if it has geotags."""
+    plans = service.veduta.photos(collection).snapshot().opened(Plans)
+    return Response(plans.json(site), media_type="application/json")
+
+
+@router.get("/sites/{site}/points", response_class=Binary)
+def site_points(collection: str, site: str, service: Serving) -> Binary:
+    """Up to 60,000 points in the plan's frame: three float32 each, then three bytes each."""
+    photos = service.veduta.photos(collection)
+    return Binary(pack_points(photos.site(site), photos.points(site)))
+
+
+@router.get("/sites/{site}/models")
+async def search_with_site(
+    collection: str,
+    site: str,
+    service: Serving,
+    meshes: Annotated[str, InUrl(description="The mesh collection to search.")] = "meshes",
+    layer: int = 0,
+    cluster: int = 0,
+    k: Hits = 10,
+) -> SiteSearchResult:
+    """Find this object's model: search with the representative photos of a site or cluster."""
+    photos, models = service.veduta.photos(collection), service.veduta.meshes(meshes)
+
+    def work() -> SiteSearchResult:
+        query = Query(site_pictures(photos, site, (layer, cluster)), k=k)
+        used = representative_photos(photos.site(site), (layer, cluster))
+        found = searcher.search(models.snapshot(), query, service.limits)
+        return SiteSearchResult(**dict(found), photos=[photo.id for photo in used])
+
+    return await service.answer(work)
+
+
+@router.get("/unplaced")
+def list_unplaced(collection: str, paging: Paging, service: Serving) -> Page[Unplaced]:
+    """List the photos that are in no site, each with the reason."""
+    return paging.of(service.veduta.photos(collection).sites().unplaced)
+
+
+@router.get("/wrong-geotags")
+def list_wrong_geotags(collection: str, paging: Paging, service: Serving) -> Page[WrongGeotag]:
+    """List the placed photos whose geotags their sites contradict."""
+    return paging.of(
+        [
+            WrongGeotag(id=photo.id, path=photo.path, site=site.id, reason=reason)
+            for site in service.veduta.photos(collection).sites().sites
+            for photo in site.photos
+            if (reason := geotag_fault(photo))
+        ]
+    )
+
+
+@router.get("/pictures/{id}", response_class=Jpeg)
+async def photo_picture(
+    collection: str,
+    id: Id,
+    service: Serving,
+    side: Annotated[int, InUrl(ge=16, le=LARGEST_SIDE)] = STORED_SIDE,
+) -> Jpeg:
+    """A photo, upright and without tags. Above 480 pixels it needs its source to be reachable."""
+    photos = service.veduta.photos(collection)
+    return Jpeg(await service.draw(lambda: photo_jpeg(photos, id, side)))

@@ -1,0 +1,107 @@
+"""What the routes share: the store, the limits, and the threads that do heavy work."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request
+
+from veduta.client import Veduta
+from veduta.web.access import Access
+from veduta_schemas.errors import BusyError, DamagedError, LimitError, VedutaError
+from veduta_schemas.limits import Limits
+from veduta_schemas.snapshots import Manifest
+from veduta_schemas.web import WebSettings
+from veduta_workers.execution.machine import default_jobs
+from veduta_workers.store import manifests
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+_MOST_WAITING = 64
+_UNPACKED_FOLD = 8
+
+
+class Service:
+    def __init__(self, veduta: Veduta, settings: WebSettings, access: Access) -> None:
+        self.veduta = veduta
+        self.settings = settings
+        self.access = access
+        own = veduta.settings
+        self.limits = Limits(
+            max_file_bytes=min(own.max_file_bytes, settings.max_upload_bytes),
+            max_unpacked_bytes=min(
+                own.max_unpacked_bytes, _UNPACKED_FOLD * settings.max_upload_bytes
+            ),
+            max_faces=own.max_faces,
+            max_pixels=min(own.max_pixels, settings.max_upload_pixels),
+        )
+        """For uploads."""
+        # Few and lasting threads: each one's allocator keeps the peak of the work that it did.
+        self._queries = ThreadPoolExecutor(default_jobs(), "query")
+        self._pictures = ThreadPoolExecutor(default_jobs(), "picture")
+        self._waiting = 0
+
+    async def answer(self, work: Callable[[], T]) -> T:
+        """Run a query in its turn. Until then its upload waits on disk."""
+        if self._waiting >= _MOST_WAITING:
+            raise BusyError("too many queries are waiting; try again, or queue them")
+        self._waiting += 1
+        try:
+            return await asyncio.wrap_future(self._queries.submit(work))
+        except LimitError as error:
+            raise LimitError(self._naming_own_limit(str(error))) from error
+        finally:
+            self._waiting -= 1
+
+    async def draw(self, work: Callable[[], T]) -> T:
+        """Make a picture, without waiting behind queries."""
+        return await asyncio.wrap_future(self._pictures.submit(work))
+
+    def manifests(self) -> list[Manifest]:
+        """Return every collection's latest manifest. `status` reports those that are damaged."""
+        store, found = self.veduta.store, []
+        for name in sorted(store.folders(manifests.COLLECTIONS)):
+            try:
+                found.append(manifests.latest_manifest(store, name))
+            except DamagedError:
+                continue
+        return [manifest for manifest in found if manifest]
+
+    def warm_up(self) -> None:
+        """Load kernels, encoders and indexes in the background, before anyone waits for them."""
+        self._queries.submit(self._warm_up)
+
+    def close(self) -> None:
+        for pool in (self._queries, self._pictures):
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _warm_up(self) -> None:
+        try:
+            for manifest in self.manifests():
+                if manifest.kind == "photos":
+                    self.veduta.photos(manifest.collection).sites()
+                    continue
+                meshes = self.veduta.meshes(manifest.collection)
+                for model in meshes.models(limit=1).models:
+                    meshes.search(meshes.picture(model.id))
+                    if manifest.recipe.get("method") == "appearance":
+                        meshes.search(text="a chair")
+        except VedutaError as error:
+            log.warning("Not warmed up, because %s", error)
+
+    def _naming_own_limit(self, message: str) -> str:
+        own = self.veduta.settings
+        if self.limits.max_pixels < own.max_pixels:
+            message = message.replace("VEDUTA_MAX_PIXELS", "VEDUTA_MAX_UPLOAD_PIXELS")
+        if self.limits.max_unpacked_bytes < own.max_unpacked_bytes:
+            message = message.replace("VEDUTA_MAX_UNPACKED_BYTES", "VEDUTA_MAX_UPLOAD_BYTES")
+        return message
+
+
+async def _service(request: Request) -> Service:
+    return request.app.state.service
+
+
+Serving = Annotated[Service, Depends(_service)]

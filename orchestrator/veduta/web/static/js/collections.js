@@ -1,0 +1,36 @@
+// Choosing among the store's collections of one kind.
+
+import { link } from "./api.js";
+import { h } from "./dom.js";
+import { emptyState } from "./widgets.js";
+
+/** Return the one that is named, or else the last used, the default or the first. */
+export function pickCollection(info, kind, name) {
+  const all = info.collections.filter((collection) => collection.kind === kind);
+  const called = (wanted) => all.find((collection) => collection.name === wanted);
+  if (name && !called(name)) {
+    throw Object.assign(new Error(`There is no collection of ${kind} named ${name}.`), { code: "not_found" });
+  }
+  const chosen = called(name) ?? called(sessionStorage[kind]) ?? called(kind) ?? all[0];
+  if (chosen) sessionStorage[kind] = chosen.name;
+  return chosen;
+}
+
+/** A menu, if there is more than one. */
+export function collectionMenu(info, chosen, section, parameters = () => ({})) {
+  const all = info.collections.filter(({ kind }) => kind === chosen.kind);
+  const onchange = ({ target }) => (location.hash = link([section, target.value], parameters()));
+  const options = all.map(({ name }) => h("option", { selected: name === chosen.name }, name));
+  return all.length > 1 && h("select.field", { "aria-label": "Collection", onchange }, options);
+}
+
+const FIRST_STEPS = {
+  meshes: ["cube", "No models yet", "`veduta index FOLDER` adds a folder of meshes."],
+  photos: ["pin", "No photos yet", "`veduta ingest FOLDER` sorts a folder of photos into sites."],
+};
+
+export function noCollection(kind) {
+  const [name, title, step] = FIRST_STEPS[kind];
+  const runs = h("a.button", { href: "#/runs" }, "Watch the runs");
+  return { title, content: emptyState(name, title, `${step} \`veduta demo\` makes some to try.`, runs) };
+}

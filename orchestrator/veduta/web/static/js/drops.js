@@ -1,0 +1,38 @@
+// Files that are dropped or pasted anywhere in the window go to the page's `drop`.
+
+import { fill, h } from "./dom.js";
+import { icon } from "./icons.js";
+
+export function acceptDrops() {
+  const drops = { target: null };
+  const hint = h("p");
+  const veil = document.body.appendChild(h(".drop-veil", { hidden: true }, h("div", icon("picture"), hint)));
+  const hasFiles = (event) => event.dataTransfer.types.includes("Files");
+  let depth = 0;
+
+  addEventListener("dragenter", (event) => {
+    if (!hasFiles(event) || !drops.target) return;
+    depth += 1;
+    fill(hint, drops.target.hint);
+    veil.hidden = false;
+  });
+  addEventListener("dragleave", () => {
+    depth = Math.max(depth - 1, 0);
+    veil.hidden = !depth;
+  });
+  // Left to itself, the browser would leave the app and show the file.
+  addEventListener("dragover", (event) => hasFiles(event) && event.preventDefault());
+  addEventListener("drop", (event) => {
+    depth = 0;
+    veil.hidden = true;
+    take(event, event.dataTransfer);
+  });
+  addEventListener("paste", (event) => take(event, event.clipboardData));
+
+  function take(event, { files }) {
+    if (!files.length) return;
+    event.preventDefault();
+    drops.target?.take([...files]);
+  }
+  return drops;
+}

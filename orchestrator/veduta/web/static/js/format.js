@@ -1,0 +1,30 @@
+// Numbers, names and times as people read them.
+
+export const number = (value) => value.toLocaleString("en");
+
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+export const sentence = (text) => text.replace(/^\p{Ll}(?=\p{L}*[ ,])/u, (c) => c.toUpperCase());
+
+export const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
+
+export const siteTitle = (site) => site.name || site.folder || `Site ${site.id}`;
+
+export function dimensions(model) {
+  const side = (length) => number(length >= 1000 ? Math.round(length) : +length.toPrecision(3));
+  return `${model.dimensions.map(side).join(" × ")} ${model.unit ?? ""}`.trim();
+}
+
+export function coordinates({ latitude, longitude }, digits = 5) {
+  const part = (degrees, signs) => `${Math.abs(degrees).toFixed(digits)}° ${signs[+(degrees < 0)]}`;
+  return `${part(latitude, "NS")}, ${part(longitude, "EW")}`;
+}
+
+export function duration(seconds) {
+  if (seconds < 100) return `${+seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
+  if (seconds < 3600) return `${Math.round(seconds / 60)} min`;
+  return seconds < 172800 ? `${+(seconds / 3600).toFixed(1)} h` : `${+(seconds / 86400).toFixed(1)} days`;
+}
+
+export const moment = (time) =>
+  new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

@@ -1,0 +1,85 @@
+// One model: a 3D view, its facts, its characteristic views, duplicates and similar models.
+
+import { address, get, getBytes, link } from "../api.js";
+import { pickCollection } from "../collections.js";
+import { fill, h, prefersStillness } from "../dom.js";
+import { counted, dimensions, fileName, number } from "../format.js";
+import { icon } from "../icons.js";
+import { modelCard, skeletons, viewAddress } from "../model/cards.js";
+import { modelViewer } from "../model/viewer.js";
+import { searchOnDrop } from "../search/query.js";
+import { errorState, facts, iconButton, picture, toast } from "../widgets.js";
+
+const SIMILAR = 12;
+
+export async function modelPage({ info, collection: name, id, parameters, signal }) {
+  const collection = pickCollection(info, "meshes", name);
+  const at = ["meshes", name, "models", id];
+  const [model, bytes] = await Promise.all([get(at, {}, signal), getBytes([...at, "surface"], signal)]);
+  const title = fileName(model.path);
+  const viewer = modelViewer({
+    bytes,
+    standard: model.viewpoint.rotation,
+    start: rotationIn(parameters.view),
+    still: (rotation) => viewAddress(collection, id, { rotation }, 768),
+    signal,
+  });
+
+  function viewButton(view, i) {
+    const label = `View ${i + 1}, which stands for ${view.represents} of 320`;
+    const onclick = () => {
+      viewer.turnTo(view.rotation);
+      viewer.element.scrollIntoView({ block: "nearest", behavior: prefersStillness() ? "auto" : "smooth" });
+    };
+    return h("button.view", { type: "button", title: label, "aria-label": label, onclick }, picture(viewAddress(collection, id, view, 112)));
+  }
+
+  function section(heading, loading, load) {
+    const body = h("div", loading);
+    const show = () =>
+      load().then(
+        (content) => fill(body, content),
+        (error) => signal.aborted || fill(body, errorState("This did not load", error, show)),
+      );
+    show();
+    return h("section.shelf", h("h2", heading), body);
+  }
+  const cards = (models, label) => h(".grid", models.map((other) => modelCard(collection, other, { label: label?.(other) })));
+
+  const details = h(
+    ".model-details",
+    h("a.back", { href: link(["models", name]) }, icon("left"), name),
+    h("h1", title),
+    model.downloadable
+      ? h("a.button.primary", { href: address([...at, "file"]), download: true }, icon("download"), "Download")
+      : h("p.muted", "Its file cannot be reached from this service."),
+    facts([
+      ["Size", dimensions(model) + (model.unit ? "" : " (no unit)")],
+      ["Faces", number(model.faces)],
+      ["Id", h("code", model.id)],
+    ]),
+    h("h2", model.paths.length > 1 ? counted(model.paths.length, "path") : "Path"),
+    h("ul.paths", model.paths.map(pathRow)),
+    h("h2", counted(model.views.length, "characteristic view")),
+    h(".views", model.views.map(viewButton)),
+  );
+  const content = h(
+    ".page",
+    h(".model-top", viewer.element, details),
+    section("Similar models", h(".grid", skeletons(6)), async () => {
+      const { results } = await get([...at, "similar"], { k: SIMILAR }, signal);
+      return results.length ? cards(results) : h("p.muted", "The collection has no other model.");
+    }),
+  );
+  return { title, content, drop: searchOnDrop(info, collection) };
+}
+
+function rotationIn(text = "") {
+  const values = text.split(",").map(Number);
+  if (values.length === 9 && values.every(Number.isFinite)) return [0, 3, 6].map((i) => values.slice(i, i + 3));
+}
+
+function pathRow(path) {
+  const copy = () => navigator.clipboard.writeText(path).then(() => toast("Copied the path."));
+  return h("li", h("code", path), navigator.clipboard && iconButton("copy", "Copy the path", copy));
+}

@@ -1,0 +1,43 @@
+// Finding where a dropped photo was taken, and going there.
+
+import { checkSize, link, post, showable } from "../api.js";
+import { fill, h } from "../dom.js";
+import { sentence } from "../format.js";
+import { button, chooseFiles, emptyState, errorState } from "../widgets.js";
+
+let located = null;
+
+/** Hand the last answer to the site's page, once. */
+export function takeLocated() {
+  const answer = located;
+  located = null;
+  return answer;
+}
+
+export function locator(info, collection, signal) {
+  async function take([file]) {
+    const cancelled = new AbortController();
+    const dialog = h("dialog.sheet", { "aria-label": "Locate a photo" });
+    const show = (content, label) => fill(dialog, content, button("", label, () => dialog.close()));
+    dialog.addEventListener("close", () => {
+      cancelled.abort();
+      dialog.remove();
+    });
+    signal.addEventListener("abort", () => dialog.close());
+    show(h(".empty", h(".spinner"), h("h2", "Looking for the place"), h("p", file.name)), "Cancel");
+    document.body.appendChild(dialog).showModal();
+    try {
+      checkSize([file], info);
+      const answer = await (await post(["photos", collection, "locate"], [["image", file]], cancelled.signal)).json();
+      if (!answer.found) return show(emptyState("pin", "Not from any of these sites", `${sentence(answer.reason)}.`), "Close");
+      located = { ...answer, src: await showable(file) };
+      location.hash = link(["sites", collection, answer.site], { located: Date.now() });
+    } catch (error) {
+      show(errorState("That photo could not be located", error), "Close");
+    }
+  }
+  return {
+    drop: { hint: "Drop a photo to see where it was taken", take },
+    button: (classes) => button("pin", "Locate a photo", () => chooseFiles({ accept: "image/*,.heic,.heif" }, take), classes),
+  };
+}

@@ -1,0 +1,112 @@
+// A site in 3D: its points, and each camera as a pyramid.
+
+import { cleared, liveCanvas } from "../canvas.js";
+import { clamp, h } from "../dom.js";
+import { surface } from "../gestures.js";
+import { cross, dot, scaled, sum } from "../vectors.js";
+import { photoNear } from "./cameras.js";
+import { COLOURS, isWithin, partsOf } from "./tree.js";
+
+const MOST_PYRAMIDS = 400;
+const CORNERS = [[-1, -1], [1, -1], [1, 1], [-1, 1]];
+
+export function orbitView(site) {
+  const { plan, layers, cloud, located, signal } = site;
+  const { canvas, redraw } = liveCanvas(signal, draw);
+  const images = new Map();
+  const corners = [...cloud.box(0.12), ...plan.photos.map((photo) => photo.center)];
+  const [low, high] = [Math.min, Math.max].map((pick) => [0, 1, 2].map((i) => corners.reduce((at, p) => pick(at, p[i]), corners[0][i])));
+  const span = Math.hypot(...sum(high, scaled(low, -1)));
+  let [target, distance, heading, pitch, focal, rows] = [];
+
+  function reset() {
+    const [east, north] = site.focus.photo.forward;
+    [target, distance, heading, pitch] = [scaled(sum(low, high), 0.5), 1.05 * span, Math.atan2(north, east) + 0.3, 0.5];
+    redraw();
+  }
+  function axes() {
+    const forward = [Math.cos(pitch) * Math.cos(heading), Math.cos(pitch) * Math.sin(heading), -Math.sin(pitch)];
+    const right = [Math.sin(heading), -Math.cos(heading), 0];
+    return [right, cross(forward, right), forward];
+  }
+  /** Left, top and depth, or null behind the eye. */
+  function project(point) {
+    const [x, y, w] = rows.map((row) => dot(row, point) + row[3]);
+    return w > 0.01 * distance ? [x / w, y / w, w] : null;
+  }
+  function imageOf(photo) {
+    if (!images.has(photo)) images.set(photo, h("img", { onload: redraw, src: photo.src ?? site.photo(photo.id, 160) }));
+    return images.get(photo);
+  }
+
+  function drawPyramid(pen, photo, colour, depth, image) {
+    const down = cross(photo.forward, photo.right);
+    const corner = ([x, y]) => sum(photo.forward, scaled(photo.right, x * photo.half_view[0]), scaled(down, y * photo.half_view[1]));
+    const [apex, ...base] = [photo.center, ...CORNERS.map((at) => sum(photo.center, scaled(corner(at), depth)))].map(project);
+    if (!apex || !base.every(Boolean)) return;
+    if (image?.naturalWidth) {
+      const [[x, y], across, , below] = base;
+      pen.save();
+      pen.clip(new Path2D(`M${base.map((at) => at.slice(0, 2)).join("L")}`));
+      pen.transform(across[0] - x, across[1] - y, below[0] - x, below[1] - y, x, y);
+      pen.drawImage(image, -0.02, -0.02, 1.06, 1.06);
+      pen.restore();
+    }
+    Object.assign(pen, { strokeStyle: colour, lineWidth: image ? 1.75 : 1.1, lineJoin: "round" });
+    pen.beginPath();
+    base.forEach(([x, y], i) => {
+      pen.moveTo(apex[0], apex[1]);
+      pen.lineTo(x, y);
+      pen.lineTo(base[(i + 1) % 4][0], base[(i + 1) % 4][1]);
+    });
+    pen.stroke();
+  }
+
+  function draw(frame) {
+    const [right, down, forward] = axes();
+    const eye = sum(target, scaled(forward, -distance));
+    focal = 1.15 * Math.min(frame.width, 1.25 * frame.height);
+    const row = (axis, middle) => sum(scaled(axis, focal), scaled(forward, middle));
+    rows = [row(right, frame.width / 2), row(down, frame.height / 2), forward].map((r) => [...r, -dot(r, eye)]);
+    const pen = cleared(canvas, frame.ratio);
+    cloud.draw(pen, rows, distance < 0.5 * span ? 3 : 2, frame);
+    const [parts, depth] = [partsOf(site.focus), span / 45];
+    const layer = parts[0]?.layer ?? layers.length - 1;
+    const isCrowded = plan.photos.length > MOST_PYRAMIDS;
+    const arePyramids = (photo) => !isCrowded || (site.focus.photos.length <= MOST_PYRAMIDS && isWithin(photo, site.focus));
+    for (const photo of plan.photos) {
+      const colour = COLOURS[photo.clusters[layer].colour];
+      pen.globalAlpha = isWithin(photo, site.focus) ? 1 : 0.25;
+      if (arePyramids(photo)) drawPyramid(pen, photo, colour, isCrowded ? depth / 3 : depth);
+      else {
+        const spot = project(photo.center);
+        pen.fillStyle = colour;
+        if (spot) pen.fillRect(Math.round(spot[0]) - 1, Math.round(spot[1]) - 1, 3, 3);
+      }
+    }
+    pen.globalAlpha = 1;
+    for (const part of parts.slice(0, 24)) drawPyramid(pen, part.photo, COLOURS[part.colour], 2.4 * depth, imageOf(part.photo));
+    if (located) drawPyramid(pen, located.photo, frame.inks.danger, 3 * depth, imageOf(located.photo));
+  }
+
+  const actions = {
+    drag(dx, dy, pans) {
+      const [right, down] = axes();
+      if (pans) target = sum(target, scaled(right, (-dx * distance) / focal), scaled(down, (-dy * distance) / focal));
+      else [heading, pitch] = [heading - dx * 0.006, clamp(pitch + dy * 0.006, -1.55, 1.55)];
+      redraw();
+    },
+    zoom(factor) {
+      distance = clamp(distance / factor, span / 50, 8 * span);
+      redraw();
+    },
+    tap(at) {
+      const photo = photoNear(plan.photos, at, ({ center }) => project(center));
+      if (photo) site.open(photo);
+    },
+    reset,
+  };
+  reset();
+  const hint = h("p.stage-hint", "Drag to turn · with Shift to move");
+  return { element: h(".stage", surface("The site in 3D. Arrow keys turn it.", actions, canvas), hint), follow: redraw };
+}

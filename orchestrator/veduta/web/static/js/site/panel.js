@@ -1,0 +1,57 @@
+// Beside the plan: the cluster in focus, the way back up, and what it splits into.
+
+import { h } from "../dom.js";
+import { coordinates, counted, fileName, number, sentence, siteTitle } from "../format.js";
+import { icon } from "../icons.js";
+import { picture } from "../widgets.js";
+import { ancestry, COLOURS, partsOf } from "./tree.js";
+
+const MOST_FAULTS = 50;
+
+export function sitePanel(site) {
+  const { plan, focus, located } = site;
+  const summary = [counted(plan.photos.length, "photo"), counted(plan.points, "point")];
+  const steps = ancestry(focus).filter((cluster) => cluster.photos.length !== cluster.parent?.photos.length);
+  const crumb = (cluster) =>
+    h(
+      "button",
+      { type: "button", "aria-current": cluster === steps.at(-1) && "location", onclick: () => site.choose(cluster) },
+      cluster.parent ? counted(cluster.photos.length, "photo") : "Whole site",
+    );
+  const remark = (classes, photo, title, text) =>
+    h(
+      `button.remark${classes}`,
+      { type: "button", onclick: () => site.open(photo) },
+      picture(photo.src ?? site.photo(photo.id, 160)),
+      h("span", h("strong", title), h("span", text)),
+    );
+  const faulty = focus.photos.filter((photo) => photo.geotag_fault).slice(0, MOST_FAULTS);
+  const parts = partsOf(focus);
+  return [
+    h("header", site.back, h("h1", siteTitle(plan)), h("p.muted", summary.join(" · ")), plan.origin && h("p.muted", coordinates(plan.origin))),
+    located &&
+      remark(
+        ".is-found",
+        located.photo,
+        "Your photo was taken here",
+        located.photo.position ? coordinates(located.photo.position) : `Nearest to ${fileName(located.nearest)}`,
+      ),
+    h("nav.crumbs", { "aria-label": "Clusters" }, steps.map((cluster, i) => [i && icon("right"), crumb(cluster)])),
+    h(".tiles", (parts.length ? parts : [focus]).map((cluster) => tile(site, cluster))),
+    faulty.map((photo) => remark(".is-fault", photo, photo.name, sentence(photo.geotag_fault))),
+    site.actions && h(".panel-actions", site.actions(focus)),
+  ];
+}
+
+function tile(site, cluster) {
+  const { photo, photos } = cluster;
+  const element = h(
+    "button.tile",
+    { type: "button", onclick: () => site.choose(cluster) },
+    h("span.tile-picture", picture(site.photo(photo.id)), photos.length > 1 && h("span.count", number(photos.length))),
+    h("strong", photos.length > 1 ? counted(photos.length, "photo") : photo.name),
+    photo.credit && h("span.credit", `Photo: ${photo.credit}`),
+  );
+  element.style.setProperty("--colour", COLOURS[cluster.colour]);
+  return element;
+}

@@ -1,0 +1,139 @@
+// A site from above. The zoom chooses the layer, and each of its clusters shows its representative.
+
+import { cleared, liveCanvas } from "../canvas.js";
+import { fill, h } from "../dom.js";
+import { counted, number } from "../format.js";
+import { surface } from "../gestures.js";
+import { icon } from "../icons.js";
+import { Basemap, roundBelow } from "./basemap.js";
+import { drawCameras, drawDots, drawGeotags, drawWedge, photoNear } from "./cameras.js";
+import { Pins, pinSide } from "./pins.js";
+import { COLOURS, isWithin, partsOf } from "./tree.js";
+import { Viewport } from "./viewport.js";
+
+export function planView(site) {
+  const { plan, layers, cloud, located, signal } = site;
+  const { canvas, redraw } = liveCanvas(signal, draw);
+  const [view, pins] = [new Viewport(redraw), new Pins()];
+  const basemap = plan.origin && new Basemap(plan.origin, site, redraw);
+  const pinsByLayer = makePins(site);
+  const extent = [...plan.photos.map((photo) => photo.center), ...cloud.box(0.1)];
+  const ruler = h(".ruler");
+  const steps = layers.map((clusters, layer) => {
+    const label = `Layer ${layer + 1}: ${counted(clusters.length, layer === layers.length - 1 ? "photo" : "cluster")}`;
+    return h("button", { type: "button", title: label, "aria-label": label, onclick: () => showLayer(layer) }, number(clusters.length));
+  });
+  let [onEarth, shownLayer] = [false, -1];
+
+  /** The scale from which a layer's pins have room. */
+  const threshold = (layer) => (1.15 * pinSide(view)) / plan.layers[layer].spacing;
+  const layerAt = (scale) => Math.max(layers.findLastIndex((_, layer) => scale >= threshold(layer)), 0);
+
+  function showLayer(layer) {
+    const [from, to] = [threshold(layer), layer + 1 < layers.length ? threshold(layer + 1) : Infinity];
+    const whole = view.around(extent);
+    const scale = Math.min(Math.max(whole.scale, 1.05 * from), 0.95 * to);
+    const gap = ({ center }) => Math.hypot(center[0] - view.x, center[1] - view.y);
+    const [x, y] = plan.photos.reduce((best, photo) => (gap(photo) < gap(best) ? photo : best)).center;
+    view.fly(scale < 1.5 * whole.scale ? { ...whole, scale } : { x, y, scale });
+  }
+
+  /** The view in which a cluster has just come apart. */
+  function viewOf(cluster) {
+    if (!cluster.parent) return view.around(extent);
+    const framed = view.around([...cluster.photos.map((photo) => photo.center), ...(located?.cluster === cluster ? [located.photo.center] : [])]);
+    const parted = partsOf(cluster)[0]?.layer ?? layers.length - 1;
+    const most = parted + 1 < layers.length ? 0.95 * threshold(parted + 1) : 2.5 * threshold(parted);
+    return { ...framed, scale: Math.max(Math.min(framed.scale, most), 1.05 * threshold(parted)) };
+  }
+
+  function draw(frame) {
+    const isFirst = !view.width;
+    Object.assign(view, { width: frame.width, height: frame.height });
+    view.least = onEarth ? 400 / basemap.girth : Math.min(threshold(0), threshold(1) / 3);
+    view.most = Math.max(12 * threshold(layers.length - 1), (20 * view.width) / plan.viewing_distance);
+    if (isFirst) Object.assign(view, viewOf(site.focus));
+    const [pen, layer, { scale }] = [cleared(canvas, frame.ratio), layerAt(view.scale), view];
+    const [left, top] = view.toScreen(0, 0);
+    if (onEarth) basemap.draw(pen, view, frame.inks);
+    const size = scale * plan.viewing_distance > 700 ? 3 : 2;
+    cloud.draw(pen, [[scale, 0, 0, left], [0, -scale, 0, top], [0, 0, 0, 1]], size, frame);
+    if (onEarth) drawGeotags(pen, plan.photos, view, frame.inks);
+    pins.draw(pen, pinsByLayer[layer], view, ({ cluster }) => Boolean(cluster) && !touches(cluster, site.focus));
+    drawCameras(pen, plan.photos, view, layer, site.focus, frame.inks);
+    if (located) {
+      const spot = view.toScreen(...located.photo.center);
+      Object.assign(pen, { fillStyle: FOUND, globalAlpha: 0.3 });
+      drawWedge(pen, spot, located.photo, 70);
+      pen.globalAlpha = 1;
+      drawDots(pen, [spot], FOUND, frame.inks.surface, 7);
+    }
+    if (layer !== shownLayer) steps.forEach((step, i) => (step.ariaPressed = i === layer));
+    shownLayer = layer;
+    if (plan.in_metres) {
+      const metres = roundBelow(110 / scale);
+      ruler.style.width = `${metres * scale}px`;
+      ruler.textContent = metres < 1000 ? `${+metres.toPrecision(1)} m` : `${number(metres / 1000)} km`;
+    }
+  }
+
+  const actions = {
+    ...view.gestures,
+    reset: () => site.choose(layers[0][0]),
+    tap(at) {
+      const photo = photoNear(plan.photos, at, ({ center }) => view.toScreen(center[0], center[1]));
+      if (photo) site.open(photo);
+    },
+  };
+  const credit = h("div");
+  const element = h(
+    ".stage",
+    surface("Plan of the site. Arrow keys move it; plus and minus zoom.", actions, canvas, pins.element),
+    h(".layer-steps", h("span", "Layers"), h(".segmented", { role: "group", "aria-label": "Layers" }, steps)),
+    plan.in_metres && h(".stage-scale", h("span", { title: "North is up" }, icon("north")), ruler),
+    credit,
+  );
+  return {
+    element,
+    follow: () => view.width && view.fly(viewOf(site.focus)),
+    setOnEarth(wanted) {
+      onEarth = wanted;
+      fill(credit, onEarth && basemap.credit);
+      if (!onEarth && view.width && view.scale < threshold(0) / 2) view.fly(viewOf(site.focus));
+      redraw();
+    },
+  };
+}
+
+const FOUND = "#e5383b";
+
+const touches = (a, b) => (a.layer < b.layer ? isWithin(b.photo, a) : isWithin(a.photo, b));
+
+/** For each layer its pins, the largest clusters first. A located photo comes before them all. */
+function makePins({ layers, located, photo, choose, open }) {
+  const made = new Map();
+  const at = ({ center: [x, y], forward }) => ({ x, y, ahead: forward });
+  const found = located && {
+    ...at(located.photo),
+    label: "Your photo",
+    src: located.src,
+    colour: FOUND,
+    classes: ".is-found",
+    open: () => open(located.photo),
+  };
+  const pinOf = (cluster) => ({
+    ...at(cluster.photo),
+    cluster,
+    parent: made.get(cluster.parent),
+    count: cluster.photos.length,
+    label: cluster.photos.length > 1 ? `${counted(cluster.photos.length, "photo")} like ${cluster.photo.name}` : cluster.photo.name,
+    src: photo(cluster.photo.id, 160),
+    colour: COLOURS[cluster.colour],
+    open: () => choose(cluster),
+  });
+  return layers.map((clusters) => {
+    for (const cluster of clusters) made.set(cluster, pinOf(cluster));
+    const pins = clusters.map((cluster) => made.get(cluster)).sort((a, b) => b.count - a.count);
+    return found ? [found, ...pins] : pins;
+  });
+}

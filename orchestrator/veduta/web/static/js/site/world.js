@@ -1,0 +1,40 @@
+// All the sites that have a position, on one map.
+
+import { cleared, liveCanvas } from "../canvas.js";
+import { h } from "../dom.js";
+import { counted, siteTitle } from "../format.js";
+import { surface } from "../gestures.js";
+import { Basemap } from "./basemap.js";
+import { drawDots } from "./cameras.js";
+import { Pins } from "./pins.js";
+import { COLOURS } from "./tree.js";
+import { Viewport } from "./viewport.js";
+
+export function worldMap(sites, { photo, onopen, tiles, credit, signal }) {
+  const { canvas, redraw } = liveCanvas(signal, draw);
+  const [view, pins] = [new Viewport(redraw), new Pins()];
+  const basemap = new Basemap({ latitude: 0, longitude: 0 }, { tiles, credit }, redraw);
+  const points = sites.map((site) => basemap.toPlane(site.position));
+  const all = sites.map((site, i) => ({
+    x: points[i][0],
+    y: points[i][1],
+    count: site.photos,
+    label: `${siteTitle(site)}, ${counted(site.photos, "photo")}`,
+    src: photo(site.covers[0], 160),
+    colour: COLOURS[0],
+    open: () => onopen(site),
+  }));
+  const home = () => ({ ...view.around(points), ...(sites.length === 1 && { x: points[0][0], y: points[0][1], scale: 0.2 }) });
+
+  function draw({ width, height, ratio, inks }) {
+    const isFirst = !view.width;
+    Object.assign(view, { width, height, least: 400 / basemap.girth, most: 3 });
+    if (isFirst) Object.assign(view, home());
+    const pen = cleared(canvas, ratio);
+    basemap.draw(pen, view, inks);
+    pins.draw(pen, all, view);
+    drawDots(pen, points.map((point) => view.toScreen(...point)), COLOURS[0], inks.surface);
+  }
+  const actions = { ...view.gestures, reset: () => view.fly(home()) };
+  return h(".stage.world", surface("Map of the sites", actions, canvas, pins.element), basemap.credit);
+}

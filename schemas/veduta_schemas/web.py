@@ -1,0 +1,180 @@
+"""The web service's settings, and the replies that only it gives."""
+
+import re
+from typing import Generic, Literal, TypeVar
+
+from pydantic import PositiveInt, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from veduta_schemas.meshes import CharacteristicView, Method, Model, SearchResult, Viewpoint
+from veduta_schemas.photos import Located, Position, Vector
+from veduta_schemas.record import Fault, Record
+from veduta_schemas.sources import Kind
+
+T = TypeVar("T")
+_TILES = r"^https?://[A-Za-z0-9.-]+(:\d+)?/\S*$"
+
+
+class WebSettings(BaseSettings):
+    """Each field is also the environment variable `VEDUTA_<FIELD>`."""
+
+    model_config = SettingsConfigDict(env_prefix="VEDUTA_", env_ignore_empty=True, defer_build=True)
+
+    token: SecretStr | None = None
+    """What a client must show. It is needed as soon as other machines can reach the service."""
+    allowed_hosts: str = ""
+    """Further names by which the service is reached, with commas between them."""
+    tiles: str | None = None
+    """A map's tiles, such as `https://tiles.example/{z}/{x}/{y}.png`."""
+    tiles_credit: str = ""
+    max_upload_bytes: PositiveInt = 2**27
+    """Of one request."""
+    max_upload_pixels: PositiveInt = 120_000_000
+    """Of one picture."""
+
+    @field_validator("tiles")
+    @classmethod
+    def _is_template(cls, url: str | None) -> str | None:
+        """Its host goes into a Content-Security-Policy header."""
+        if url and not (re.fullmatch(_TILES, url) and all(f"{{{n}}}" in url for n in "zxy")):
+            raise ValueError("give a URL such as https://tiles.example/{z}/{x}/{y}.png")
+        return url
+
+
+class Failure(Record):
+    """The body of every reply that is not a success."""
+
+    error: Fault
+
+
+class Page(Record, Generic[T]):
+    total: int
+    offset: int
+    items: list[T]
+
+
+class Health(Record):
+    ok: bool = True
+
+
+class Login(Record):
+    token: str
+
+
+class Session(Record):
+    needs_token: bool
+    signed_in: bool
+
+
+class CollectionInfo(Record):
+    name: str
+    kind: Kind
+    snapshot: int
+    items: int
+    failed: int
+    method: Method | None
+    materials: bool
+    sources: list[str]
+
+
+class Info(Record):
+    """What this service holds and offers."""
+
+    version: str
+    collections: list[CollectionInfo]
+    queue: bool
+    """Whether there is a broker for queued queries."""
+    tiles: str | None
+    tiles_credit: str
+    max_upload_bytes: int
+    mesh_suffixes: list[str]
+
+
+class ModelDetail(Model):
+    viewpoint: Viewpoint
+    """The standard view."""
+    views: list[CharacteristicView]
+    downloadable: bool
+    """Whether the service can see one of its paths."""
+
+
+class QueuedQuery(Record):
+    id: str
+    state: Literal["waiting", "done", "failed"]
+    result: SearchResult | Located | None = None
+    error: Fault | None = None
+
+
+class SiteSummary(Record):
+    id: str
+    name: str | None
+    folder: str
+    """The name of the folder that holds most of its photos."""
+    photos: int
+    points: int
+    layers: list[int]
+    """How many clusters each has."""
+    covers: list[str]
+    """The ids of up to three photos that stand for it."""
+    position: Position | None
+    wrong_geotags: int
+
+
+class WrongGeotag(Record):
+    id: str
+    path: str
+    site: str
+    reason: str
+
+
+class PlanPhoto(Record):
+    """A camera in the plan's frame."""
+
+    id: str
+    name: str
+    """Its path below the folder that the site's photos share."""
+    center: Vector
+    forward: Vector
+    right: Vector
+    half_view: tuple[float, float]
+    """Half the picture's width and height, in focal lengths."""
+    credit: str | None = None
+    taken: str | None = None
+    position: Position | None = None
+    geotag_at: tuple[float, float] | None = None
+    """Where the file itself says that it was taken."""
+    geotag_fault: str | None = None
+
+
+class PlanLayer(Record):
+    spacing: float
+    """The usual distance between neighbouring representatives."""
+    representatives: list[int]
+    """For each cluster, a place in `photos`."""
+    parents: list[int]
+    """For each cluster, its place in the layer above; empty in the first layer."""
+
+
+class Plan(Record):
+    """A site, made for drawing. z is up."""
+
+    id: str
+    name: str | None
+    folder: str
+    in_metres: bool
+    """If so, x is east and y is north."""
+    origin: Position | None
+    viewing_distance: float
+    points: int
+    photos: list[PlanPhoto]
+    layers: list[PlanLayer]
+
+
+class LocatedOnPlan(Located):
+    on_plan: PlanPhoto | None = None
+    """The camera in the frame of its site's plan."""
+
+
+class SiteSearchResult(SearchResult):
+    photos: list[str]
+    """The ids of the photos that were searched with."""
