@@ -19,7 +19,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/installed-bench system  ## Time Veduta beside its peers: make bench DATA=folder
+bench: $(VENV)/peer system  ## Time Veduta beside its peers: make bench DATA=folder
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
 
 cluster: $(VENV)/installed-cluster  ## Run Valkey, SeaweedFS and two workers on loopback
@@ -41,6 +41,10 @@ $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable .
 	@$(BIN)/python -m compileall -q schemas workers orchestrator
 	@touch $@
+
+# transformers needs an older tokenizers than ours, so the two have a folder of their own.
+$(VENV)/peer: | $(VENV)/installed-bench
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ transformers==5.27.1 tokenizers==0.23.3
 
 $(VENV)/installed-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable '.[$*]'
