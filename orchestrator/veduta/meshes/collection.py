@@ -87,7 +87,7 @@ class MeshCollection(Collection):
         if model is None:
             groups = all_duplicates(index, progress or (lambda step: None))
         else:
-            groups = duplicates_of(index, index.find(as_indexed(model)))
+            groups = duplicates_of(*self._find(model))
         return Duplicates(snapshot=index.snapshot.manifest.id, groups=groups)
 
     def thumbnail(self, model: PathLike) -> bytes:
