@@ -7,9 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
-from platformdirs import user_cache_path
-
 from veduta_schemas.errors import UnavailableError
+from veduta_schemas.settings import Settings
 
 REPOSITORY = "google/siglip-base-patch16-224"
 REVISION = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
@@ -90,8 +89,7 @@ def _checked_weights() -> Path:
 
 def _cached(name: str, make: Callable[[Path], object]) -> Path:
     """One process makes the file while the others wait; it appears whole or not at all."""
-    root = os.environ.get("VEDUTA_CACHE_DIR") or user_cache_path("veduta")
-    path = Path(root) / f"siglip-{REVISION[:12]}" / name
+    path = Settings().cache / f"siglip-{REVISION[:12]}" / name
     if path.exists():
         return path
     from filelock import FileLock
@@ -105,6 +103,6 @@ def _cached(name: str, make: Callable[[Path], object]) -> Path:
                 partial.replace(path)
     except OSError as error:
         raise UnavailableError(
-            f"could not write {path} ({error.strerror}); set VEDUTA_CACHE_DIR to another folder"
+            f"could not write {path} ({error.strerror}); set VEDUTA_CACHE to another folder"
         ) from error
     return path

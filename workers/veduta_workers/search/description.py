@@ -3,7 +3,7 @@
 import numpy as np
 
 from veduta_schemas.meshes import MeshRecipe
-from veduta_workers.search import appearance, silhouettes
+from veduta_workers.search import silhouettes, views
 from veduta_workers.search.columns import Arrays
 from veduta_workers.search.pictures import Studio, encode_png
 from veduta_workers.search.sizes import UNITS
@@ -30,6 +30,6 @@ def describe_mesh(mesh: Mesh, recipe: MeshRecipe) -> tuple[Arrays, Arrays]:
         **silhouettes.describe(shape),
     }
     if recipe.method == "appearance":
-        columns |= appearance.describe(shape)
+        columns |= views.describe(studio)
     thumbnail = encode_png(studio.rgba(columns["standard_view"][None], _THUMBNAIL_SIDE)[0])
     return columns, {"thumbnail": np.frombuffer(thumbnail, np.uint8), **pack_surface(shape)}

@@ -48,7 +48,7 @@ def rank(
             total += appearance.weigh(index, embed_picture(np.asarray(square, np.uint8)))
     if query.text:
         total += appearance.weigh(index, embed_text(query.text))
-    names = outline_ranking.MESH_COLUMNS if method == "silhouette" else ("embeddings",)
+    names = outline_ranking.MESH_COLUMNS if method == "silhouette" else ("looks",)
     others = []
     if query.like:
         others.append({name: index.columns.row(name, index.find(query.like)) for name in names})
