@@ -9,6 +9,8 @@ from veduta_workers.sites.colmap import cameras_of, to_reconstruction
 from veduta_workers.sites.model import MIN_POINTS, Mask, Model
 from veduta_workers.sites.tracks import best_tracks
 
+_CELL_PX = 80
+
 
 def adjustment_options(iterations: int, loss_px: float) -> pycolmap.BundleAdjustmentOptions:
     """Return options for one thread and a Cauchy loss, which stop once little is being gained."""
@@ -23,9 +25,11 @@ def adjustment_options(iterations: int, loss_px: float) -> pycolmap.BundleAdjust
 
 
 def strongest(model: Model, quota: int) -> Model:
-    """Keep the longest tracks, at least `quota` for each camera that has as many."""
+    """Keep `quota` tracks for each camera that has as many: long ones, from all over its picture."""
     cameras, _, points = model.seen.T
-    chosen = best_tracks(cameras, points, np.minimum(model.track_lengths(), 8), quota)
+    column, row = (model.xy // _CELL_PX).astype(np.int64).T
+    cells = (cameras * 1024 + column) * 1024 + row
+    chosen = best_tracks(cameras, points, np.minimum(model.track_lengths(), 8), quota, cells)
     return model.with_observations(chosen[points])
 
 

@@ -1,6 +1,7 @@
 """Find out which photos share a lens, and which of its parameters the photos can show."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,23 +17,29 @@ _LONGEST_FOCAL_IN_DIAGONALS = 1.2
 """Through a longer lens, moving the principal point looks like turning the camera."""
 
 
-def calibrate(model: Model, views: Views) -> Model:
+def calibrate(model: Model, views: Views, retriangulated: Callable[[Model], Model]) -> Model:
     """Adjust a model with the fewest lens parameters that explain its photos.
 
     Needless parameters are the main source of pose error: they trade against rotation and depth.
     """
     free = adjust(model, 15)
-    shared = _share_lenses(free, views)
+    shared = _share_lenses(free, views, retriangulated)
     return _free_principal_points(_drop_needless_distortion(shared), views)
 
 
-def _share_lenses(model: Model, views: Views) -> Model:
+def _share_lenses(model: Model, views: Views, retriangulated: Callable[[Model], Model]) -> Model:
     """Try one lens for photos of one size and focal length; undo it where it fits worse."""
     groups = _likely_lenses(model, views)
     if len(np.unique(groups)) >= len(np.unique(model.lenses)):
         return model
     shared = adjust(_with_lenses(model, groups))
-    worse = _costs(shared) > 1.3 * _costs(model) + 0.02
+    # The more photos share a lens, the likelier it is that one more of them does.
+    slack = 1.2 + 0.04 * np.minimum(np.bincount(groups)[groups], 12)
+    allowed = slack * _costs(model) + 0.02
+    if (_costs(shared) > allowed).any():
+        # A stray focal length gathers the stray matches that fit it, so choose them anew.
+        shared = adjust(retriangulated(shared))
+    worse = _costs(shared) > allowed
     if not worse.any():
         return shared
     worse |= (np.bincount(groups, worse) > 0.3 * np.bincount(groups))[groups]

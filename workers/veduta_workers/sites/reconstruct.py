@@ -14,7 +14,8 @@ from veduta_workers.sites.seeds import core_around, starting_pairs
 from veduta_workers.sites.tracks import thin_matches
 from veduta_workers.sites.triangulation import add_points
 
-_STARTS = 6
+_STARTS = 10
+_ROUNDS = 4
 _FAILURES = 3
 _MANY_PHOTOS = 30
 _GOOD_AGREEMENT = 0.7
@@ -69,7 +70,11 @@ def _incremental_sites(views: Views, matches: Matches) -> list[Model]:
 
 
 def _best_seed(views: Views, matches: Matches, pairs: list[tuple[int, int]]) -> Model | None:
-    """Solve a few photos from several starts, until two agree, and keep what explains most."""
+    """Solve a few photos from several starts, until one is convincing, and keep the best.
+
+    With unknown focal lengths about half of all starts end with the depths reversed or flattened,
+    and such a model leaves many of the verified matches unexplained.
+    """
     views, thin = _matched(views, matches), thin_matches(matches, 120)
     best, most = None, 0.0
     for pair in [pair for pair in pairs if pair in matches][:_STARTS]:
@@ -78,10 +83,11 @@ def _best_seed(views: Views, matches: Matches, pairs: list[tuple[int, int]]) -> 
             continue
         model = adjust(add_points(model, views, thin, 4.0), 10, 1.0, distortion=False)
         score = explained(add_points(model.without_points(), views, matches, 4.0))
-        confirmed = abs(score - most) < 0.005 * most
+        again = abs(score - most) < 0.01 * most
         if score > most:
             best, most = model, score
-        if confirmed:
+        shares = agreement(model, views, matches)
+        if (again and shares.mean() > 0.8) or (len(model) == len(views) and shares.min() > 0.9):
             break
     return best
 
@@ -90,12 +96,24 @@ def _refined(model: Model | None, views: Views, matches: Matches) -> Model | Non
     """Drop doubtful cameras, calibrate the rest, and triangulate every match that fits."""
     if not model:
         return None
-    few = len(model) < _MANY_PHOTOS
-    model = adjust(strongest(add_points(model, views, matches, 4.0), 200 if few else 100), 6, 1.0)
+    quota = 400 if len(model) < _MANY_PHOTOS else 150
+
+    def retriangulated(model: Model) -> Model:
+        return strongest(add_points(model.without_points(), views, matches, 4.0), quota)
+
+    # Focal lengths trade against depth along a flat valley. Points that would tell them apart
+    # fit only once the cameras are nearer the truth, so they are gathered again each round.
+    for _ in range(_ROUNDS):
+        focals, model = (
+            model.intrinsics[:, 0],
+            adjust(retriangulated(model), 15, 1.0, distortion=False),
+        )
+        if np.quantile(np.abs(model.intrinsics[:, 0] / focals - 1), 0.75) < 0.01:
+            break
     model = _sound_part(model, views, matches)
     if not model:
         return None
-    return _sound_part(calibrate(strongest(model, 500 if few else 150), views), views, matches)
+    return _sound_part(calibrate(strongest(model, quota), views, retriangulated), views, matches)
 
 
 def _sound_part(model: Model, views: Views, matches: Matches) -> Model | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from veduta_workers.sites.model import Matches, Views
 
-CORE_PHOTOS = 8
+CORE_PHOTOS = 10
 _PAIRS_CONSIDERED = 60
 
 
@@ -20,8 +20,13 @@ def starting_pairs(views: Views, matches: Matches) -> list[tuple[int, int]]:
         rows = matches[a, b]
         parallax = _parallax_px(views[a].xy[rows[:, 0]], views[b].xy[rows[:, 1]])
         if parallax > 1:
-            merit[a, b] = len(rows) * min(parallax, 12) * min(links[a], links[b], 5)
-    return sorted(merit, key=lambda pair: -merit[pair])
+            merit[a, b] = len(rows) ** 0.5 * min(parallax, 16) * min(links[a], links[b], 5)
+    ranked, uses = {}, Counter[int]()
+    for a, b in sorted(merit, key=lambda pair: -merit[pair]):
+        # A photo whose focal length is far from the guess spoils every start that it is in.
+        ranked[a, b] = merit[a, b] * 0.8 ** (uses[a] + uses[b])
+        uses.update((a, b))
+    return sorted(ranked, key=lambda pair: -ranked[pair])
 
 
 def core_around(pair: tuple[int, int], matches: Matches) -> set[int]:

@@ -50,11 +50,18 @@ def rank_within(groups: Ints, merit: np.ndarray) -> Ints:
     return ranks
 
 
-def best_tracks(photo: Ints, track: Ints, merit: np.ndarray, quota: int) -> Mask:
-    """Choose tracks so that each photo has its `quota` best. One row is one observation."""
-    shuffled = merit + np.random.default_rng(0).random(len(merit))
+def best_tracks(
+    photo: Ints, track: Ints, merit: np.ndarray, quota: int, cell: Ints | None = None
+) -> Mask:
+    """Choose tracks so that each photo has its `quota` best. One row is one observation.
+
+    If each has a `cell` of its photo, the cells take turns.
+    """
+    worth = (merit + np.random.default_rng(0).random(len(merit)))[track]
+    if cell is not None:
+        worth /= 1 + rank_within(cell, worth)
     chosen = np.zeros(len(merit), bool)
-    chosen[track[rank_within(photo, shuffled[track]) < quota]] = True
+    chosen[track[rank_within(photo, worth) < quota]] = True
     return chosen
 
 
