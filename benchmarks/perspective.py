@@ -25,25 +25,30 @@ def scene_of(mesh):
     return scene, scene.add(pyrender.OrthographicCamera(1, 1, znear=0.5, zfar=7))
 
 
-def silhouette(renderer, scene, camera, model_from_gl, distance):
+def silhouette(renderer, scene, camera, model_from_gl, distance, target=(0, 0, 0)):
     """Return the mask seen by a camera turned by a rotation (3, 3), in OpenGL's axes."""
     import pyrender
 
     pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = model_from_gl, distance * model_from_gl[:, 2]
+    pose[:3, :3], pose[:3, 3] = model_from_gl, distance * model_from_gl[:, 2] + target
     scene.set_pose(camera, pose)
     return renderer.render(scene, pyrender.RenderFlags.DEPTH_ONLY) > 0
 
 
-def random_outlines(renderer, mesh, count, seed):
-    """Return black-on-white pictures (count, size, size) from any side, roll and distance."""
+def in_perspective(renderer, scene, camera, model_from_gl, distance):
+    """Return `silhouette` through a lens that just takes in the unit ball."""
     import pyrender
 
+    camera.camera = pyrender.PerspectiveCamera(2.1 * np.arcsin(1 / distance), 0.5, 7)
+    return silhouette(renderer, scene, camera, model_from_gl, distance)
+
+
+def random_outlines(renderer, mesh, count, seed):
+    """Return black-on-white pictures (count, size, size) from any side, roll and distance."""
     rng = np.random.default_rng(seed)
     scene, camera = scene_of(mesh)
-    masks = []
-    for rotation in Rotation.random(count, rng).as_matrix():
-        distance = rng.uniform(*DISTANCES)
-        camera.camera = pyrender.PerspectiveCamera(2.1 * np.arcsin(1 / distance), 0.5, 7)
-        masks.append(silhouette(renderer, scene, camera, rotation, distance))
+    masks = [
+        in_perspective(renderer, scene, camera, rotation, rng.uniform(*DISTANCES))
+        for rotation in Rotation.random(count, rng).as_matrix()
+    ]
     return np.where(masks, 0, 255).astype(np.uint8)

@@ -146,7 +146,13 @@ class _Judge:
             misses = 0 if relation and not relation.altered else misses + 1
             if misses == _MOST_MISSES:
                 break
-        return members
+        # Subdividing hides how coarse a mesh's curves are, so its plainest copy has the last word.
+        copies = [model for model, how in members.items() if how.same and how.exact]
+        plainest = min([first, *copies], key=self.faces.__getitem__)
+        return {
+            model: (self._relation(plainest, model) or how) if how.altered else how
+            for model, how in members.items()
+        }
 
     def _read_skin(self, model: int) -> tuple[Skin, float]:
         result = self._index.result(model)

@@ -12,6 +12,7 @@ from veduta_workers.shapes.skin import Skin
 
 REACH = 0.06
 """No nearest point is looked for beyond this share of the radius."""
+_SLIGHT_SAG = 5e-4
 _DISTINCT_AXES = 1.1
 _ANCHOR_CELL = 0.03
 _FIRST_ANCHORS, _SECOND_ANCHORS = 256, 6
@@ -88,24 +89,33 @@ def likeliest(fixed: Skin, points: Floats, turns: Floats, most_gap: float) -> Fl
 
 
 def settle(
-    fixed: Skin, moved: Skin, start: Placement, of_fixed: Floats, of_moved: Floats
+    fixed: Skin,
+    moved: Skin,
+    start: Placement,
+    of_fixed: NDArray[np.int64],
+    of_moved: NDArray[np.int64],
 ) -> Placement:
-    """Improve a placement by iterating closest points, from points of each surface to the other."""
-    placement = start
+    """Improve a placement by iterating closest points, from some probes of each to the other.
+
+    Planes weigh more than faceted curves, which would shrink the finer mesh onto the coarser.
+    """
+    placement, still = start, fixed.probes[of_fixed]
+    own_sags = np.concatenate([moved.probe_sags[of_moved], fixed.probe_sags[of_fixed]])
     for _ in range(12):
-        ahead = fixed.tree.nearest(there := placement.forward(of_moved), REACH)
-        back = moved.tree.nearest(placement.backward(of_fixed), REACH)
+        ahead = fixed.tree.nearest(there := placement.forward(moved.probes[of_moved]), REACH)
+        back = moved.tree.nearest(placement.backward(still), REACH)
         points = np.concatenate([there, placement.forward(back.points)])
-        gaps = np.concatenate([ahead.points, of_fixed]) - points
+        gaps = np.concatenate([ahead.points, still]) - points
         lengths = np.linalg.norm(gaps, axis=1, keepdims=True)
         # A point that touches already has no direction of its own, and must stay in its plane.
         planes = [fixed.normals[ahead.faces], moved.normals[back.faces] @ placement.turn.T]
         normals = np.where(lengths > 1e-4, gaps / (lengths + 1e-30), np.concatenate(planes))
         zooms = (points * normals).sum(axis=1, keepdims=True)
-        rows = np.hstack([np.cross(points, normals), zooms, normals])
-        rows *= (np.concatenate([ahead.faces, back.faces]) >= 0)[:, None]
-        wanted = (gaps * normals).sum(axis=1)
-        step = np.linalg.solve(rows.T @ rows + 1e-3 * np.eye(7), rows.T @ wanted)
+        sags = own_sags + np.concatenate([fixed.sags[ahead.faces], moved.sags[back.faces]])
+        weights = (np.concatenate([ahead.faces, back.faces]) >= 0) / (1 + sags / _SLIGHT_SAG)
+        rows = np.hstack([np.cross(points, normals), zooms, normals]) * weights[:, None]
+        wanted = (gaps * normals).sum(axis=1) * weights
+        step = np.linalg.solve(rows.T @ rows + 1e-5 * np.eye(7), rows.T @ wanted)
         turn, zoom = Rotation.from_rotvec(step[:3]).as_matrix(), float(np.exp(step[3]))
         shift = zoom * turn @ placement.shift + step[4:]
         placement = Placement(turn @ placement.turn, zoom * placement.scale, shift)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veduta_workers.shapes.alignment import REACH, Placement, guesses, likeliest, mean_gaps, settle
 from veduta_workers.shapes.nearest import Floats
@@ -22,6 +23,7 @@ _SAGS = 1.5
 """How many times its facets' sag a point may be off."""
 _STRAY_SHARE, _STRAY_SAGS, _STRAY_USUAL_SAGS = 0.1, 4.0, 12.0
 """Decimation leaves a few points farther off, by the sag there and by the whole surface's."""
+_LEAST_PATCH = 16
 _ALIKE_COUNTS = 1.25
 _ATTEMPTS = 4
 _WITNESSES = 32
@@ -78,7 +80,7 @@ def _attempts(
     fixed: Skin, moved: Skin, turns: Floats, scale: float, blur: float
 ) -> Iterator[Congruence]:
     """Where an attempt fails, its worst points join the sample, and choose the next turn."""
-    turns = likeliest(fixed, scale * moved.sample, turns, MOST_DEVIATION / 2)
+    turns = likeliest(fixed, scale * moved.probes[moved.sample], turns, MOST_DEVIATION / 2)
     of_fixed, of_moved = fixed.sample, moved.sample
     for _ in range(_ATTEMPTS):
         if not len(turns):
@@ -95,16 +97,17 @@ def _attempts(
             yield Congruence(placement.scale, mirrored, most, usual, explained)
             if explained:
                 return
-        of_moved = np.concatenate([of_moved, _worst(moved, ahead)])
-        of_fixed = np.concatenate([of_fixed, _worst(fixed, back)])
+        of_moved = np.concatenate([of_moved, _worst(ahead)])
+        of_fixed = np.concatenate([of_fixed, _worst(back)])
         turns = turns[1:]
-        gaps = mean_gaps(fixed, scale * of_moved[len(moved.sample) :], turns)
-        gaps += mean_gaps(moved, of_fixed[len(fixed.sample) :] / scale, turns.transpose(0, 2, 1))
+        gaps = mean_gaps(fixed, scale * moved.probes[of_moved[len(moved.sample) :]], turns)
+        witnesses = fixed.probes[of_fixed[len(fixed.sample) :]] / scale
+        gaps += mean_gaps(moved, witnesses, turns.transpose(0, 2, 1))
         turns = turns[np.argsort(gaps)[: np.count_nonzero(gaps < MOST_DEVIATION)]]
 
 
-def _worst(skin: Skin, gaps: _Gaps) -> Floats:
-    return skin.probes[np.argpartition(-gaps.distances, _WITNESSES)[:_WITNESSES]]
+def _worst(gaps: _Gaps) -> NDArray[np.int64]:
+    return np.argpartition(-gaps.distances, _WITNESSES)[:_WITNESSES]
 
 
 def _measure(own: Skin, probes: Floats, other: Skin) -> _Gaps:
@@ -127,6 +130,14 @@ def _is_remeshed(fixed: Skin, back: _Gaps, moved: Skin, ahead: _Gaps, blur: floa
             return False
         if (beyond > _STRAY_SAGS * sags + usual).any():
             return False
-        if np.mean(beyond > _SAGS * sags) > _STRAY_SHARE:
+        strays = beyond > _SAGS * sags
+        if strays.mean() > _STRAY_SHARE or _has_moved_patch(skin, strays):
             return False
     return True
+
+
+def _has_moved_patch(skin: Skin, strays: NDArray[np.bool_]) -> bool:
+    """Tell whether the strays make up one feature, such as the wall of a widened hole."""
+    sizes = np.bincount(skin.patches)
+    off = np.bincount(skin.patches, strays[len(skin.vertices) :][: len(skin.faces)])
+    return bool(((sizes >= _LEAST_PATCH) & (off > sizes / 2)).any())

@@ -68,8 +68,9 @@ def _outline(rgb: NDArray[np.uint8], alpha: NDArray[np.uint8] | None, zoom: floa
         readings, drawn = _on_texture(ground), False
     else:
         readings, drawn = _on_plain(source, ground, peak, zoom)
-    if (strokes := _strokes_on_sheet(rgb, readings[-1])) is not None:
-        readings, drawn = [*_of_drawing(strokes), readings[-1]], True
+    strokes = None if drawn else _strokes_on_sheet(rgb, max(readings, key=np.count_nonzero))
+    if strokes is not None:
+        readings, drawn = _of_drawing(strokes), True
         ground = replace(ground, noise=2.0, textured=False)
     return _described(readings, ground, drawn)
 
@@ -96,9 +97,16 @@ def _on_plain(
     # The rim of a blurred step is where half its height is reached.
     marks = region & (contrast > max(0.05 * peak, ground.noise))
     marks &= (contrast >= regions.peaks(contrast) // 2) | regions.shrunk(marks, 1)
-    if regions.is_thin(marks, round(_STROKE * zoom)):
-        return _of_drawing(marks), True
-    return [marks, regions.filled(marks | regions.shrunk(region, 2))], False
+    whole, bold = regions.filled(marks | regions.shrunk(region, 2)), contrast > 0.4 * peak
+    thick = regions.thick_share(marks, round(_STROKE * zoom))
+    if thick < 0.2 or (thick < 0.4 and 2 * np.count_nonzero(marks) < np.count_nonzero(whole)):
+        # The rules of a notebook's page are fainter than the pen, and run off the picture.
+        ruled = border(marks, 1).mean() > 0.01 + 4 * border(bold, 1).mean()
+        return _of_drawing(regions.main_parts(bold) if ruled else marks), True
+    # A fringe that is faint all through is more likely a shadow than a part.
+    bold &= marks
+    shadowed = np.count_nonzero(bold) > 0.75 * np.count_nonzero(marks)
+    return [marks, whole, *[bold] * int(shadowed)], False
 
 
 def _of_drawing(strokes: NDArray[np.bool_]) -> list[NDArray]:
@@ -106,7 +114,12 @@ def _of_drawing(strokes: NDArray[np.bool_]) -> list[NDArray]:
     widest = max(cv2.boundingRect(strokes.view(np.uint8))[2:]) // 24 + 1
     closed = [regions.closed_and_filled(strokes, gap) for gap in (1, widest // 2, widest)]
     whole = next(mask for mask in closed if mask.sum() >= 0.75 * closed[-1].sum())
-    return [whole, regions.nested(strokes), strokes]
+    # The outline runs along the middle of the strokes, not along their outer side.
+    radius = int(regions.mean_width(strokes) / 2)
+    if radius < 2:
+        return [whole, regions.nested(strokes), strokes]
+    middles = regions.shrunk(strokes, radius - 1)
+    return [regions.shrunk(whole, radius) | middles, regions.nested(middles), strokes]
 
 
 def _on_texture(ground: Ground) -> list[NDArray]:

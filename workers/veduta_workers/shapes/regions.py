@@ -60,11 +60,17 @@ def main_parts(mask: Mask, reach: int = 6) -> Mask:
     return mask & (cv2.fillPoly(np.zeros_like(near), kept, (1,)) > 0)
 
 
-def is_thin(mask: Mask, width: int) -> bool:
-    """Tell whether nearly all of the mask is narrower than `width`."""
+def thick_share(mask: Mask, width: int) -> float:
+    """Return how much of the mask is about `width` wide or wider."""
     square = np.ones((width - 2, width - 2), np.uint8)
     thick = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, square)
-    return bool(np.count_nonzero(thick) < 0.2 * np.count_nonzero(mask))
+    return np.count_nonzero(thick) / max(np.count_nonzero(mask), 1)
+
+
+def mean_width(lines: Mask) -> float:
+    """Return twice the area over the perimeter."""
+    contours, _ = cv2.findContours(lines.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    return 2 * np.count_nonzero(lines) / (sum(cv2.arcLength(c, closed=True) for c in contours) + 1)
 
 
 def is_quadrilateral(mask: Mask) -> bool:

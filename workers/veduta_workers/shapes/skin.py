@@ -4,6 +4,8 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from veduta_workers.shapes.nearest import Floats, TriangleTree
 
@@ -45,10 +47,10 @@ class Skin:
         return np.einsum("ij,ijk->ik", weights, self.triangles[faces]), faces
 
     @cached_property
-    def sample(self) -> Floats:
-        """By turns a point of the area and a vertex, since small features are rich in vertices."""
-        vertices = self.vertices[np.random.default_rng(0).integers(len(self.vertices), size=256)]
-        return np.stack([self.spread[0][:256], vertices], axis=1).reshape(-1, 3)
+    def sample(self) -> NDArray[np.int64]:
+        """Some probes' numbers. Every other is a vertex, since details are rich in those."""
+        vertices = np.random.default_rng(0).integers(len(self.vertices), size=256)
+        return np.c_[len(self.vertices) + len(self.faces) + np.arange(256), vertices].ravel()
 
     @cached_property
     def probes(self) -> Floats:
@@ -65,21 +67,20 @@ class Skin:
 
         A chord of length h, turned by an angle t from the next, sags by h t / 8.
         """
-        starts, ends = self.faces.ravel().astype(np.int64), self.faces[:, [1, 2, 0]].ravel()
-        keys = np.minimum(starts, ends) * len(self.vertices) + np.maximum(starts, ends)
-        order = np.argsort(keys)
-        shared = np.flatnonzero(np.diff(keys[order]) == 0)
-        one, other = order[shared], order[shared + 1]
-        cosines = np.einsum("ij,ij->i", self.normals[one // 3], self.normals[other // 3])
-        angles = np.arccos(np.where(starts[one] == starts[other], -cosines, cosines).clip(-1, 1))
-        lengths = np.linalg.norm(self.vertices[starts[one]] - self.vertices[ends[one]], axis=1)
-        heights = np.stack([self.areas[one // 3], self.areas[other // 3]]) / (lengths + 1e-30)
-        sag = np.where(angles < _SHARPEST, angles * heights.min(axis=0) / 8, 0)
+        pairs, angles, lengths = self._smooth_edges
+        heights = self.areas[pairs] / (lengths + 1e-30)
+        # A wide face beside a narrow one is a plane that meets a fillet.
+        shares = np.minimum(4 * heights.min(axis=0) / heights, 1)
         sags = np.zeros(len(self.faces))
-        for side, height in zip((one, other), heights, strict=True):
-            # A wide face beside a narrow one is a plane that meets a fillet.
-            np.maximum.at(sags, side // 3, sag * np.minimum(4 * heights.min(axis=0) / height, 1))
+        np.maximum.at(sags, pairs.ravel(), (shares * angles * heights.min(axis=0) / 8).ravel())
         return sags
+
+    @cached_property
+    def patches(self) -> NDArray[np.int32]:
+        """Each face's number of the patch, bounded by sharp folds, that it lies in."""
+        pairs = self._smooth_edges[0]
+        links = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), (len(self.faces),) * 2)
+        return connected_components(links, directed=False)[1]
 
     @cached_property
     def vertex_sags(self) -> Floats:
@@ -91,3 +92,17 @@ class Skin:
     def usual_sag(self) -> float:
         """The median over the area, which is 0 for a part made mostly of planes."""
         return float(np.median(self.sags[self.spread[1]]))
+
+    @cached_property
+    def _smooth_edges(self) -> tuple[NDArray[np.int64], Floats, Floats]:
+        """The faces (2, edges) that meet without a sharp fold, their angles and edge lengths."""
+        starts, ends = self.faces.ravel().astype(np.int64), self.faces[:, [1, 2, 0]].ravel()
+        keys = np.minimum(starts, ends) * len(self.vertices) + np.maximum(starts, ends)
+        order = np.argsort(keys)
+        shared = np.flatnonzero(np.diff(keys[order]) == 0)
+        one, other = order[shared], order[shared + 1]
+        cosines = np.einsum("ij,ij->i", self.normals[one // 3], self.normals[other // 3])
+        angles = np.arccos(np.where(starts[one] == starts[other], -cosines, cosines).clip(-1, 1))
+        lengths = np.linalg.norm(self.vertices[starts[one]] - self.vertices[ends[one]], axis=1)
+        smooth = angles < _SHARPEST
+        return np.stack([one, other])[:, smooth] // 3, angles[smooth], lengths[smooth]

@@ -1,0 +1,82 @@
+"""`--materials`: textures and colours through OpenGL, and never grey in their place."""
+
+import io
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import trimesh
+from PIL import Image
+
+from veduta import Veduta
+from veduta.demo.models import MODELS, model, write_models
+from veduta_workers.search.pictures import Studio
+from veduta_workers.shapes.clay import look_from
+from veduta_workers.shapes.mesh import Material, Mesh, Part
+from veduta_workers.shapes.normalise import normalise
+
+CARD = np.array([(0, 0, 0), (2, 0, 0), (2, 2, 0), (0, 2, 0)], float) + 1e6
+FACES = np.array([(0, 1, 2), (3, 2, 0)], np.int32)
+UV = np.float32([(0, 0), (1, 0), (1, 1), (0, 1)])
+QUARTERS = np.uint8([[(255, 0, 0), (0, 255, 0)], [(0, 0, 255), (255, 255, 0)]])
+TEXTURE = np.dstack([QUARTERS, np.full((2, 2), 255, np.uint8)]).repeat(8, 0).repeat(8, 1)
+FRONT, BACK = (look_from([0, 0, side], [0, 1, 0]) for side in (1, -1))
+
+
+def studio_of(*parts):
+    return Studio(normalise(Mesh(parts[0].vertices, parts[0].faces)), parts)
+
+
+def test_a_texture_is_upright_and_seen_from_both_sides_whatever_the_winding():
+    studio = studio_of(Part(CARD, FACES, Material(texture=TEXTURE), uv=UV[FACES]))
+    front, back = studio.on_white(np.stack([FRONT, BACK]), 64)[:, 16::32, 16::32]
+    assert np.array_equal(front > 100, QUARTERS > 0)
+    assert np.array_equal(back > 100, QUARTERS[:, ::-1] > 0)
+
+
+def test_corner_colours_are_multiplied_by_the_materials_on_any_thread():
+    colors = np.broadcast_to(np.uint8([255, 255, 0]), (2, 3, 3))
+    studio = studio_of(Part(CARD, FACES, Material((0.0, 1.0, 1.0)), colors))
+    with ThreadPoolExecutor(2) as pool:
+        for view in pool.map(studio.rgba, [FRONT[None]] * 2, (32, 48)):
+            assert (view[0, 20, 20] > 100).tolist() == [False, True, False, True]
+
+
+def test_the_colours_lie_exactly_on_the_grey_view():
+    mesh = model("chair")
+    studio = studio_of(Part(mesh.vertices, mesh.faces, Material((1.0, 0.0, 0.0))))
+    view = studio.rgba(look_from([1, 0.7, 0.4], [0, 1, 0])[None], 160)[0]
+    assert view[view[..., 3] > 200][:, 1:3].max() == 0
+
+
+def test_thumbnails_have_the_files_colours_only_when_asked(tmp_path):
+    (folder := tmp_path / "models").mkdir()
+    mug, ball = MODELS["mug"](), trimesh.creation.icosphere(2)
+    mug.visual.vertex_colors = [30, 60, 220, 255]
+    red = Image.new("RGB", (4, 4), (220, 30, 30))
+    ball.visual = trimesh.visual.TextureVisuals(uv=ball.vertices[:, :2], image=red)
+    ball.visual.material.diffuse = [255] * 4
+    mug.export(folder / "mug.ply")
+    ball.export(folder / "ball.obj")
+    write_models(folder, ["nut"])
+    meshes = Veduta(str(tmp_path / "store")).meshes()
+
+    def hue(name):
+        pixels = np.array(Image.open(io.BytesIO(meshes.thumbnail(name))))
+        colour = pixels[pixels[..., 3] == 255][:, :3].mean(axis=0)
+        return "grey" if np.ptp(colour) < 1 else "rgb"[colour.argmax()]
+
+    for materials, expected in ((False, ["grey"] * 3), (True, ["b", "r", "grey"])):
+        meshes.index(folder, method="silhouette", materials=materials, reindex=True, jobs=1)
+        assert list(map(hue, ["mug.ply", "ball.obj", "nut.stl"])) == expected
+
+
+def test_a_machine_without_opengl_says_so_and_blames_no_file(tmp_path, cli):
+    write_models(tmp_path / "models", ["nut"])
+    without_drivers = {"__EGL_VENDOR_LIBRARY_FILENAMES": str(tmp_path / "none.json")}
+    command = "index", tmp_path / "models", "--method", "silhouette", "--materials", "--jobs", 1
+    done = cli(*command, store=tmp_path / "store", env=without_drivers, status=1)
+    assert "--materials needs OpenGL" in done.stderr
+    assert "failed:" not in done.stderr
+    with pytest.raises(Exception, match="no collection"):
+        Veduta(str(tmp_path / "store")).meshes().models()
