@@ -3,7 +3,7 @@
 import re
 from typing import Generic, Literal, TypeVar
 
-from pydantic import PositiveInt, SecretStr, field_validator
+from pydantic import BaseModel, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from veduta_schemas.meshes import CharacteristicView, Method, Model, SearchResult, Viewpoint
@@ -57,7 +57,7 @@ class Health(Record):
     ok: bool = True
 
 
-class Login(Record):
+class Login(BaseModel):
     token: str
 
 

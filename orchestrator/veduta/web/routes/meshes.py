@@ -11,6 +11,7 @@ from fastapi import Query as InUrl
 from veduta.web.forms import Filter, Hits, Id, Paging, SearchForm
 from veduta.web.pictures import Binary, Png
 from veduta.web.service import Serving
+from veduta_schemas.duplicates import Duplicates
 from veduta_schemas.meshes import ModelPage, SearchResult
 from veduta_schemas.web import ModelDetail
 from veduta_workers import files
@@ -64,6 +65,13 @@ async def similar_models(collection: str, id: Id, service: Serving, k: Hits = 10
     """Find the models most like this one."""
     meshes, query = service.veduta.meshes(collection), Query(like=id, k=k)
     return await service.answer(lambda: searcher.search(meshes.snapshot(), query, service.limits))
+
+
+@router.get("/models/{id}/duplicates")
+async def model_duplicates(collection: str, id: Id, service: Serving) -> Duplicates:
+    """Find other files of this shape: no group, or one in which this model comes first."""
+    meshes = service.veduta.meshes(collection)
+    return await service.answer(lambda: meshes.duplicates(id))
 
 
 @router.get("/models/{id}/thumbnail", response_class=Png)

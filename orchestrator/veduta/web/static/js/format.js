@@ -4,7 +4,7 @@ export const number = (value) => value.toLocaleString("en");
 
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-export const sentence = (text) => text.replace(/^\p{Ll}(?=\p{L}*[ ,])/u, (c) => c.toUpperCase());
+export const sentence = (text) => text.replace(/^\p{Ll}(?=\p{L}*([ ,]|$))/u, (c) => c.toUpperCase());
 
 export const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
 

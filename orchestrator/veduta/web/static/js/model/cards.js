@@ -14,15 +14,15 @@ export const viewAddress = (collection, id, viewpoint, side = SIDE) =>
 
 /** With `viewpoint`, the model is turned that way, here and on its page. */
 export function modelCard(collection, model, { viewpoint, label, lazy } = {}) {
-  const source =
-    collection.materials && !viewpoint
-      ? address(["meshes", collection.name, "models", model.id, "thumbnail"])
-      : viewAddress(collection, model.id, viewpoint);
+  const isClay = viewpoint || !collection.materials;
+  const source = isClay
+    ? viewAddress(collection, model.id, viewpoint)
+    : address(["meshes", collection.name, "models", model.id, "thumbnail"]);
   const href = link(["models", collection.name, model.id], { view: rotationText(viewpoint) });
   return h(
     "a.card.model-card",
     { href, title: model.path },
-    h(".card-picture", picture(source, { lazy }), label && h("span.card-label", label)),
+    h(isClay ? ".card-picture.is-clay" : ".card-picture", picture(source, { lazy }), label && h("span.card-label", label)),
     h(
       ".card-text",
       h("strong", fileName(model.path)),

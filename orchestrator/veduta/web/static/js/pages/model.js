@@ -3,7 +3,7 @@
 import { address, get, getBytes, link } from "../api.js";
 import { pickCollection } from "../collections.js";
 import { fill, h, prefersStillness } from "../dom.js";
-import { counted, dimensions, fileName, number } from "../format.js";
+import { counted, dimensions, fileName, number, sentence } from "../format.js";
 import { icon } from "../icons.js";
 import { modelCard, skeletons, viewAddress } from "../model/cards.js";
 import { modelViewer } from "../model/viewer.js";
@@ -66,12 +66,25 @@ export async function modelPage({ info, collection: name, id, parameters, signal
   const content = h(
     ".page",
     h(".model-top", viewer.element, details),
+    section("Duplicates", h("p.muted", "Comparing…"), async () => {
+      const [{ same, relatives } = { same: [], relatives: [] }] = (await get([...at, "duplicates"], {}, signal)).groups;
+      const copies = same.slice(1);
+      return [
+        copies.length ? cards(copies, ({ exact }) => (exact ? "Same shape" : "Remeshed")) : h("p.muted", "No other model has this shape and size."),
+        relatives.length && [h("h3", "Related, but not the same"), cards(relatives, differences)],
+      ];
+    }),
     section("Similar models", h(".grid", skeletons(6)), async () => {
       const { results } = await get([...at, "similar"], { k: SIMILAR }, signal);
       return results.length ? cards(results) : h("p.muted", "The collection has no other model.");
     }),
   );
   return { title, content, drop: searchOnDrop(info, collection) };
+}
+
+function differences({ scale, mirrored, altered }) {
+  const found = [scale !== 1 && `scaled × ${+scale.toPrecision(3)}`, mirrored && "mirrored", altered && "altered"];
+  return sentence(found.filter(Boolean).join(", "));
 }
 
 function rotationIn(text = "") {

@@ -7,12 +7,14 @@ import { icon } from "../icons.js";
 import { badge, button, emptyState, endless, prose } from "../widgets.js";
 
 const POLL_MS = 1000;
+const RECENT = 10;
+const MOST_RUNS = 90;
 const TONES = { running: "accent", done: "good", failed: "bad", interrupted: "warn" };
 
 export async function runsPage({ signal }) {
   const [notices, live, collections, schedules, workers, past] = Array.from({ length: 6 }, () => h("div"));
   const shown = new Map();
-  let older = [];
+  let wanted = RECENT;
 
   /** Draw a part again only when its data change, so that what is open or selected stays so. */
   function update(element, data, render) {
@@ -22,22 +24,22 @@ export async function runsPage({ signal }) {
   }
 
   async function refresh() {
-    const [status, info] = await Promise.all([get(["status"], { failures: "false" }, signal), get(["info"], {}, signal)]);
-    const ended = status.runs.filter((run) => run.state !== "running");
+    const asked = { status: { failures: "false" }, info: {}, runs: { limit: wanted } };
+    const [status, info, runs] = await Promise.all(Object.entries(asked).map(([path, given]) => get([path], given, signal)));
+    const ended = runs.items.filter((run) => run.state !== "running");
     update(notices, status.problems, (problems) => problems.map(notice));
-    update(live, status.runs.filter((run) => run.state === "running"), (runs) => section("Under way", runs.map(liveRun)));
+    update(live, status.runs.filter((run) => run.state === "running"), (all) => section("Under way", all.map(liveRun)));
     update(collections, info.collections, (all) => section("Collections", all.map((one) => collectionRow(one, signal))));
     update(schedules, status.schedules, (all) => section("Schedules", all.map(scheduleRow)));
     update(workers, [status.workers, status.queues], ([all, queues]) => status.broker && workerSection(all, queues));
-    const runs = [...new Map([...ended, ...older].map((run) => [run.id, run])).values()];
-    update(past, [runs, status.runs.length], () => {
-      if (!status.runs.length) return emptyState("pulse", "Nothing has run yet", "`veduta index` and `veduta ingest` show here as they go.");
-      const more = async () => {
-        older = (await get(["runs"], { limit: Math.min(runs.length + 50, 500) }, signal)).items.filter((run) => run.state !== "running");
-        await refresh();
+    const hasOlder = runs.total > wanted && wanted < MOST_RUNS;
+    update(past, [ended, hasOlder, runs.total > 0], () => {
+      if (!runs.total) return emptyState("pulse", "Nothing has run yet", "`veduta index` and `veduta ingest` show here as they go.");
+      const showOlder = ({ currentTarget }) => {
+        wanted += 2 * RECENT;
+        currentTarget.disabled = true; // The next poll brings them.
       };
-      const mayHaveMore = older.length ? older.length % 50 === 10 : status.runs.length >= 10;
-      return [section("History", runs.map(pastRun)), mayHaveMore && h(".list-end", button("", "Show older", more))];
+      return [section("History", ended.map(pastRun)), hasOlder && h(".list-end", button("", "Show older", showOlder))];
     });
   }
 
@@ -58,7 +60,7 @@ const notice = (text) => h("p.notice", { role: "alert" }, icon("warning"), h("sp
 
 const section = (title, rows) => rows.length && h("section.shelf", h("h2", title), h(".rows", rows));
 
-const line = (title, text, ...end) => h(".row-line", h("div", h("strong", title), h("span.muted", text)), end);
+const line = (title, text, ...end) => h(".row-line", h("div", h("strong", title), h("span.muted", text)), h("span", end));
 
 /** A row that opens, if it has more to show. */
 const row = (summary, more) => (more ? h("details.row", h("summary", summary), h(".row-more", more)) : h(".row", summary));
@@ -94,7 +96,7 @@ function collectionRow({ name, kind, items, failed, snapshot, sources }, signal)
   const load = (offset) => get(["collections", name, "failures"], { offset }, signal);
   const text = `${counted(items, kind === "meshes" ? "mesh file" : "photo")} · snapshot ${snapshot}`;
   return row(line(name, text, failed && badge(`${number(failed)} failed`, "warn")), [
-    h("ul.failures", sources.map((source) => h("li", h("code", source), h("span", "Source")))),
+    h("p.muted", "From ", sources.map((source, i) => [i && ", ", h("code", source)])),
     failed && endless(h("ul.failures"), load, failureRow, signal),
     h("a.button.small", { href: link([kind === "meshes" ? "models" : "sites", name]) }, "Open"),
   ]);

@@ -11,7 +11,7 @@ export function sketchPad(sketch, { onchange, onremove }) {
   const pen = canvas.getContext("2d", { willReadFrequently: true });
   const hint = h("p.sketch-hint", "Draw its outline");
   const undo = button("undo", "Undo", () => edit(-1), ".small");
-  const clear = button("", "Clear", () => edit(0), ".small");
+  const clear = button("", "Erase", () => edit(0), ".small");
   let stroke = null;
 
   function draw() {

@@ -77,7 +77,7 @@ export class Basemap {
     const [first, last] = [view.toPlane(0, view.height), view.toPlane(view.width, 0)].map((point) => this.toEarth(point));
     const step = Math.min(roundBelow(((last.longitude - first.longitude) * 300) / view.width), 30);
     const digits = Math.max(-Math.floor(Math.log10(step)), 0);
-    Object.assign(pen, { strokeStyle: inks.line, fillStyle: inks.muted, lineWidth: 1, font: "11px system-ui, sans-serif" });
+    Object.assign(pen, { strokeStyle: inks.line, fillStyle: inks.muted, lineWidth: 1, font: "11px Inter, system-ui, sans-serif" });
     pen.beginPath();
     for (const [axis, signs] of [["longitude", "EW"], ["latitude", "NS"]]) {
       const most = Math.min(last[axis], axis === "latitude" ? 85 : Infinity);

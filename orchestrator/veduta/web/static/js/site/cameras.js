@@ -1,6 +1,6 @@
 // Cameras as seen from above: a dot for the spot, and a wedge for what it sees.
 
-import { COLOURS, isWithin } from "./tree.js";
+import { isWithin } from "./tree.js";
 
 const MOST_WEDGES = 250;
 const REACH = 16;
@@ -32,7 +32,7 @@ export function drawCameras(pen, photos, view, layer, focus, inks) {
     if (spot[0] > -30 && spot[1] > -30 && spot[0] < view.width + 30 && spot[1] < view.height + 30) seen.push([photo, spot]);
   }
   for (const [photo, spot] of seen) {
-    const [colour, strength] = [COLOURS[photo.clusters[layer].colour], isWithin(photo, focus) ? 1 : 0.3];
+    const [colour, strength] = [photo.clusters[layer].colour, isWithin(photo, focus) ? 1 : 0.22];
     if (pen.fillStyle !== colour) pen.fillStyle = colour;
     if (seen.length > MOST_WEDGES) {
       pen.globalAlpha = strength;

@@ -21,7 +21,7 @@ export class Cloud {
   /** Shifted away from the ground's tone, so that pale stone and dark slate both show. */
   #coloursOn(isDark) {
     if (!this.#colours.has(isDark)) {
-      const tone = (i) => (isDark ? 48 + 0.8 * this.rgb[i] : 0.78 * this.rgb[i]);
+      const tone = (i) => (isDark ? 48 + 0.8 * this.rgb[i] : 28 + 0.74 * this.rgb[i]);
       const bytes = new Uint8Array(this.count * 4).map((_, i) => (i % 4 === 3 ? 255 : tone((i >> 2) * 3 + (i % 4))));
       this.#colours.set(isDark, new Uint32Array(bytes.buffer));
     }

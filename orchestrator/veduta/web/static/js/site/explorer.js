@@ -18,7 +18,7 @@ export function explorer(given) {
   const layers = growTree(plan);
   const views = { plan: "Plan", orbit: "3D", ...(plan.origin && { map: "Map" }) };
   const state = { view: Object.hasOwn(views, start.view) ? start.view : "plan", cluster: start.cluster };
-  const site = { ...given, layers, cloud: new Cloud(given.pointBytes), choose, open };
+  const site = { ...given, layers, cloud: new Cloud(given.pointBytes), choose, open, pointing };
   const [layer, index] = (start.cluster ?? "").split(".").map(Number);
   site.focus = layers[layer]?.[index] ?? layers[0][0];
   if (given.located) {
@@ -36,12 +36,21 @@ export function explorer(given) {
   function choose(cluster) {
     if (cluster.photos.length === 1) return open(cluster.photo);
     const hadFocus = panel.contains(document.activeElement);
-    site.focus = cluster;
+    [site.focus, site.pointed] = [cluster, null];
     fill(panel, sitePanel(site));
     if (hadFocus) panel.querySelector("[aria-current]").focus({ preventScroll: true });
     note({ cluster: cluster.parent && `${cluster.layer}.${cluster.index}` });
     above.follow();
-    orbit.follow();
+    orbit.redraw();
+  }
+  /** Listeners by which a pin or tile under the mouse picks out its own cameras. */
+  function pointing(cluster) {
+    const point = (pointed) => (event) => {
+      site.pointed = event.pointerType === "mouse" ? pointed : null;
+      above.redraw();
+      orbit.redraw();
+    };
+    return { onpointerenter: point(cluster), onpointerleave: point(null) };
   }
   function open(photo) {
     const among = !photo.clusters ? [photo] : (isWithin(photo, site.focus) ? site.focus : layers[0][0]).photos;

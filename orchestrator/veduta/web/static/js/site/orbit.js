@@ -5,13 +5,13 @@ import { clamp, h } from "../dom.js";
 import { surface } from "../gestures.js";
 import { cross, dot, scaled, sum } from "../vectors.js";
 import { photoNear } from "./cameras.js";
-import { COLOURS, isWithin, partsOf } from "./tree.js";
+import { colouringLayer, isWithin, partsOf } from "./tree.js";
 
 const MOST_PYRAMIDS = 400;
 const CORNERS = [[-1, -1], [1, -1], [1, 1], [-1, 1]];
 
 export function orbitView(site) {
-  const { plan, layers, cloud, located, signal } = site;
+  const { plan, cloud, located, signal } = site;
   const { canvas, redraw } = liveCanvas(signal, draw);
   const images = new Map();
   const corners = [...cloud.box(0.12), ...plan.photos.map((photo) => photo.center)];
@@ -69,14 +69,14 @@ export function orbitView(site) {
     const row = (axis, middle) => sum(scaled(axis, focal), scaled(forward, middle));
     rows = [row(right, frame.width / 2), row(down, frame.height / 2), forward].map((r) => [...r, -dot(r, eye)]);
     const pen = cleared(canvas, frame.ratio);
-    cloud.draw(pen, rows, distance < 0.5 * span ? 3 : 2, frame);
+    cloud.draw(pen, rows, clamp(Math.sqrt((focal * span) / distance) / 15, 1, 3), frame);
     const [parts, depth] = [partsOf(site.focus), span / 45];
-    const layer = parts[0]?.layer ?? layers.length - 1;
+    const layer = colouringLayer(site.focus);
     const isCrowded = plan.photos.length > MOST_PYRAMIDS;
     const arePyramids = (photo) => !isCrowded || (site.focus.photos.length <= MOST_PYRAMIDS && isWithin(photo, site.focus));
     for (const photo of plan.photos) {
-      const colour = COLOURS[photo.clusters[layer].colour];
-      pen.globalAlpha = isWithin(photo, site.focus) ? 1 : 0.25;
+      const colour = photo.clusters[layer].colour;
+      pen.globalAlpha = isWithin(photo, site.pointed ?? site.focus) ? 1 : 0.25;
       if (arePyramids(photo)) drawPyramid(pen, photo, colour, isCrowded ? depth / 3 : depth);
       else {
         const spot = project(photo.center);
@@ -85,7 +85,7 @@ export function orbitView(site) {
       }
     }
     pen.globalAlpha = 1;
-    for (const part of parts.slice(0, 24)) drawPyramid(pen, part.photo, COLOURS[part.colour], 2.4 * depth, imageOf(part.photo));
+    for (const part of parts.slice(0, 24)) drawPyramid(pen, part.photo, part.colour, 2.4 * depth, imageOf(part.photo));
     if (located) drawPyramid(pen, located.photo, frame.inks.danger, 3 * depth, imageOf(located.photo));
   }
 
@@ -108,5 +108,5 @@ export function orbitView(site) {
   };
   reset();
   const hint = h("p.stage-hint", "Drag to turn · with Shift to move");
-  return { element: h(".stage", surface("The site in 3D. Arrow keys turn it.", actions, canvas), hint), follow: redraw };
+  return { element: h(".stage", surface("The site in 3D. Arrow keys turn it.", actions, canvas), hint), redraw };
 }

@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { coordinates, counted, fileName, number, sentence, siteTitle } from "../format.js";
 import { icon } from "../icons.js";
 import { picture } from "../widgets.js";
-import { ancestry, COLOURS, partsOf } from "./tree.js";
+import { ancestry, partsOf } from "./tree.js";
 
 const MOST_FAULTS = 50;
 
@@ -47,11 +47,11 @@ function tile(site, cluster) {
   const { photo, photos } = cluster;
   const element = h(
     "button.tile",
-    { type: "button", onclick: () => site.choose(cluster) },
+    { type: "button", onclick: () => site.choose(cluster), ...site.pointing(cluster) },
     h("span.tile-picture", picture(site.photo(photo.id)), photos.length > 1 && h("span.count", number(photos.length))),
     h("strong", photos.length > 1 ? counted(photos.length, "photo") : photo.name),
     photo.credit && h("span.credit", `Photo: ${photo.credit}`),
   );
-  element.style.setProperty("--colour", COLOURS[cluster.colour]);
+  element.style.setProperty("--colour", cluster.colour);
   return element;
 }

@@ -11,7 +11,7 @@ const FEW = 60;
 
 export const pinSide = (view) => (Math.min(view.width, view.height) < 480 ? 52 : 68);
 
-/** A pin is `{ x, y, count, label, src, colour, open(), parent?, ahead?, classes? }`. */
+/** A pin is `{ x, y, count, label, src, listeners, parent?, ahead?, classes? }`. */
 export class Pins {
   element = h(".pins");
   #shown = new Map();
@@ -44,8 +44,8 @@ export class Pins {
     return seats;
   }
 
-  /** Earlier pins have the first choice of seat. Stems are drawn with `pen`. */
-  draw(pen, pins, view, isDimmed = () => false) {
+  /** Earlier pins have the first choice of seat. `lookOf(pin)` is `{ colour, isDimmed? }`. */
+  draw(pen, pins, view, lookOf) {
     const side = pinSide(view);
     const before = this.#shown;
     this.#shown = new Map();
@@ -58,14 +58,17 @@ export class Pins {
       const element = before.get(pin)?.element ?? this.element.appendChild(elementOf(pin));
       if (!before.has(pin)) unfold(element, before.get(pin.parent), left, top);
       element.style.translate = `${Math.round(left)}px ${Math.round(top)}px`;
-      element.classList.toggle("is-dimmed", isDimmed(pin));
-      this.#shown.set(pin, { element, left, top });
-      pen.strokeStyle = pin.colour;
+      const { colour, isDimmed = false } = lookOf(pin);
+      element.classList.toggle("is-dimmed", isDimmed);
+      if (colour !== before.get(pin)?.colour) element.style.setProperty("--colour", colour);
+      this.#shown.set(pin, { element, left, top, colour });
+      Object.assign(pen, { strokeStyle: colour, globalAlpha: isDimmed ? 0.3 : 1 });
       pen.beginPath();
       pen.moveTo(x, y);
       pen.lineTo(left, top);
       pen.stroke();
     }
+    pen.globalAlpha = 1;
     for (const [pin, { element }] of before) {
       if (this.#shown.has(pin)) continue;
       if (element === document.activeElement) this.element.parentElement.focus({ preventScroll: true });
@@ -76,11 +79,9 @@ export class Pins {
 
 const lean = ([dx, dy], [east, north]) => (dx * east - dy * north) / Math.hypot(dx, dy) + 0.3 * Math.hypot(dx, dy);
 
-function elementOf({ count, label, src, colour, open, classes = "" }) {
-  const attributes = { type: "button", title: label, "aria-label": label, onclick: open };
-  const element = h(`button.pin${classes}`, attributes, picture(src, { lazy: false }), count > 1 && h("span.count", number(count)));
-  element.style.setProperty("--colour", colour);
-  return element;
+function elementOf({ count, label, src, listeners, classes = "" }) {
+  const attributes = { type: "button", title: label, "aria-label": label, ...listeners };
+  return h(`button.pin${classes}`, attributes, picture(src, { lazy: false }), count > 1 && h("span.count", number(count)));
 }
 
 /** A cluster's parts come out of its own pin. */

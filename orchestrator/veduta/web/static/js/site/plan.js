@@ -1,14 +1,14 @@
 // A site from above. The zoom chooses the layer, and each of its clusters shows its representative.
 
 import { cleared, liveCanvas } from "../canvas.js";
-import { fill, h } from "../dom.js";
+import { clamp, fill, h } from "../dom.js";
 import { counted, number } from "../format.js";
 import { surface } from "../gestures.js";
 import { icon } from "../icons.js";
 import { Basemap, roundBelow } from "./basemap.js";
 import { drawCameras, drawDots, drawGeotags, drawWedge, photoNear } from "./cameras.js";
 import { Pins, pinSide } from "./pins.js";
-import { COLOURS, isWithin, partsOf } from "./tree.js";
+import { colouringLayer, isWithin, partsOf } from "./tree.js";
 import { Viewport } from "./viewport.js";
 
 export function planView(site) {
@@ -56,11 +56,17 @@ export function planView(site) {
     const [pen, layer, { scale }] = [cleared(canvas, frame.ratio), layerAt(view.scale), view];
     const [left, top] = view.toScreen(0, 0);
     if (onEarth) basemap.draw(pen, view, frame.inks);
-    const size = scale * plan.viewing_distance > 700 ? 3 : 2;
+    const size = clamp(Math.sqrt(scale * plan.viewing_distance) / 9, 1, 3);
+    pen.globalAlpha = 0.75;
     cloud.draw(pen, [[scale, 0, 0, left], [0, -scale, 0, top], [0, 0, 0, 1]], size, frame);
+    pen.globalAlpha = 1;
     if (onEarth) drawGeotags(pen, plan.photos, view, frame.inks);
-    pins.draw(pen, pinsByLayer[layer], view, ({ cluster }) => Boolean(cluster) && !touches(cluster, site.focus));
-    drawCameras(pen, plan.photos, view, layer, site.focus, frame.inks);
+    if (layer !== shownLayer) site.pointed = null; // A pin that goes never hears the mouse leave.
+    const [colouring, picked] = [Math.min(layer, colouringLayer(site.focus)), site.pointed ?? site.focus];
+    const lookOf = ({ cluster }) =>
+      cluster ? { colour: cluster.photo.clusters[colouring].colour, isDimmed: !touches(cluster, site.focus) } : { colour: FOUND };
+    pins.draw(pen, pinsByLayer[layer], view, lookOf);
+    drawCameras(pen, plan.photos, view, colouring, picked, frame.inks);
     if (located) {
       const spot = view.toScreen(...located.photo.center);
       Object.assign(pen, { fillStyle: FOUND, globalAlpha: 0.3 });
@@ -95,6 +101,7 @@ export function planView(site) {
   );
   return {
     element,
+    redraw,
     follow: () => view.width && view.fly(viewOf(site.focus)),
     setOnEarth(wanted) {
       onEarth = wanted;
@@ -110,16 +117,15 @@ const FOUND = "#e5383b";
 const touches = (a, b) => (a.layer < b.layer ? isWithin(b.photo, a) : isWithin(a.photo, b));
 
 /** For each layer its pins, the largest clusters first. A located photo comes before them all. */
-function makePins({ layers, located, photo, choose, open }) {
+function makePins({ layers, located, photo, choose, open, pointing }) {
   const made = new Map();
   const at = ({ center: [x, y], forward }) => ({ x, y, ahead: forward });
   const found = located && {
     ...at(located.photo),
     label: "Your photo",
     src: located.src,
-    colour: FOUND,
     classes: ".is-found",
-    open: () => open(located.photo),
+    listeners: { onclick: () => open(located.photo) },
   };
   const pinOf = (cluster) => ({
     ...at(cluster.photo),
@@ -128,8 +134,7 @@ function makePins({ layers, located, photo, choose, open }) {
     count: cluster.photos.length,
     label: cluster.photos.length > 1 ? `${counted(cluster.photos.length, "photo")} like ${cluster.photo.name}` : cluster.photo.name,
     src: photo(cluster.photo.id, 160),
-    colour: COLOURS[cluster.colour],
-    open: () => choose(cluster),
+    listeners: { onclick: () => choose(cluster), ...pointing(cluster) },
   });
   return layers.map((clusters) => {
     for (const cluster of clusters) made.set(cluster, pinOf(cluster));

@@ -9,10 +9,9 @@ export const COLOURS = ["#1c9cb3", "#f08c2e", "#8a6cf0", "#3fae5a", "#e8609c", "
 export function growTree(plan) {
   const layers = [];
   for (const [layer, { representatives, parents }] of plan.layers.entries()) {
-    const isLast = layer === plan.layers.length - 1;
     const clusters = representatives.map((place, index) => {
       const parent = layers.at(-1)?.[parents[index]];
-      const colour = isLast && layer > 1 ? parent.colour : index % COLOURS.length;
+      const colour = COLOURS[index % COLOURS.length];
       const cluster = { layer, index, parent, colour, photo: plan.photos[place], children: [], photos: [] };
       parent?.children.push(cluster);
       return cluster;
@@ -31,5 +30,8 @@ export const ancestry = (cluster) => (cluster ? [...ancestry(cluster.parent), cl
 
 /** The clusters into which this one first splits. */
 export const partsOf = (cluster) => (cluster.children.length === 1 ? partsOf(cluster.children[0]) : cluster.children);
+
+/** The layer by which things are coloured: the one that the panel shows. */
+export const colouringLayer = (focus) => partsOf(focus)[0]?.layer ?? focus.layer;
 
 export const isWithin = (photo, cluster) => photo.clusters[cluster.layer] === cluster;

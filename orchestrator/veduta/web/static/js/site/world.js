@@ -10,6 +10,8 @@ import { Pins } from "./pins.js";
 import { COLOURS } from "./tree.js";
 import { Viewport } from "./viewport.js";
 
+const MOST_NAMED = 100;
+
 export function worldMap(sites, { photo, onopen, tiles, credit, signal }) {
   const { canvas, redraw } = liveCanvas(signal, draw);
   const [view, pins] = [new Viewport(redraw), new Pins()];
@@ -21,8 +23,7 @@ export function worldMap(sites, { photo, onopen, tiles, credit, signal }) {
     count: site.photos,
     label: `${siteTitle(site)}, ${counted(site.photos, "photo")}`,
     src: photo(site.covers[0], 160),
-    colour: COLOURS[0],
-    open: () => onopen(site),
+    listeners: { onclick: () => onopen(site) },
   }));
   const home = () => ({ ...view.around(points), ...(sites.length === 1 && { x: points[0][0], y: points[0][1], scale: 0.2 }) });
 
@@ -32,8 +33,15 @@ export function worldMap(sites, { photo, onopen, tiles, credit, signal }) {
     if (isFirst) Object.assign(view, home());
     const pen = cleared(canvas, ratio);
     basemap.draw(pen, view, inks);
-    pins.draw(pen, all, view);
-    drawDots(pen, points.map((point) => view.toScreen(...point)), COLOURS[0], inks.surface);
+    pins.draw(pen, all, view, () => ({ colour: COLOURS[0] }));
+    const spots = points.map((point) => view.toScreen(...point));
+    drawDots(pen, spots, COLOURS[0], inks.surface);
+    Object.assign(pen, { font: "600 13px Inter, system-ui, sans-serif", textAlign: "center", fillStyle: inks.text, lineWidth: 3 });
+    spots.slice(0, MOST_NAMED).forEach(([x, y], i) => {
+      if (spots.some(([left, top], j) => j !== i && Math.abs(left - x) < 110 && Math.abs(top - y) < 110)) return;
+      pen.strokeText(siteTitle(sites[i]), x, y + 20);
+      pen.fillText(siteTitle(sites[i]), x, y + 20);
+    });
   }
   const actions = { ...view.gestures, reset: () => view.fly(home()) };
   return h(".stage.world", surface("Map of the sites", actions, canvas, pins.element), basemap.credit);

@@ -1,0 +1,90 @@
+"""A real `veduta serve` on loopback and a real Chromium, for benchmarks, tests and pictures."""
+
+import base64
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from playwright.sync_api import Browser, Page, sync_playwright
+
+DESKTOP = {"viewport": {"width": 1360, "height": 850}}
+PHONE = {"viewport": {"width": 390, "height": 800}, "is_mobile": True, "has_touch": True}
+_GIVE = """([type, files]) => {
+  const transfer = new DataTransfer();
+  for (const [name, data] of Object.entries(files)) {
+    transfer.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], name));
+  }
+  const options = { dataTransfer: transfer, clipboardData: transfer, cancelable: true };
+  window.givenAt = performance.now();
+  dispatchEvent(new (type === "drop" ? DragEvent : ClipboardEvent)(type, options));
+}"""
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    pid: int
+
+
+@contextlib.contextmanager
+def serving(store: Path, *options: str, **variables: str) -> Iterator[Server]:
+    command = [sys.executable, "-m", "veduta", "serve", "--port", "0", "--store", str(store)]
+    with tempfile.TemporaryDirectory() as folder, (Path(folder) / "log").open("w") as log:
+        process = subprocess.Popen([*command, *options], stderr=log, env=os.environ | variables)
+        try:
+            while not (found := re.search(r"Serving (\S+)", Path(log.name).read_text())):
+                if process.poll() is not None:
+                    raise RuntimeError(Path(log.name).read_text())
+                time.sleep(0.05)
+            yield Server(found[1], process.pid)
+        finally:
+            process.terminate()
+            process.wait()
+            sys.stderr.write(Path(log.name).read_text().partition("\n")[2])
+
+
+@contextlib.contextmanager
+def chromium() -> Iterator[Browser]:
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))))
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=path, args=["--enable-unsafe-swiftshader"])
+
+
+def give(page: Page, files: Mapping[str, bytes], by: str = "drop") -> None:
+    """Drop or paste files into the window."""
+    page.evaluate(_GIVE, [by, {n: base64.b64encode(data).decode() for n, data in files.items()}])
+
+
+def settle(page: Page) -> None:
+    """Wait until nothing on screen is loading or moving."""
+    page.wait_for_function(
+        """() => document.querySelector("main *")
+          && !document.querySelector(".is-loading, [aria-busy=true], .skeleton, .spinner")
+          && !document.getAnimations().length
+          && [...document.images].every((image) => image.complete
+            || image.getBoundingClientRect().top > innerHeight || !image.checkVisibility())"""
+    )
+
+
+def draw_mug(page: Page) -> None:
+    """Draw a mug's outline on the sketch pad."""
+    box = page.locator(".sketch-pad").bounding_box()
+    assert box
+    body = [(18, 26), (19, 50), (20, 74), (25, 79), (42, 81), (59, 79), (64, 74), (66, 26)]
+    rim = [(18, 26), (27, 21), (42, 20), (57, 21), (66, 26), (57, 31), (42, 32), (27, 31), (18, 26)]
+    outer = [(66, 35), (77, 34), (85, 40), (87, 51), (84, 62), (75, 69), (65, 70)]
+    inner = [(66, 42), (75, 41), (80, 46), (80, 55), (74, 62), (65, 63)]
+    for stroke in (body, rim, outer, inner):
+        for step, (x, y) in enumerate(stroke):
+            page.mouse.move(box["x"] + x * box["width"] / 100, box["y"] + y * box["height"] / 100)
+            if not step:
+                page.mouse.down()
+        page.mouse.up()

@@ -1,0 +1,140 @@
+"""Who may ask, and how much. The application is called in this process, with no socket."""
+
+import io
+import socket
+
+import pytest
+from fastapi.testclient import TestClient
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from veduta import Veduta
+from veduta.web.access import Access
+from veduta.web.app import create_app
+from veduta_schemas.errors import UsageError
+from veduta_schemas.web import WebSettings
+
+TOKEN = "0123456789abcdef"
+BEARER = {"Authorization": f"Bearer {TOKEN}"}
+INFO, PREVIEW = "/api/v1/info", "/api/v1/preview"
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    veduta = Veduta(tmp_path_factory.mktemp("store"), "")
+
+    def make(host="127.0.0.1", **settings):
+        app = create_app(veduta, WebSettings(**settings), host)
+        return TestClient(app, base_url="http://localhost:8000")
+
+    return make
+
+
+def png(side):
+    Image.new("L", (side, side)).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("host", "settings"),
+    [
+        ("0.0.0.0", {}),
+        ("", {}),
+        ("::", {}),
+        ("127.0.0.1", {"allowed_hosts": "veduta.example"}),
+        ("0.0.0.0", {"token": "short"}),
+    ],
+)
+def test_being_reachable_needs_a_token(host, settings):
+    with pytest.raises(UsageError, match="VEDUTA_TOKEN"):
+        Access(WebSettings(**settings), host)
+
+
+def test_the_command_says_why_it_will_not_serve(cli):
+    assert "VEDUTA_TOKEN" in cli("serve", "--allow-host", "veduta.example", status=2).stderr
+    assert "{z}/{x}/{y}" in cli("serve", "--tiles", "https://a.example; *", status=2).stderr
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "in use" in cli("serve", "--port", taken.getsockname()[1], status=1).stderr
+
+
+def test_it_listens_on_loopback_by_default(server):
+    assert server.url.startswith("http://127.0.0.1:")
+
+
+def test_foreign_hosts_and_origins_are_refused(client):
+    own = client()
+    for host in ("localhost", "127.0.0.1:8000", "[::1]:8000"):
+        assert own.get(INFO, headers={"Host": host, "Origin": f"http://{host}"}).status_code == 200
+    hosts = ("a.example", "localhost.a.example", "a.example@localhost", "192.0.2.1", "[", "")
+    origins = ("http://a.example", "http://localhost:9000", "null", "")
+    for headers in [
+        *({"Host": host} for host in hosts),
+        *({"Origin": origin} for origin in origins),
+        {"Sec-Fetch-Site": "cross-site"},
+    ]:
+        assert own.get(INFO, headers=headers).json()["error"]["code"] == "forbidden", headers
+    assert own.get("/", headers={"Sec-Fetch-Site": "cross-site"}).status_code == 200
+
+
+@given(st.from_regex(r"(localhost|127\.0\.0\.1)?[a-z.@/#:-]{0,4}\.example(:80)?", fullmatch=True))
+def test_no_name_that_ends_elsewhere_passes_for_loopback(host):
+    assert not Access(WebSettings(), "127.0.0.1").answers_to(host)
+
+
+def test_a_wide_service_answers_to_addresses_and_to_the_names_given(client):
+    wide = client("0.0.0.0", token=TOKEN, allowed_hosts="Veduta.example")
+    for host, status in {"192.0.2.1:8000": 200, "veduta.example": 200, "a.example": 403}.items():
+        assert wide.get(INFO, headers=BEARER | {"Host": host}).status_code == status
+    assert wide.get(INFO, headers=BEARER | {"Origin": "https://veduta.example"}).status_code == 200
+
+
+def test_with_a_token_only_probes_and_the_programs_files_are_open(client):
+    guarded = client("0.0.0.0", token=TOKEN)
+    paths = guarded.get("/openapi.json").json()["paths"]
+    answered = {
+        path
+        for path, methods in paths.items()
+        for method in methods
+        for headers in ({}, {"Authorization": "Bearer wrong"}, {"Cookie": "veduta_session="})
+        if guarded.request(method, path, headers=headers).status_code != 401
+    }
+    assert answered == {"/healthz", "/readyz", "/api/v1/session"}
+    for path in ("/", "/static/js/app.js", "/healthz", "/readyz"):
+        assert guarded.get(path).status_code == 200
+    assert guarded.get("/static/%2e%2e/app.py").status_code == 404
+    assert guarded.get("/metrics", headers=BEARER).status_code == 200
+
+
+def test_signing_in_leaves_a_cookie_that_is_not_the_token(client):
+    guarded = client(token=TOKEN)
+    assert guarded.post("/api/v1/session", json={"token": "wrong"}).status_code == 401
+    cookie = guarded.post("/api/v1/session", json={"token": TOKEN}).headers["set-cookie"]
+    assert "HttpOnly" in cookie and "SameSite=strict" in cookie and TOKEN not in cookie
+    assert guarded.get(INFO).status_code == 200
+    guarded.delete("/api/v1/session")
+    assert guarded.get(INFO).status_code == 401
+
+
+def test_uploads_are_limited_in_bytes_and_pixels(client):
+    small = client(max_upload_bytes=5000, max_upload_pixels=100**2)
+    assert small.post(PREVIEW, files={"image": png(100)}).status_code == 200
+    head = b'--b\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r\n'
+    unstated = {
+        "content": iter([head, bytes(6000)]),
+        "headers": {"Content-Type": "multipart/form-data; boundary=b"},
+    }
+    for request, setting in [
+        ({"files": {"image": png(101)}}, "VEDUTA_MAX_UPLOAD_PIXELS"),
+        ({"files": {"image": bytes(6000)}}, "VEDUTA_MAX_UPLOAD_BYTES"),
+        (unstated, "VEDUTA_MAX_UPLOAD_BYTES"),
+    ]:
+        reply = small.post(PREVIEW, **request)
+        assert (reply.status_code, reply.json()["error"]["code"]) == (413, "too_large")
+        assert setting in reply.json()["error"]["message"]
+
+
+def test_a_service_is_not_ready_without_its_store(tmp_path):
+    (tmp_path / "file").touch()
+    broken = TestClient(create_app(Veduta(tmp_path / "file", "")), base_url="http://localhost")
+    assert [broken.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
