@@ -101,7 +101,10 @@ class Pairing:
         tried = sorted((votes.get(other, 0) for other in links[photo]), reverse=True)
         bar = tried[_FEW_LINKS - 1] if len(tried) >= _FEW_LINKS else 0
         better = [(a, b) for a, b in best if votes[a + b - photo] > bar]
-        return better[:_FEW_LINKS] + outward[:1]
+        # Coarse matches miss a view whose features are mostly foliage, or far closer up.
+        hopeful = _second_hand(photo, links) if _is_lonely(photo, links) else []
+        untried = [pair for other in hopeful if (pair := edge(photo, other)) not in graph]
+        return better[:_FEW_LINKS] + outward[:1] + untried[:_FEW_LINKS]
 
     def _screen(self, candidates: dict[int, list[int]]) -> None:
         lists = {}
@@ -141,12 +144,21 @@ def _further(
     photo: int, similar: list[int], links: list[dict[int, int]], group: list[int]
 ) -> list[int]:
     """Return more candidates for a photo, now that some of its links are known."""
+    if _is_lonely(photo, links):
+        return _second_hand(photo, links) + similar
+    outside = [other for other in similar if group[other] != group[photo]]
+    return _second_hand(photo, links) + outside[:4]
+
+
+def _is_lonely(photo: int, links: list[dict[int, int]]) -> bool:
+    return sum(matches >= _STRONG for matches in links[photo].values()) < _FEW_LINKS
+
+
+def _second_hand(photo: int, links: list[dict[int, int]]) -> list[int]:
+    """Return the photos best tied to this one's neighbours."""
     strength: dict[int, int] = defaultdict(int)
     for near, first in links[photo].items():
         for far, second in links[near].items():
-            if far not in links[photo]:
+            if far != photo and far not in links[photo]:
                 strength[far] += min(first, second)
-    second_hand = sorted(strength, key=lambda far: (-strength[far], far))[:8]
-    if sum(matches >= _STRONG for matches in links[photo].values()) < _FEW_LINKS - 1:
-        return second_hand + similar
-    return second_hand + [other for other in similar if group[other] != group[photo]][:4]
+    return sorted(strength, key=lambda far: (-strength[far], far))[:8]

@@ -25,7 +25,7 @@ def adjustment_options(iterations: int, loss_px: float) -> pycolmap.BundleAdjust
 
 
 def strongest(model: Model, quota: int) -> Model:
-    """Keep `quota` tracks for each camera that has as many: long ones, from all over its picture."""
+    """Keep `quota` tracks for each camera that has as many: long ones, spread over its picture."""
     cameras, _, points = model.seen.T
     column, row = (model.xy // _CELL_PX).astype(np.int64).T
     cells = (cameras * 1024 + column) * 1024 + row

@@ -1,5 +1,6 @@
 """Judge a reconstruction, and each of its cameras, by its own photos."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +25,16 @@ def agreement(model: Model, views: Views, matches: Matches) -> Floats:
     agreed = agreeing(model, views, links, _AGREEMENT_PX).repeat(2)
     total = np.bincount(ends, minlength=len(model))
     return np.bincount(ends, agreed, len(model)) / np.maximum(total, 1)
+
+
+def is_warped(model: Model, views: Views, matches: Matches) -> bool:
+    """Whether the poses leave many matches unexplained, or well-matched photos without a place."""
+    row, ties = model.rows(), Counter[int]()
+    for (a, b), rows in matches.items():
+        if (a in row) != (b in row):
+            ties[b if a in row else a] += len(rows)
+    stranded = sum(count > 10 * MIN_POINTS for count in ties.values())
+    return stranded > 0.15 * len(model) or agreement(model, views, matches).mean() < 0.7
 
 
 def is_real_lens(intrinsics: Floats, size: Floats) -> Mask:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 READ_SIDE = 1600
 """Pictures are decoded to at most this size, and then reduced to `WORKING_PIXELS`."""
 WORKING_PIXELS = 620_000
-MAX_FEATURES = 4096
+MAX_FEATURES = 6144
 DESCRIPTOR_NORM = 360
 """The length of a descriptor. Its entries stay under 128, so 8-bit products cannot saturate."""
 

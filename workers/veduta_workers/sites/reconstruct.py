@@ -4,20 +4,19 @@ from collections.abc import Set
 
 import numpy as np
 
-from veduta_workers.sites.adjustment import adjust, strongest
-from veduta_workers.sites.calibration import calibrate
-from veduta_workers.sites.evidence import agreement, explained, well_founded
+from veduta_workers.sites.adjustment import adjust
+from veduta_workers.sites.evidence import agreement, explained, is_warped
 from veduta_workers.sites.extension import extend
 from veduta_workers.sites.mappers import map_globally, map_incrementally
 from veduta_workers.sites.model import MIN_PHOTOS, Matches, Model, Views, among
-from veduta_workers.sites.seeds import core_around, starting_pairs
+from veduta_workers.sites.refinement import MANY_PHOTOS, refined
+from veduta_workers.sites.seeds import Merits, core_around, pair_merits, starting_pairs
 from veduta_workers.sites.tracks import thin_matches
 from veduta_workers.sites.triangulation import add_points
 
+_CORES = 3
 _STARTS = 10
-_ROUNDS = 4
 _FAILURES = 3
-_MANY_PHOTOS = 30
 _GOOD_AGREEMENT = 0.7
 
 
@@ -32,7 +31,7 @@ def reconstruct(
     moving = {pair: rows for pair, rows in matches.items() if pair not in still}
     models = _incremental_sites(views, moving)
     if moving and _is_poor(models, views, moving):
-        rival = _refined(
+        rival = refined(
             map_globally(_matched(views, moving), thin_matches(moving, 100)), views, moving
         )
         if rival and _is_better(rival, models, views, moving):
@@ -44,29 +43,53 @@ def reconstruct(
     return models
 
 
-def _incremental_sites(views: Views, matches: Matches) -> list[Model]:
+def _incremental_sites(views: Views, every: Matches) -> list[Model]:
     """Map what can be reached from the best start, then do the same with the photos left over."""
     models: list[Model] = []
-    left, spent, failures = set(views), set[int](), 0
-    while failures < _FAILURES:
-        matches = among(matches, left)
-        pairs = starting_pairs(views, among(matches, left - spent))
-        if not pairs:
-            break
-        core = core_around(pairs[0], matches)
-        model = _best_seed(views, among(matches, core), pairs) if len(core) >= MIN_PHOTOS else None
-        if model:
-            thin = thin_matches(matches, 150 if len(left) < _MANY_PHOTOS else 80)
-            model = _refined(
-                map_incrementally(_matched(views, matches), thin, model), views, matches
-            )
-        if model:
+    merits, left, spent, failures = pair_merits(views, every), set(views), set[int](), 0
+    while failures < _FAILURES and (pairs := starting_pairs(merits, left - spent)):
+        matches = among(every, left)
+        if model := _best_site(views, matches, merits, pairs[0]):
             models.append(model)
             left -= set(model.photos.tolist())
         else:
             spent.update(pairs[0])
-            failures += len(core) >= MIN_PHOTOS
-    return sorted(models, key=len, reverse=True)
+            failures += len(core_around(pairs[0], merits, left)) >= MIN_PHOTOS
+    models.sort(key=len, reverse=True)
+    return [model for i, model in enumerate(models) if not _is_splinter(model, models[:i], every)]
+
+
+def _is_splinter(model: Model, larger: list[Model], matches: Matches) -> bool:
+    """Photos better tied to a larger site than to each other are its misfits, not a new place."""
+    own = set(model.photos.tolist())
+    theirs = {photo for other in larger for photo in other.photos.tolist()}
+    inner, both, outer = (
+        sum(map(len, among(matches, photos).values())) for photos in (own, own | theirs, theirs)
+    )
+    return both - inner - outer > inner
+
+
+def _best_site(
+    views: Views, matches: Matches, merits: Merits, pair: tuple[int, int]
+) -> Model | None:
+    """Grow a site around `pair`. If it comes out warped, grow it again from its other parts."""
+    views = _matched(views, matches)
+    thin = thin_matches(matches, 150 if len(views) < MANY_PHOTOS else 80)
+    found: list[Model] = []
+    tried: set[int] = set()
+    for _ in range(_CORES):
+        core = core_around(pair, merits, views)
+        seed = _best_seed(views, among(matches, core), starting_pairs(merits, core))
+        model = refined(seed and map_incrementally(views, thin, seed), views, matches)
+        if not model:
+            break
+        found.append(extend(model, views, matches))
+        tried |= core
+        pairs = starting_pairs(merits, set(model.photos.tolist()) - tried)
+        if not pairs or not is_warped(found[-1], views, matches):
+            break
+        pair = pairs[0]
+    return max(found, key=explained, default=None)
 
 
 def _best_seed(views: Views, matches: Matches, pairs: list[tuple[int, int]]) -> Model | None:
@@ -77,7 +100,7 @@ def _best_seed(views: Views, matches: Matches, pairs: list[tuple[int, int]]) -> 
     """
     views, thin = _matched(views, matches), thin_matches(matches, 120)
     best, most = None, 0.0
-    for pair in [pair for pair in pairs if pair in matches][:_STARTS]:
+    for pair in pairs[:_STARTS] if len(views) >= MIN_PHOTOS else ():
         model = map_incrementally(views, thin, pair)
         if not model:
             continue
@@ -90,40 +113,6 @@ def _best_seed(views: Views, matches: Matches, pairs: list[tuple[int, int]]) -> 
         if (again and shares.mean() > 0.8) or (len(model) == len(views) and shares.min() > 0.9):
             break
     return best
-
-
-def _refined(model: Model | None, views: Views, matches: Matches) -> Model | None:
-    """Drop doubtful cameras, calibrate the rest, and triangulate every match that fits."""
-    if not model:
-        return None
-    quota = 400 if len(model) < _MANY_PHOTOS else 150
-
-    def retriangulated(model: Model) -> Model:
-        return strongest(add_points(model.without_points(), views, matches, 4.0), quota)
-
-    # Focal lengths trade against depth along a flat valley. Points that would tell them apart
-    # fit only once the cameras are nearer the truth, so they are gathered again each round.
-    for _ in range(_ROUNDS):
-        focals, model = (
-            model.intrinsics[:, 0],
-            adjust(retriangulated(model), 15, 1.0, distortion=False),
-        )
-        if np.quantile(np.abs(model.intrinsics[:, 0] / focals - 1), 0.75) < 0.01:
-            break
-    model = _sound_part(model, views, matches)
-    if not model:
-        return None
-    return _sound_part(calibrate(strongest(model, quota), views, retriangulated), views, matches)
-
-
-def _sound_part(model: Model, views: Views, matches: Matches) -> Model | None:
-    model = add_points(model.without_points(), views, matches, 3.0)
-    while len(model) >= MIN_PHOTOS:
-        sound = well_founded(model, views, matches)
-        if sound.all():
-            return model
-        model = model.with_cameras(sound)
-    return None
 
 
 def _is_poor(models: list[Model], views: Views, matches: Matches) -> bool:
