@@ -10,6 +10,7 @@ from fastapi import Depends, Request
 
 from veduta.client import Veduta
 from veduta.web.access import Access
+from veduta.web.plans import Plans
 from veduta_schemas.errors import BusyError, DamagedError, LimitError, VedutaError
 from veduta_schemas.limits import Limits
 from veduta_schemas.snapshots import Manifest
@@ -81,7 +82,7 @@ class Service:
         try:
             for manifest in self.manifests():
                 if manifest.kind == "photos":
-                    self.veduta.photos(manifest.collection).sites()
+                    self.veduta.photos(manifest.collection).snapshot().opened(Plans)
                     continue
                 meshes = self.veduta.meshes(manifest.collection)
                 for model in meshes.models(limit=1).models:

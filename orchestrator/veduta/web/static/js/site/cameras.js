@@ -35,8 +35,8 @@ export function drawCameras(pen, photos, view, layer, focus, inks) {
     const [colour, strength] = [photo.clusters[layer].colour, isWithin(photo, focus) ? 1 : 0.22];
     if (pen.fillStyle !== colour) pen.fillStyle = colour;
     if (seen.length > MOST_WEDGES) {
-      pen.globalAlpha = strength;
-      pen.fillRect(Math.round(spot[0]) - 2, Math.round(spot[1]) - 2, 4, 4);
+      pen.globalAlpha = 0.6 * strength;
+      pen.fillRect(Math.round(spot[0]) - 1, Math.round(spot[1]) - 1, 3, 3);
       continue;
     }
     pen.globalAlpha = 0.28 * strength;

@@ -24,7 +24,7 @@ export function explorer(given) {
   if (given.located) {
     const { on_plan: camera, clusters, src } = given.located;
     site.focus = layers.at(-2)[clusters.at(-2)] ?? site.focus;
-    site.located = { ...given.located, photo: { ...camera, src }, cluster: site.focus };
+    site.located = { ...given.located, photo: { ...camera, src } };
   }
   const [above, orbit] = [planView(site), orbitView(site)];
   const panel = h("aside.panel", { tabindex: -1, "aria-label": "Photos" }, sitePanel(site));

@@ -34,16 +34,17 @@ export function planView(site) {
     const whole = view.around(extent);
     const scale = Math.min(Math.max(whole.scale, 1.05 * from), 0.95 * to);
     const gap = ({ center }) => Math.hypot(center[0] - view.x, center[1] - view.y);
-    const [x, y] = plan.photos.reduce((best, photo) => (gap(photo) < gap(best) ? photo : best)).center;
+    const pinned = layers[Math.min(layer, shownLayer)].map((cluster) => cluster.photo);
+    const [x, y] = pinned.reduce((best, photo) => (gap(photo) < gap(best) ? photo : best)).center;
     view.fly(scale < 1.5 * whole.scale ? { ...whole, scale } : { x, y, scale });
   }
 
   /** The view in which a cluster has just come apart. */
   function viewOf(cluster) {
     if (!cluster.parent) return view.around(extent);
-    const framed = view.around([...cluster.photos.map((photo) => photo.center), ...(located?.cluster === cluster ? [located.photo.center] : [])]);
+    const framed = view.around(cluster.photos.map((photo) => photo.center));
     const parted = partsOf(cluster)[0]?.layer ?? layers.length - 1;
-    const most = parted + 1 < layers.length ? 0.95 * threshold(parted + 1) : 2.5 * threshold(parted);
+    const most = parted + 1 < layers.length ? 0.95 * threshold(parted + 1) : 1.6 * threshold(parted);
     return { ...framed, scale: Math.max(Math.min(framed.scale, most), 1.05 * threshold(parted)) };
   }
 
@@ -52,12 +53,12 @@ export function planView(site) {
     Object.assign(view, { width: frame.width, height: frame.height });
     view.least = onEarth ? 400 / basemap.girth : Math.min(threshold(0), threshold(1) / 3);
     view.most = Math.max(12 * threshold(layers.length - 1), (20 * view.width) / plan.viewing_distance);
-    if (isFirst) Object.assign(view, viewOf(site.focus));
+    if (isFirst) Object.assign(view, located ? view.around([...extent, located.photo.center]) : viewOf(site.focus));
     const [pen, layer, { scale }] = [cleared(canvas, frame.ratio), layerAt(view.scale), view];
     const [left, top] = view.toScreen(0, 0);
     if (onEarth) basemap.draw(pen, view, frame.inks);
-    const size = clamp(Math.sqrt(scale * plan.viewing_distance) / 9, 1, 3);
-    pen.globalAlpha = 0.75;
+    const size = clamp(Math.sqrt(scale * plan.viewing_distance) / 8, 1, 3);
+    pen.globalAlpha = frame.inks.isDark ? 0.75 : 0.9;
     cloud.draw(pen, [[scale, 0, 0, left], [0, -scale, 0, top], [0, 0, 0, 1]], size, frame);
     pen.globalAlpha = 1;
     if (onEarth) drawGeotags(pen, plan.photos, view, frame.inks);
