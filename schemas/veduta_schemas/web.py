@@ -31,6 +31,7 @@ class WebSettings(BaseSettings):
     """Of one request."""
     max_upload_pixels: PositiveInt = 120_000_000
     """Of one picture."""
+    max_upload_faces: PositiveInt = 5_000_000
 
     @field_validator("tiles")
     @classmethod

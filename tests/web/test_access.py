@@ -134,6 +134,13 @@ def test_uploads_are_limited_in_bytes_and_pixels(client):
         assert setting in reply.json()["error"]["message"]
 
 
+def test_an_uploaded_mesh_is_limited_in_faces(world):
+    app = create_app(world.veduta, WebSettings(max_upload_faces=100))
+    upload = {"mesh": ("car.stl", (world.root / "models" / "car.stl").read_bytes())}
+    reply = TestClient(app).post("http://localhost/api/v1/meshes/meshes/search", files=upload)
+    assert reply.status_code == 413 and "VEDUTA_MAX_UPLOAD_FACES" in reply.text
+
+
 def test_a_service_is_not_ready_without_its_store(tmp_path):
     (tmp_path / "file").touch()
     broken = TestClient(create_app(Veduta(tmp_path / "file", "")), base_url="http://localhost")

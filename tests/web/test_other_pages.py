@@ -59,7 +59,9 @@ def test_the_theme_follows_the_system_until_it_is_switched(app):
 
 def test_the_reference_works_offline(visit, server):
     page = visit(f"{server.url}docs")
-    page.get_by_text("/healthz", exact=True).click()
+    page.locator(".opblock-summary").first.click()
     page.get_by_role("button", name="Try it out").click()
+    page.get_by_placeholder("collection").fill("meshes")
+    page.locator("[data-property-name=text] input[type=text]").fill("a teapot")
     page.get_by_role("button", name="Execute").click()
-    expect(page.locator(".live-responses-table")).to_contain_text('"ok": true')
+    expect(page.locator(".live-responses-table")).to_contain_text("teapot.stl")

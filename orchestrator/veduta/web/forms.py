@@ -39,26 +39,27 @@ class _Paging:
 Paging = Annotated[_Paging, Depends()]
 
 
-def _text(description: str) -> object:
-    return Form(description=description, max_length=_MOST_LETTERS)
+def _text(description: str, pattern: str | None = None) -> object:
+    """Without an empty example, the reference page would fill each field with "string"."""
+    return Form(description=description, max_length=_MOST_LETTERS, pattern=pattern, examples=[""])
 
 
 @dataclass(frozen=True)
 class _SearchForm:
     images: Annotated[
         list[UploadFile] | None,
-        File(description="Photos or sketches of one object.", max_length=MOST_IMAGES),
+        File(description="Photos or sketches.", max_length=MOST_IMAGES, examples=[[]]),
     ] = None
     crops: Annotated[
         list[str] | None,
-        Form(description="For each picture, `left,top,right,bottom` from 0 to 1, or `all`."),
+        Form(description="For each, `left,top,right,bottom` from 0 to 1, or `all`.", examples=[[]]),
     ] = None
     text: Annotated[str | None, _text("What it is, in words.")] = None
     mesh: Annotated[UploadFile | None, File(description="Its name gives its format.")] = None
     side_files: Annotated[
-        list[UploadFile] | None, File(description="Buffers that the mesh names.")
+        list[UploadFile] | None, File(description="Buffers that the mesh names.", examples=[[]])
     ] = None
-    like: Annotated[str | None, Form(pattern=ID_PATTERN, description="A model's id.")] = None
+    like: Annotated[str | None, _text("A model's id.", ID_PATTERN)] = None
     k: Annotated[int, Form(ge=1, le=MOST_LISTED, description="How many hits.")] = 10
     method: Annotated[Method | None, Form()] = None
     under: Annotated[str | None, _text("Only models whose indexed path starts so.")] = None

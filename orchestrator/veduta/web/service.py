@@ -21,7 +21,13 @@ from veduta_workers.store import manifests
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 _MOST_WAITING = 64
-_UNPACKED_FOLD = 8
+_UPLOAD_LIMITS = {
+    "max_file_bytes": ("max_upload_bytes", 1),
+    "max_unpacked_bytes": ("max_upload_bytes", 8),
+    "max_faces": ("max_upload_faces", 1),
+    "max_pixels": ("max_upload_pixels", 1),
+}
+"""For each of the readers' limits, the setting that narrows it for uploads, and its multiple."""
 
 
 class Service:
@@ -29,14 +35,11 @@ class Service:
         self.veduta = veduta
         self.settings = settings
         self.access = access
-        own = veduta.settings
         self.limits = Limits(
-            max_file_bytes=min(own.max_file_bytes, settings.max_upload_bytes),
-            max_unpacked_bytes=min(
-                own.max_unpacked_bytes, _UNPACKED_FOLD * settings.max_upload_bytes
-            ),
-            max_faces=own.max_faces,
-            max_pixels=min(own.max_pixels, settings.max_upload_pixels),
+            **{
+                name: min(getattr(veduta.settings, name), fold * getattr(settings, setting))
+                for name, (setting, fold) in _UPLOAD_LIMITS.items()
+            }
         )
         """For uploads."""
         # Few and lasting threads: each one's allocator keeps the peak of the work that it did.
@@ -93,11 +96,9 @@ class Service:
             log.warning("Not warmed up, because %s", error)
 
     def _naming_own_limit(self, message: str) -> str:
-        own = self.veduta.settings
-        if self.limits.max_pixels < own.max_pixels:
-            message = message.replace("VEDUTA_MAX_PIXELS", "VEDUTA_MAX_UPLOAD_PIXELS")
-        if self.limits.max_unpacked_bytes < own.max_unpacked_bytes:
-            message = message.replace("VEDUTA_MAX_UNPACKED_BYTES", "VEDUTA_MAX_UPLOAD_BYTES")
+        for name, (setting, _) in _UPLOAD_LIMITS.items():
+            if getattr(self.limits, name) < getattr(self.veduta.settings, name):
+                message = message.replace(name.upper(), setting.upper())
         return message
 
 

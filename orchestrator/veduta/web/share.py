@@ -17,7 +17,7 @@ from veduta_schemas.photos import Site
 _HERE = Path(__file__).parent
 _STATIC = _HERE / "static"
 _STYLES = ("base", "controls", "stage", "explorer")
-_IMPORT = re.compile(r'^(import .* from ")(\.[^"]+)', re.MULTILINE)
+_IMPORT = re.compile(r'( from ")(\.[^"]+\.js)')
 _MOST_IN_ONE_FILE = 2000
 
 

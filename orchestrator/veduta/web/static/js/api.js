@@ -13,23 +13,30 @@ export const address = (parts, parameters = {}) => withQuery(`api/v1/${joined(pa
 export const link = (parts, parameters = {}) => withQuery(`#/${joined(parts)}`, parameters);
 
 /** Note the page's state in its address, without adding to the history. */
-export const remember = (parts, parameters) => history.replaceState(history.state, "", link(parts, parameters));
+export const remember = (parts, parameters) =>
+  history.replaceState(history.state, "", link(parts, parameters));
 
 export async function request(url, options) {
   let reply;
   try {
     reply = await fetch(url, options);
   } catch (error) {
-    throw error.name === "AbortError" ? error : new Error("The service does not answer. Is `veduta serve` still running?");
+    throw error.name === "AbortError"
+      ? error
+      : new Error("The service does not answer. Is `veduta serve` still running?");
   }
   if (reply.ok) return reply;
   const fault = (await reply.json().catch(() => null))?.error;
-  throw Object.assign(new Error(fault?.message ?? `The service answered ${reply.status}.`), { code: fault?.code });
+  throw Object.assign(new Error(fault?.message ?? `The service answered ${reply.status}.`), {
+    code: fault?.code,
+  });
 }
 
-export const get = async (parts, parameters, signal) => (await request(address(parts, parameters), { signal })).json();
+export const get = async (parts, parameters, signal) =>
+  (await request(address(parts, parameters), { signal })).json();
 
-export const getBytes = async (parts, signal) => (await request(address(parts), { signal })).arrayBuffer();
+export const getBytes = async (parts, signal) =>
+  (await request(address(parts), { signal })).arrayBuffer();
 
 /** Send a form, given as pairs of name and value. Empty values are left out. */
 export function post(parts, fields, signal) {
@@ -38,7 +45,8 @@ export function post(parts, fields, signal) {
   return request(address(parts), { method: "POST", body, signal });
 }
 
-export const photoAddress = (collection, id, side) => address(["photos", collection, "pictures", id], { side });
+export const photoAddress = (collection, id, side) =>
+  address(["photos", collection, "pictures", id], { side });
 
 /** An address from which an `img` can show a file, also one that this browser cannot decode. */
 export async function showable(file) {
@@ -57,6 +65,8 @@ export function checkSize(files, info) {
   const bytes = files.reduce((sum, file) => sum + file.size, 0);
   if (bytes > info.max_upload_bytes) {
     const limit = megabytes(info.max_upload_bytes);
-    throw new Error(`That is ${megabytes(bytes)}, past the limit of ${limit}. \`VEDUTA_MAX_UPLOAD_BYTES\` raises it.`);
+    throw new Error(
+      `That is ${megabytes(bytes)}, past the limit of ${limit}. \`VEDUTA_MAX_UPLOAD_BYTES\` raises it.`,
+    );
   }
 }

@@ -34,11 +34,22 @@ async function pageAt(hash, signal) {
   const [path, search] = hash.replace(/^#\/?/, "").split("?");
   const [named, collection, id] = path.split("/").map(decodeURIComponent);
   const kinds = info.collections.map(({ kind }) => kind);
-  const section = named || (kinds.includes("photos") && !kinds.includes("meshes") ? "sites" : "search");
+  const section =
+    named || (kinds.includes("photos") && !kinds.includes("meshes") ? "sites" : "search");
   frame.showSection(section);
   const page = Object.hasOwn(PAGES, section) && PAGES[section][+Boolean(id)];
-  if (!page) return { title: "Not found", content: emptyState("search", "There is no such page", "Check the address.") };
-  return page({ info, collection, id, parameters: Object.fromEntries(new URLSearchParams(search)), signal });
+  if (!page)
+    return {
+      title: "Not found",
+      content: emptyState("search", "There is no such page", "Check the address."),
+    };
+  return page({
+    info,
+    collection,
+    id,
+    parameters: Object.fromEntries(new URLSearchParams(search)),
+    signal,
+  });
 }
 
 /** A page is `{ title, content, drop?: { hint, take(files) } }`. */

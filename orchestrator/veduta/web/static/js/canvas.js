@@ -25,7 +25,8 @@ export function liveCanvas(signal, draw) {
     if (!width || !height || signal.aborted) return;
     const ratio = Math.min(devicePixelRatio, 2);
     const [across, down] = [Math.round(width * ratio), Math.round(height * ratio)];
-    if (canvas.width !== across || canvas.height !== down) Object.assign(canvas, { width: across, height: down });
+    if (canvas.width !== across || canvas.height !== down)
+      Object.assign(canvas, { width: across, height: down });
     draw({ width, height, ratio, inks: (inks ??= readInks(canvas)) });
   }
   const redraw = () => (asked ||= requestAnimationFrame(paint));

@@ -9,7 +9,9 @@ export function pickCollection(info, kind, name) {
   const all = info.collections.filter((collection) => collection.kind === kind);
   const called = (wanted) => all.find((collection) => collection.name === wanted);
   if (name && !called(name)) {
-    throw Object.assign(new Error(`There is no collection of ${kind} named ${name}.`), { code: "not_found" });
+    throw Object.assign(new Error(`There is no collection of ${kind} named ${name}.`), {
+      code: "not_found",
+    });
   }
   const chosen = called(name) ?? called(sessionStorage[kind]) ?? called(kind) ?? all[0];
   if (chosen) sessionStorage[kind] = chosen.name;
@@ -32,5 +34,8 @@ const FIRST_STEPS = {
 export function noCollection(kind) {
   const [name, title, step] = FIRST_STEPS[kind];
   const runs = h("a.button", { href: "#/runs" }, "Watch the runs");
-  return { title, content: emptyState(name, title, `${step} \`veduta demo\` makes some to try.`, runs) };
+  return {
+    title,
+    content: emptyState(name, title, `${step} \`veduta demo\` makes some to try.`, runs),
+  };
 }

@@ -6,7 +6,9 @@ import { icon } from "./icons.js";
 export function acceptDrops() {
   const drops = { target: null };
   const hint = h("p");
-  const veil = document.body.appendChild(h(".drop-veil", { hidden: true }, h("div", icon("picture"), hint)));
+  const veil = document.body.appendChild(
+    h(".drop-veil", { hidden: true }, h("div", icon("picture"), hint)),
+  );
   const hasFiles = (event) => event.dataTransfer.types.includes("Files");
   let depth = 0;
 

@@ -4,7 +4,8 @@ export const number = (value) => value.toLocaleString("en");
 
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-export const sentence = (text) => text.replace(/^\p{Ll}(?=\p{L}*([ ,]|$))/u, (c) => c.toUpperCase());
+export const sentence = (text) =>
+  text.replace(/^\p{Ll}(?=\p{L}*([ ,]|$))/u, (c) => c.toUpperCase());
 
 export const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
 
@@ -23,7 +24,9 @@ export function coordinates({ latitude, longitude }, digits = 5) {
 export function duration(seconds) {
   if (seconds < 100) return `${+seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
   if (seconds < 3600) return `${Math.round(seconds / 60)} min`;
-  return seconds < 172800 ? `${+(seconds / 3600).toFixed(1)} h` : `${+(seconds / 86400).toFixed(1)} days`;
+  return seconds < 172800
+    ? `${+(seconds / 3600).toFixed(1)} h`
+    : `${+(seconds / 86400).toFixed(1)} days`;
 }
 
 export const moment = (time) =>

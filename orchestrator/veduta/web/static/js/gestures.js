@@ -41,7 +41,8 @@ export function surface(label, { drag, zoom, step = zoom, tap, reset }, ...child
     drag(dx / 2, dy / 2, true);
     zoom(gap(now) / gap(before), [(now[0] + other[0]) / 2, (now[1] + other[1]) / 2]);
   });
-  for (const type of ["pointerup", "pointercancel"]) on(type, (event) => pointers.delete(event.pointerId));
+  for (const type of ["pointerup", "pointercancel"])
+    on(type, (event) => pointers.delete(event.pointerId));
   on("contextmenu", (event) => event.preventDefault());
   on(
     "click",

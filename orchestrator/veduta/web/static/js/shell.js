@@ -24,7 +24,9 @@ function themeButton() {
 }
 
 export function shell(main) {
-  const links = SECTIONS.map(([key, label, name]) => h("a", { href: `#/${key}` }, icon(name), h("span", label)));
+  const links = SECTIONS.map(([key, label, name]) =>
+    h("a", { href: `#/${key}` }, icon(name), h("span", label)),
+  );
   const signOut = iconButton("leave", "Sign out", async () => {
     await request(address(["session"]), { method: "DELETE" });
     location.reload();
@@ -44,7 +46,8 @@ export function shell(main) {
     main,
   );
   addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input")) return;
+    if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input"))
+      return;
     event.preventDefault();
     const field = main.querySelector("input[type=search]");
     if (field) field.focus();

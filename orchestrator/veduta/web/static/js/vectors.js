@@ -2,11 +2,16 @@
 
 export const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 
-export const cross = (a, b) => [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]];
+export const cross = (a, b) => [
+  a[1] * b[2] - a[2] * b[1],
+  a[2] * b[0] - a[0] * b[2],
+  a[0] * b[1] - a[1] * b[0],
+];
 
 export const scaled = (a, factor) => a.map((value) => value * factor);
 
-export const sum = (...vectors) => [0, 1, 2].map((i) => vectors.reduce((total, a) => total + a[i], 0));
+export const sum = (...vectors) =>
+  [0, 1, 2].map((i) => vectors.reduce((total, a) => total + a[i], 0));
 
 /** Turn `a` about the unit vector `axis`. */
 export function turned(a, axis, angle) {

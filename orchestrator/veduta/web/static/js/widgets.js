@@ -8,7 +8,11 @@ export const button = (name, label, onclick, classes = "") =>
   h(`button.button${classes}`, { type: "button", onclick }, name && icon(name), h("span", label));
 
 export const iconButton = (name, label, onclick, classes = "") =>
-  h(`button.icon-button${classes}`, { type: "button", title: label, "aria-label": label, onclick }, icon(name));
+  h(
+    `button.icon-button${classes}`,
+    { type: "button", title: label, "aria-label": label, onclick },
+    icon(name),
+  );
 
 export const badge = (text, tone = "") => h(`span.badge${tone && "." + tone}`, text);
 
@@ -19,25 +23,44 @@ export const emptyState = (name, title, text, ...actions) =>
   h(".empty", h(".empty-icon", icon(name)), h("h2", title), h("p", prose(text)), actions);
 
 export function errorState(title, error, retry) {
-  const state = emptyState("warning", title, sentence(error.message), retry && button("undo", "Try again", retry));
+  const state = emptyState(
+    "warning",
+    title,
+    sentence(error.message),
+    retry && button("undo", "Try again", retry),
+  );
   state.classList.add("is-error");
   state.setAttribute("role", "alert");
   return state;
 }
 
 export const facts = (rows) =>
-  h("dl.facts", rows.filter((row) => row?.[1]).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  h(
+    "dl.facts",
+    rows.filter((row) => row?.[1]).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 
 /** A picture that fades in, over a shimmer. */
 export function picture(src, { alt = "", lazy = true } = {}) {
   const done = ({ target }) => target.classList.add("is-loaded");
-  return h("img.fade", { alt, loading: lazy && "lazy", draggable: "false", onload: done, onerror: done, src });
+  return h("img.fade", {
+    alt,
+    loading: lazy && "lazy",
+    draggable: "false",
+    onload: done,
+    onerror: done,
+    src,
+  });
 }
 
 /** A row of buttons of which one is on. `choices` maps each key to its label. */
 export function segmented(label, choices, chosen, onchange) {
   const buttons = Object.entries(choices).map(([key, text]) =>
-    h("button", { type: "button", "aria-pressed": `${key === chosen}`, onclick: () => choose(key) }, text),
+    h(
+      "button",
+      { type: "button", "aria-pressed": `${key === chosen}`, onclick: () => choose(key) },
+      text,
+    ),
   );
   function choose(key) {
     Object.keys(choices).forEach((one, i) => buttons[i].setAttribute("aria-pressed", one === key));
@@ -58,7 +81,9 @@ export function endless(list, load, render, signal, first) {
   const end = h(".list-end");
   let offset = 0;
   let busy = false;
-  const watcher = new IntersectionObserver(([seen]) => seen.isIntersecting && more(), { rootMargin: "400px" });
+  const watcher = new IntersectionObserver(([seen]) => seen.isIntersecting && more(), {
+    rootMargin: "400px",
+  });
   signal.addEventListener("abort", () => watcher.disconnect());
 
   function add({ total, items }) {
@@ -86,7 +111,8 @@ export function endless(list, load, render, signal, first) {
 
 let toastTimer;
 export function toast(text) {
-  const element = document.querySelector(".toast") ?? document.body.appendChild(h(".toast", { role: "status" }));
+  const element =
+    document.querySelector(".toast") ?? document.body.appendChild(h(".toast", { role: "status" }));
   fill(element, prose(sentence(text))).classList.add("is-shown");
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => element.classList.remove("is-shown"), 5000);

@@ -7,10 +7,17 @@ import { badge, picture } from "../widgets.js";
 
 const SIDE = devicePixelRatio > 1.25 ? 352 : 208;
 
-export const rotationText = (viewpoint) => viewpoint?.rotation.flat().map((value) => +value.toFixed(3)).join();
+export const rotationText = (viewpoint) =>
+  viewpoint?.rotation
+    .flat()
+    .map((value) => +value.toFixed(3))
+    .join();
 
 export const viewAddress = (collection, id, viewpoint, side = SIDE) =>
-  address(["meshes", collection.name, "models", id, "picture"], { rotation: rotationText(viewpoint), side });
+  address(["meshes", collection.name, "models", id, "picture"], {
+    rotation: rotationText(viewpoint),
+    side,
+  });
 
 /** With `viewpoint`, the model is turned that way, here and on its page. */
 export function modelCard(collection, model, { viewpoint, label, lazy } = {}) {
@@ -22,7 +29,11 @@ export function modelCard(collection, model, { viewpoint, label, lazy } = {}) {
   return h(
     "a.card.model-card",
     { href, title: model.path },
-    h(isClay ? ".card-picture.is-clay" : ".card-picture", picture(source, { lazy }), label && h("span.card-label", label)),
+    h(
+      isClay ? ".card-picture.is-clay" : ".card-picture",
+      picture(source, { lazy }),
+      label && h("span.card-label", label),
+    ),
     h(
       ".card-text",
       h("strong", fileName(model.path)),
@@ -33,4 +44,6 @@ export function modelCard(collection, model, { viewpoint, label, lazy } = {}) {
 }
 
 export const skeletons = (count) =>
-  Array.from({ length: count }, () => h(".card.skeleton", h(".card-picture"), h(".card-text", h("i"), h("i"))));
+  Array.from({ length: count }, () =>
+    h(".card.skeleton", h(".card-picture"), h(".card-text", h("i"), h("i"))),
+  );

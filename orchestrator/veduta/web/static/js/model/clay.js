@@ -37,7 +37,10 @@ void main() {
 /** Read what the service's `surface` route sends. */
 export function readSurface(bytes) {
   const count = new Uint32Array(bytes, 0, 1)[0];
-  return { vertices: new Float32Array(bytes, 4, count * 3), faces: new Uint32Array(bytes, 4 + count * 12) };
+  return {
+    vertices: new Float32Array(bytes, 4, count * 3),
+    faces: new Uint32Array(bytes, 4 + count * 12),
+  };
 }
 
 /** Return `draw(rotation, focal, shift)`, in half canvas sides; or null if there is no WebGL. */
@@ -45,7 +48,10 @@ export function clayPainter(canvas, { vertices, faces }, signal) {
   const gl = canvas.getContext("webgl2");
   if (!gl) return null;
   const program = gl.createProgram();
-  for (const [type, source] of [[gl.VERTEX_SHADER, VERTEX], [gl.FRAGMENT_SHADER, FRAGMENT]]) {
+  for (const [type, source] of [
+    [gl.VERTEX_SHADER, VERTEX],
+    [gl.FRAGMENT_SHADER, FRAGMENT],
+  ]) {
     const shader = gl.createShader(type);
     gl.shaderSource(shader, source);
     gl.compileShader(shader);
@@ -61,7 +67,9 @@ export function clayPainter(canvas, { vertices, faces }, signal) {
   }
   gl.enable(gl.DEPTH_TEST);
   // A browser allows a page only a few contexts, and is slow to collect those left behind.
-  signal.addEventListener("abort", () => setTimeout(() => gl.getExtension("WEBGL_lose_context")?.loseContext(), 2000));
+  signal.addEventListener("abort", () =>
+    setTimeout(() => gl.getExtension("WEBGL_lose_context")?.loseContext(), 2000),
+  );
   const uniform = (name) => gl.getUniformLocation(program, name);
   return (rotation, focal, shift) => {
     gl.viewport(0, 0, canvas.width, canvas.height);

@@ -22,7 +22,11 @@ export function modelViewer({ bytes, standard, start = standard, still, signal }
   let [rotation, zoom, shift] = [start, 1, [0, 0]];
   const { canvas, redraw } = liveCanvas(signal, ({ width, height }) => {
     const focal = 0.86 * zoom * DISTANCE * Math.min(width, height);
-    paint(rotation, [focal / width, focal / height], [(2 * shift[0]) / width, (2 * shift[1]) / height]);
+    paint(
+      rotation,
+      [focal / width, focal / height],
+      [(2 * shift[0]) / width, (2 * shift[1]) / height],
+    );
   });
   const paint = clayPainter(canvas, readSurface(bytes), signal);
   const element = h(".stage.model-stage");

@@ -15,7 +15,10 @@ const SIMILAR = 12;
 export async function modelPage({ info, collection: name, id, parameters, signal }) {
   const collection = pickCollection(info, "meshes", name);
   const at = ["meshes", name, "models", id];
-  const [model, bytes] = await Promise.all([get(at, {}, signal), getBytes([...at, "surface"], signal)]);
+  const [model, bytes] = await Promise.all([
+    get(at, {}, signal),
+    getBytes([...at, "surface"], signal),
+  ]);
   const title = fileName(model.path);
   const viewer = modelViewer({
     bytes,
@@ -29,9 +32,16 @@ export async function modelPage({ info, collection: name, id, parameters, signal
     const label = `View ${i + 1}, which stands for ${view.represents} of 320`;
     const onclick = () => {
       viewer.turnTo(view.rotation);
-      viewer.element.scrollIntoView({ block: "nearest", behavior: prefersStillness() ? "auto" : "smooth" });
+      viewer.element.scrollIntoView({
+        block: "nearest",
+        behavior: prefersStillness() ? "auto" : "smooth",
+      });
     };
-    return h("button.view", { type: "button", title: label, "aria-label": label, onclick }, picture(viewAddress(collection, id, view, 112)));
+    return h(
+      "button.view",
+      { type: "button", title: label, "aria-label": label, onclick },
+      picture(viewAddress(collection, id, view, 112)),
+    );
   }
 
   function section(heading, loading, load) {
@@ -44,14 +54,23 @@ export async function modelPage({ info, collection: name, id, parameters, signal
     show();
     return h("section.shelf", h("h2", heading), body);
   }
-  const cards = (models, label) => h(".grid", models.map((other) => modelCard(collection, other, { label: label?.(other) })));
+  const cards = (models, label) =>
+    h(
+      ".grid",
+      models.map((other) => modelCard(collection, other, { label: label?.(other) })),
+    );
 
   const details = h(
     ".model-details",
     h("a.back", { href: link(["models", name]) }, icon("left"), name),
     h("h1", title),
     model.downloadable
-      ? h("a.button.primary", { href: address([...at, "file"]), download: true }, icon("download"), "Download")
+      ? h(
+          "a.button.primary",
+          { href: address([...at, "file"]), download: true },
+          icon("download"),
+          "Download",
+        )
       : h("p.muted", "Its file cannot be reached from this service."),
     facts([
       ["Size", dimensions(model) + (model.unit ? "" : " (no unit)")],
@@ -67,10 +86,14 @@ export async function modelPage({ info, collection: name, id, parameters, signal
     ".page",
     h(".model-top", viewer.element, details),
     section("Duplicates", h("p.muted", "Comparing…"), async () => {
-      const [{ same, relatives } = { same: [], relatives: [] }] = (await get([...at, "duplicates"], {}, signal)).groups;
+      const [{ same, relatives } = { same: [], relatives: [] }] = (
+        await get([...at, "duplicates"], {}, signal)
+      ).groups;
       const copies = same.slice(1);
       return [
-        copies.length ? cards(copies, ({ exact }) => (exact ? "Same shape" : "Remeshed")) : h("p.muted", "No other model has this shape and size."),
+        copies.length
+          ? cards(copies, ({ exact }) => (exact ? "Same shape" : "Remeshed"))
+          : h("p.muted", "No other model has this shape and size."),
         relatives.length && [h("h3", "Related, but not the same"), cards(relatives, differences)],
       ];
     }),
@@ -83,13 +106,18 @@ export async function modelPage({ info, collection: name, id, parameters, signal
 }
 
 function differences({ scale, mirrored, altered }) {
-  const found = [scale !== 1 && `scaled × ${+scale.toPrecision(3)}`, mirrored && "mirrored", altered && "altered"];
+  const found = [
+    scale !== 1 && `scaled × ${+scale.toPrecision(3)}`,
+    mirrored && "mirrored",
+    altered && "altered",
+  ];
   return sentence(found.filter(Boolean).join(", "));
 }
 
 function rotationIn(text = "") {
   const values = text.split(",").map(Number);
-  if (values.length === 9 && values.every(Number.isFinite)) return [0, 3, 6].map((i) => values.slice(i, i + 3));
+  if (values.length === 9 && values.every(Number.isFinite))
+    return [0, 3, 6].map((i) => values.slice(i, i + 3));
 }
 
 function pathRow(path) {

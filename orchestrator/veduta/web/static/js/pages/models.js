@@ -28,27 +28,58 @@ export async function modelsPage({ info, collection: name, parameters, signal })
     const own = (running = new AbortController());
     remember(["models", collection.name], values);
     async function load(offset, limit = PAGE) {
-      const page = await get(["meshes", collection.name, "models"], { ...values, offset, limit }, own.signal);
+      const page = await get(
+        ["meshes", collection.name, "models"],
+        { ...values, offset, limit },
+        own.signal,
+      );
       last = { hash: location.hash, read: offset + page.models.length };
       return { total: page.total, items: page.models };
     }
     try {
-      const first = await load(0, Math.min(Math.max(last.hash === location.hash ? last.read : 0, PAGE), MOST_A_PAGE));
+      const first = await load(
+        0,
+        Math.min(Math.max(last.hash === location.hash ? last.read : 0, PAGE), MOST_A_PAGE),
+      );
       fill(status, counted(first.total, "model"));
-      const cards = endless(h(".grid"), load, (model) => modelCard(collection, model), own.signal, first);
-      fill(list, first.total ? cards : emptyState("cube", "No model matches", "Try fewer words, or another folder or size."));
+      const cards = endless(
+        h(".grid"),
+        load,
+        (model) => modelCard(collection, model),
+        own.signal,
+        first,
+      );
+      fill(
+        list,
+        first.total
+          ? cards
+          : emptyState("cube", "No model matches", "Try fewer words, or another folder or size."),
+      );
     } catch (error) {
       if (!own.signal.aborted) fill(list, errorState("That filter did not work", error));
     }
   }
 
-  const field = textField({ value: values.named, placeholder: "Filter by name", "aria-label": "Filter by name" }, (text) => {
-    values.named = text;
-    show();
-  });
+  const field = textField(
+    { value: values.named, placeholder: "Filter by name", "aria-label": "Filter by name" },
+    (text) => {
+      values.named = text;
+      show();
+    },
+  );
   const [filterButton, filterRow] = filters(collection, values, show);
   await show();
-  const tools = h(".head-tools", field.element, collectionMenu(info, collection, "models"), filterButton);
-  const content = h(".page", h(".page-head", h("div", h("h1", "Models"), status), tools), filterRow, list);
+  const tools = h(
+    ".head-tools",
+    field.element,
+    collectionMenu(info, collection, "models"),
+    filterButton,
+  );
+  const content = h(
+    ".page",
+    h(".page-head", h("div", h("h1", "Models"), status), tools),
+    filterRow,
+    list,
+  );
   return { title: "Models", content, drop: searchOnDrop(info, collection) };
 }

@@ -6,13 +6,16 @@ import { counted, duration, moment, number, sentence } from "../format.js";
 import { icon } from "../icons.js";
 import { badge, button, emptyState, endless, prose } from "../widgets.js";
 
-const POLL_MS = 1000;
+const BUSY_POLL_MS = 1000;
+const IDLE_POLL_MS = 2500;
 const RECENT = 10;
 const MOST_RUNS = 90;
 const TONES = { running: "accent", done: "good", failed: "bad", interrupted: "warn" };
 
 export async function runsPage({ signal }) {
-  const [notices, live, collections, schedules, workers, past] = Array.from({ length: 6 }, () => h("div"));
+  const [notices, live, collections, schedules, workers, past] = Array.from({ length: 6 }, () =>
+    h("div"),
+  );
   const shown = new Map();
   let wanted = RECENT;
 
@@ -25,47 +28,85 @@ export async function runsPage({ signal }) {
 
   async function refresh() {
     const asked = { status: { failures: "false" }, info: {}, runs: { limit: wanted } };
-    const [status, info, runs] = await Promise.all(Object.entries(asked).map(([path, given]) => get([path], given, signal)));
+    const [status, info, runs] = await Promise.all(
+      Object.entries(asked).map(([path, given]) => get([path], given, signal)),
+    );
     const ended = runs.items.filter((run) => run.state !== "running");
     update(notices, status.problems, (problems) => problems.map(notice));
-    update(live, status.runs.filter((run) => run.state === "running"), (all) => section("Under way", all.map(liveRun)));
-    update(collections, info.collections, (all) => section("Collections", all.map((one) => collectionRow(one, signal))));
+    update(
+      live,
+      status.runs.filter((run) => run.state === "running"),
+      (all) => section("Under way", all.map(liveRun)),
+    );
+    update(collections, info.collections, (all) =>
+      section(
+        "Collections",
+        all.map((one) => collectionRow(one, signal)),
+      ),
+    );
     update(schedules, status.schedules, (all) => section("Schedules", all.map(scheduleRow)));
-    update(workers, [status.workers, status.queues], ([all, queues]) => status.broker && workerSection(all, queues));
+    update(
+      workers,
+      [status.workers, status.queues],
+      ([all, queues]) => status.broker && workerSection(all, queues),
+    );
     const hasOlder = runs.total > wanted && wanted < MOST_RUNS;
     update(past, [ended, hasOlder, runs.total > 0], () => {
-      if (!runs.total) return emptyState("pulse", "Nothing has run yet", "`veduta index` and `veduta ingest` show here as they go.");
-      const showOlder = ({ currentTarget }) => {
+      if (!runs.total)
+        return emptyState(
+          "pulse",
+          "Nothing has run yet",
+          "`veduta index` and `veduta ingest` show here as they go.",
+        );
+      const showOlder = () => {
         wanted += 2 * RECENT;
-        currentTarget.disabled = true; // The next poll brings them.
+        tryRefresh();
       };
-      return [section("History", ended.map(pastRun)), hasOlder && h(".list-end", button("", "Show older", showOlder))];
+      return [
+        section("History", ended.map(pastRun)),
+        hasOlder && h(".list-end", button("", "Show older", showOlder)),
+      ];
     });
   }
 
+  const tryRefresh = () =>
+    refresh().catch((error) => update(notices, [error.message], (all) => all.map(notice)));
+
   async function poll() {
-    if (signal.aborted) return;
-    if (!document.hidden) {
-      await refresh().catch((error) => signal.aborted || update(notices, [error.message], (all) => all.map(notice)));
+    while (!signal.aborted) {
+      await new Promise((resolve) =>
+        setTimeout(resolve, live.firstChild ? BUSY_POLL_MS : IDLE_POLL_MS),
+      );
+      if (!document.hidden) await tryRefresh();
     }
-    setTimeout(poll, POLL_MS);
   }
   await refresh();
-  setTimeout(poll, POLL_MS);
-  const head = h(".page-head", h("div", h("h1", "Runs"), h("p.muted", "Follows the store as it changes")));
-  return { title: "Runs", content: h(".page.narrow", head, notices, live, collections, schedules, workers, past) };
+  poll();
+  const head = h(
+    ".page-head",
+    h("div", h("h1", "Runs"), h("p.muted", "Follows the store as it changes")),
+  );
+  return {
+    title: "Runs",
+    content: h(".page.narrow", head, notices, live, collections, schedules, workers, past),
+  };
 }
 
-const notice = (text) => h("p.notice", { role: "alert" }, icon("warning"), h("span", prose(sentence(text))));
+const notice = (text) =>
+  h("p.notice", { role: "alert" }, icon("warning"), h("span", prose(sentence(text))));
 
-const section = (title, rows) => rows.length && h("section.shelf", h("h2", title), h(".rows", rows));
+const section = (title, rows) =>
+  rows.length && h("section.shelf", h("h2", title), h(".rows", rows));
 
-const line = (title, text, ...end) => h(".row-line", h("div", h("strong", title), h("span.muted", text)), h("span", end));
+const line = (title, text, ...end) =>
+  h(".row-line", h("div", h("strong", title), h("span.muted", text)), h("span", end));
 
 /** A row that opens, if it has more to show. */
-const row = (summary, more) => (more ? h("details.row", h("summary", summary), h(".row-more", more)) : h(".row", summary));
+const row = (summary, more) =>
+  more ? h("details.row", h("summary", summary), h(".row-more", more)) : h(".row", summary);
 
-const failureRow = ({ path, reason }) => h("li", h("code", path), h("span", prose(sentence(reason))));
+const failureRow = ({ path, reason }) =>
+  h("li", h("code", path), h("span", prose(sentence(reason))));
 
 const runTitle = (run) => sentence(`${run.action} ${run.collection ?? ""}`);
 
@@ -76,17 +117,42 @@ function liveRun(run) {
   const amount = total ? `${number(done)} of ${number(total)}` : done && number(done);
   const text = [phase, amount, `${took(run)} so far`].filter(Boolean).join(" · ");
   const bar = h("progress", { "aria-label": phase, max: total, value: total ? done : null });
-  return row([line(runTitle(run), text, badge(total ? `${Math.floor((100 * done) / total)}%` : "running", "accent")), bar]);
+  return row([
+    line(
+      runTitle(run),
+      text,
+      badge(total ? `${Math.floor((100 * done) / total)}%` : "running", "accent"),
+    ),
+    bar,
+  ]);
 }
 
 function pastRun(run) {
   const report = run.report ?? { failed: [], warnings: [], unread: {} };
-  const changes = ["added", "changed", "removed"].filter((key) => report[key]).map((key) => `${number(report[key])} ${key}`);
-  const text = [moment(run.started), took(run), ...changes, run.schedule && `schedule ${run.schedule}`].filter(Boolean).join(" · ");
+  const changes = ["added", "changed", "removed"]
+    .filter((key) => report[key])
+    .map((key) => `${number(report[key])} ${key}`);
+  const text = [
+    moment(run.started),
+    took(run),
+    ...changes,
+    run.schedule && `schedule ${run.schedule}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
   const unread = Object.keys(report.unread);
-  const remarks = [run.error, ...report.warnings, unread.length && `Formats that were not read: ${unread.join(", ")}`].filter(Boolean);
-  const failed = report.failed.length && badge(`${report.failed.length}${report.failed.length < 100 ? "" : "+"} failed`, "warn");
-  const more = (remarks.length || failed) && [remarks.map(notice), failed && h("ul.failures", report.failed.map(failureRow))];
+  const remarks = [
+    run.error,
+    ...report.warnings,
+    unread.length && `Formats that were not read: ${unread.join(", ")}`,
+  ].filter(Boolean);
+  const failed =
+    report.failed.length &&
+    badge(`${report.failed.length}${report.failed.length < 100 ? "" : "+"} failed`, "warn");
+  const more = (remarks.length || failed) && [
+    remarks.map(notice),
+    failed && h("ul.failures", report.failed.map(failureRow)),
+  ];
   const element = row(line(runTitle(run), text, failed, badge(run.state, TONES[run.state])), more);
   if (run.error) element.open = true;
   return element;
@@ -96,7 +162,11 @@ function collectionRow({ name, kind, items, failed, snapshot, sources }, signal)
   const load = (offset) => get(["collections", name, "failures"], { offset }, signal);
   const text = `${counted(items, kind === "meshes" ? "mesh file" : "photo")} · snapshot ${snapshot}`;
   return row(line(name, text, failed && badge(`${number(failed)} failed`, "warn")), [
-    h("p.muted", "From ", sources.map((source, i) => [i && ", ", h("code", source)])),
+    h(
+      "p.muted",
+      "From ",
+      sources.map((source, i) => [i && ", ", h("code", source)]),
+    ),
     failed && endless(h("ul.failures"), load, failureRow, signal),
     h("a.button.small", { href: link([kind === "meshes" ? "models" : "sites", name]) }, "Open"),
   ]);
@@ -105,13 +175,23 @@ function collectionRow({ name, kind, items, failed, snapshot, sources }, signal)
 function scheduleRow({ name, collection, cron, every_s: every, timezone, next_due: due }) {
   const text = `${collection} · ${cron ? `${cron} (${timezone})` : `every ${duration(every)}`}`;
   const isLate = Date.now() - new Date(due) > 60_000;
-  return row(line(name, text, badge(`${isLate ? "Due since" : "Next"} ${moment(due)}`, isLate ? "warn" : "")));
+  return row(
+    line(
+      name,
+      text,
+      badge(`${isLate ? "Due since" : "Next"} ${moment(due)}`, isLate ? "warn" : ""),
+    ),
+  );
 }
 
 function workerSection(workers, queues) {
-  const waiting = Object.entries(queues).map(([queue, count]) => badge(`${queue} ${number(count)}`, count ? "accent" : ""));
+  const waiting = Object.entries(queues).map(([queue, count]) =>
+    badge(`${queue} ${number(count)}`, count ? "accent" : ""),
+  );
   return section("Workers", [
     row(line("Waiting in the queues", workers.length ? "" : "No worker is running", waiting)),
-    ...workers.map(({ name, queues, working_on: busy }) => row(line(name, queues.join(", "), badge(busy ? "busy" : "idle", busy ? "accent" : "")))),
+    ...workers.map(({ name, queues, working_on: busy }) =>
+      row(line(name, queues.join(", "), badge(busy ? "busy" : "idle", busy ? "accent" : ""))),
+    ),
   ]);
 }

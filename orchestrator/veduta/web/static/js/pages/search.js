@@ -17,7 +17,9 @@ const MOST_HITS = 320;
 export async function searchPage({ info, collection: name, parameters, signal }) {
   const collection = pickCollection(info, "meshes", name);
   if (!collection) return noCollection("meshes");
-  const values = Object.fromEntries(["text", "under", "size", "method"].map((key) => [key, parameters[key]]));
+  const values = Object.fromEntries(
+    ["text", "under", "size", "method"].map((key) => [key, parameters[key]]),
+  );
   const asked = () => link(["search", collection.name, collection.snapshot], values);
   let running = new AbortController();
   signal.addEventListener("abort", () => running.abort());
@@ -45,9 +47,17 @@ export async function searchPage({ info, collection: name, parameters, signal })
   const menu = collectionMenu(info, collection, "search", () => values);
   const content = h(
     ".page.search",
-    h(".hero", h("h1", "Find a 3D model"), h("p", "Drop or paste a photo, draw a sketch, or say what it is.")),
+    h(
+      ".hero",
+      h("h1", "Find a 3D model"),
+      h("p", "Drop or paste a photo, draw a sketch, or say what it is."),
+    ),
     bar.element,
-    h(".search-body", parts, h("section.results", h(".toolbar", status, clear, menu, filterButton), filterRow, hits)),
+    h(
+      ".search-body",
+      parts,
+      h("section.results", h(".toolbar", status, clear, menu, filterButton), filterRow, hits),
+    ),
   );
 
   function take(files) {
@@ -92,12 +102,20 @@ export async function searchPage({ info, collection: name, parameters, signal })
   function search(k = FIRST_HITS) {
     const fields = uploads();
     query.answer = null;
-    if (!fields.length && !values.text) return run(sampleOfModels, { isBlank: true, retry: () => search() });
+    if (!fields.length && !values.text)
+      return run(sampleOfModels, { isBlank: true, retry: () => search() });
     return run(
       async (signal) => {
-        checkSize(fields.map(([, value]) => value).filter((value) => value instanceof Blob), info);
+        checkSize(
+          fields.map(([, value]) => value).filter((value) => value instanceof Blob),
+          info,
+        );
         const started = performance.now();
-        const reply = await post(["meshes", collection.name, "search"], [...fields, ...Object.entries(values), ["k", k]], signal);
+        const reply = await post(
+          ["meshes", collection.name, "search"],
+          [...fields, ...Object.entries(values), ["k", k]],
+          signal,
+        );
         return answered((await reply.json()).results, k, started);
       },
       { retry: () => search(k) },
@@ -110,21 +128,50 @@ export async function searchPage({ info, collection: name, parameters, signal })
   }
 
   function hitsOf({ results, k, seconds }) {
-    fill(status, `${counted(results.length, "hit")} in ${seconds < 1 ? `${Math.round(seconds * 1000)} ms` : duration(seconds)}`);
-    if (!results.length) return emptyState("search", "No model passes the filters", "Try another folder or size.");
+    fill(
+      status,
+      `${counted(results.length, "hit")} in ${seconds < 1 ? `${Math.round(seconds * 1000)} ms` : duration(seconds)}`,
+    );
+    if (!results.length)
+      return emptyState("search", "No model passes the filters", "Try another folder or size.");
     const isTurned = query.pictures.length || query.sketch?.file;
     const card = (hit, i) =>
-      modelCard(collection, hit, { viewpoint: isTurned ? hit.viewpoint : undefined, label: `${i + 1}`, lazy: i >= FIRST_HITS });
+      modelCard(collection, hit, {
+        viewpoint: isTurned ? hit.viewpoint : undefined,
+        label: `${i + 1}`,
+        lazy: i >= FIRST_HITS,
+      });
     const hasMore = results.length === k && k < MOST_HITS;
-    return [h(".grid.is-hits", results.map(card)), hasMore && h(".list-end", button("", "Show more", () => search(2 * k)))];
+    return [
+      h(".grid.is-hits", results.map(card)),
+      hasMore &&
+        h(
+          ".list-end",
+          button("", "Show more", () => search(2 * k)),
+        ),
+    ];
   }
 
   async function sampleOfModels(signal) {
     const { under, size } = values;
-    const { total, models } = await get(["meshes", collection.name, "models"], { limit: 18, under, size }, signal);
+    const { total, models } = await get(
+      ["meshes", collection.name, "models"],
+      { limit: 18, under, size },
+      signal,
+    );
     fill(status, `${counted(total, "model")} in ${collection.name}`);
-    const all = h("a.button", { href: link(["models", collection.name], { under, size }) }, "Browse all");
-    return [h(".grid", models.map((model) => modelCard(collection, model))), total > models.length && h(".list-end", all)];
+    const all = h(
+      "a.button",
+      { href: link(["models", collection.name], { under, size }) },
+      "Browse all",
+    );
+    return [
+      h(
+        ".grid",
+        models.map((model) => modelCard(collection, model)),
+      ),
+      total > models.length && h(".list-end", all),
+    ];
   }
 
   /** The site's photos become the query's pictures, so they can be cropped or taken out. */
@@ -132,8 +179,16 @@ export async function searchPage({ info, collection: name, parameters, signal })
     const { photos: from, site, layer, cluster } = parameters;
     const started = performance.now();
     const wanted = { meshes: collection.name, layer, cluster, k: FIRST_HITS };
-    const { results, photos } = await get(["photos", from, "sites", site, "models"], wanted, signal);
-    const fetchPhoto = async (id, i) => new File([await (await request(photoAddress(from, id), { signal })).blob()], `Photo ${i + 1}`);
+    const { results, photos } = await get(
+      ["photos", from, "sites", site, "models"],
+      wanted,
+      signal,
+    );
+    const fetchPhoto = async (id, i) =>
+      new File(
+        [await (await request(photoAddress(from, id), { signal })).blob()],
+        `Photo ${i + 1}`,
+      );
     addFiles(await Promise.all(photos.map(fetchPhoto)), info);
     showParts();
     return answered(results, FIRST_HITS, started);

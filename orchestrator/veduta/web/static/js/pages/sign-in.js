@@ -6,14 +6,23 @@ import { sentence } from "../format.js";
 import { emptyState } from "../widgets.js";
 
 export function signInPage(onsignedin) {
-  const field = { type: "password", autocomplete: "current-password", required: true, autofocus: true };
+  const field = {
+    type: "password",
+    autocomplete: "current-password",
+    required: true,
+    autofocus: true,
+  };
   const input = h("input.field", { ...field, placeholder: "Token", "aria-label": "Token" });
   const fault = h("p.fault", { role: "alert" });
   async function onsubmit(event) {
     event.preventDefault();
     const body = JSON.stringify({ token: input.value.trim() });
     try {
-      await request(address(["session"]), { method: "POST", headers: { "Content-Type": "application/json" }, body });
+      await request(address(["session"]), {
+        method: "POST",
+        headers: { "Content-Type": "application/json" },
+        body,
+      });
       onsignedin();
     } catch (error) {
       fill(fault, sentence(error.message));
@@ -21,5 +30,8 @@ export function signInPage(onsignedin) {
     }
   }
   const form = h("form.sign-in", { onsubmit }, input, h("button.button.primary", "Sign in"), fault);
-  return { title: "Sign in", content: emptyState("lock", "Sign in", "Give the service's `VEDUTA_TOKEN`.", form) };
+  return {
+    title: "Sign in",
+    content: emptyState("lock", "Sign in", "Give the service's `VEDUTA_TOKEN`.", form),
+  };
 }

@@ -11,13 +11,23 @@ import { locator, takeLocated } from "../site/locate.js";
 export async function sitePage({ info, collection, id, parameters, signal }) {
   pickCollection(info, "photos", collection);
   const at = ["photos", collection, "sites", id];
-  const [plan, pointBytes] = await Promise.all([get([...at, "plan"], {}, signal), getBytes([...at, "points"], signal)]);
+  const [plan, pointBytes] = await Promise.all([
+    get([...at, "plan"], {}, signal),
+    getBytes([...at, "points"], signal),
+  ]);
   const meshes = pickCollection(info, "meshes");
   const locate = locator(info, collection, signal);
   const findModel = ({ layer, index }) =>
     h(
       "a.button",
-      { href: link(["search", meshes.name], { photos: collection, site: plan.id, layer, cluster: index }) },
+      {
+        href: link(["search", meshes.name], {
+          photos: collection,
+          site: plan.id,
+          layer,
+          cluster: index,
+        }),
+      },
       icon("cube"),
       "Find this object's model",
     );

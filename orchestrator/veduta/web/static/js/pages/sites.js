@@ -13,8 +13,13 @@ const MOST_A_PAGE = 500;
 export async function sitesPage({ info, collection: name, parameters, signal }) {
   const collection = pickCollection(info, "photos", name);
   if (!collection) return noCollection("photos");
-  const loader = (list, limit) => (offset) => get(["photos", collection.name, list], { offset, limit }, signal);
-  const [sites, unplaced, wrong] = await Promise.all([loader("sites", MOST_A_PAGE)(0), loader("unplaced")(0), loader("wrong-geotags")(0)]);
+  const loader = (list, limit) => (offset) =>
+    get(["photos", collection.name, list], { offset, limit }, signal);
+  const [sites, unplaced, wrong] = await Promise.all([
+    loader("sites", MOST_A_PAGE)(0),
+    loader("unplaced")(0),
+    loader("wrong-geotags")(0),
+  ]);
   const photo = (id, side) => photoAddress(collection.name, id, side);
   const siteLink = (id, more) => link(["sites", collection.name, id], more);
 
@@ -22,11 +27,19 @@ export async function sitesPage({ info, collection: name, parameters, signal }) 
     h(
       "a.card.site-card",
       { href: siteLink(site.id) },
-      h(".card-picture.mosaic", site.covers.map((id) => picture(photo(id)))),
+      h(
+        ".card-picture.mosaic",
+        site.covers.map((id) => picture(photo(id))),
+      ),
       h(
         ".card-text",
         h("strong", siteTitle(site)),
-        h("span", [counted(site.photos, "photo"), site.position && coordinates(site.position, 3)].filter(Boolean).join(" · ")),
+        h(
+          "span",
+          [counted(site.photos, "photo"), site.position && coordinates(site.position, 3)]
+            .filter(Boolean)
+            .join(" · "),
+        ),
         site.wrong_geotags && badge(counted(site.wrong_geotags, "wrong geotag"), "warn"),
       ),
     );
@@ -37,7 +50,8 @@ export async function sitesPage({ info, collection: name, parameters, signal }) 
       h(".card-picture", picture(photo(id))),
       h(".card-text", h("strong", fileName(path)), h("p", prose(sentence(reason)))),
     );
-  const grid = (list, first, render, classes) => endless(h(`.grid${classes}`), loader(list), render, signal, first);
+  const grid = (list, first, render, classes) =>
+    endless(h(`.grid${classes}`), loader(list), render, signal, first);
 
   async function map() {
     const all = [...sites.items];
@@ -45,16 +59,35 @@ export async function sitesPage({ info, collection: name, parameters, signal }) 
       page = await loader("sites", MOST_A_PAGE)(all.length);
     }
     const onopen = (site) => (location.hash = siteLink(site.id));
-    return worldMap(all.filter((site) => site.position), { photo, onopen, tiles: info.tiles, credit: info.tiles_credit, signal });
+    return worldMap(
+      all.filter((site) => site.position),
+      { photo, onopen, tiles: info.tiles, credit: info.tiles_credit, signal },
+    );
   }
   const none = "A site takes three or more photos of one place, from different spots.";
   const tabs = {
-    sites: ["Sites", () => (sites.total ? grid("sites", sites, siteCard, ".wide") : emptyState("pin", "No sites yet", none))],
+    sites: [
+      "Sites",
+      () =>
+        sites.total
+          ? grid("sites", sites, siteCard, ".wide")
+          : emptyState("pin", "No sites yet", none),
+    ],
     map: sites.items.some((site) => site.position) && ["Map", map],
-    unplaced: unplaced.total && [`Unplaced ${number(unplaced.total)}`, () => grid("unplaced", unplaced, photoCard, ".medium")],
-    geotags: wrong.total && [`Wrong geotags ${number(wrong.total)}`, () => grid("wrong-geotags", wrong, photoCard, ".medium")],
+    unplaced: unplaced.total && [
+      `Unplaced ${number(unplaced.total)}`,
+      () => grid("unplaced", unplaced, photoCard, ".medium"),
+    ],
+    geotags: wrong.total && [
+      `Wrong geotags ${number(wrong.total)}`,
+      () => grid("wrong-geotags", wrong, photoCard, ".medium"),
+    ],
   };
-  const labels = Object.fromEntries(Object.entries(tabs).filter(([, tab]) => tab).map(([key, [label]]) => [key, label]));
+  const labels = Object.fromEntries(
+    Object.entries(tabs)
+      .filter(([, tab]) => tab)
+      .map(([key, [label]]) => [key, label]),
+  );
   const body = h("div");
   async function show(tab) {
     remember(["sites", collection.name], { tab: tab !== "sites" && tab });
@@ -64,9 +97,22 @@ export async function sitesPage({ info, collection: name, parameters, signal }) 
   await show(first);
 
   const locate = locator(info, collection.name, signal);
-  const status = h("p.muted", `${counted(sites.total, "site")} from ${counted(collection.items, "photo")}`);
-  const tools = h(".head-tools", collectionMenu(info, collection, "sites"), locate.button(".primary"));
-  const tabRow = Object.keys(labels).length > 1 && h(".tab-row", segmented("Show", labels, first, show));
-  const content = h(".page", h(".page-head", h("div", h("h1", "Sites"), status), tools), tabRow, body);
+  const status = h(
+    "p.muted",
+    `${counted(sites.total, "site")} from ${counted(collection.items, "photo")}`,
+  );
+  const tools = h(
+    ".head-tools",
+    collectionMenu(info, collection, "sites"),
+    locate.button(".primary"),
+  );
+  const tabRow =
+    Object.keys(labels).length > 1 && h(".tab-row", segmented("Show", labels, first, show));
+  const content = h(
+    ".page",
+    h(".page-head", h("div", h("h1", "Sites"), status), tools),
+    tabRow,
+    body,
+  );
   return { title: "Sites", content, drop: locate.drop };
 }

@@ -11,9 +11,16 @@ export function textField(attributes, ontext) {
   let [timer, reported] = [0, attributes.value ?? ""];
   const report = () => {
     clearTimeout(timer);
-    if (input.isConnected && input.value.trim() !== reported) ontext((reported = input.value.trim()));
+    if (input.isConnected && input.value.trim() !== reported)
+      ontext((reported = input.value.trim()));
   };
-  const input = h("input", { type: "search", enterkeyhint: "search", autocomplete: "off", maxlength: 300, ...attributes });
+  const input = h("input", {
+    type: "search",
+    enterkeyhint: "search",
+    autocomplete: "off",
+    maxlength: 300,
+    ...attributes,
+  });
   input.addEventListener("input", () => {
     clearTimeout(timer);
     timer = setTimeout(report, PAUSE_MS);
@@ -29,7 +36,9 @@ export function searchBar({ info, collection, text, ontext, onfiles, onsketch })
     {
       value: text,
       "aria-label": "Describe it in words",
-      placeholder: hasWords ? "Describe it in words" : "Outlines only: add a picture, sketch or mesh",
+      placeholder: hasWords
+        ? "Describe it in words"
+        : "Outlines only: add a picture, sketch or mesh",
       disabled: !hasWords,
       autofocus: hasWords && matchMedia("(pointer: fine)").matches,
     },
@@ -41,7 +50,12 @@ export function searchBar({ info, collection, text, ontext, onfiles, onsketch })
   const ways = h(
     ".ways",
     button("picture", "Picture", chooser({ accept: "image/*,.heic,.heif", multiple: true })),
-    button("camera", "Camera", chooser({ accept: "image/*", capture: "environment" }), ".touch-only"),
+    button(
+      "camera",
+      "Camera",
+      chooser({ accept: "image/*", capture: "environment" }),
+      ".touch-only",
+    ),
     button("pen", "Sketch", onsketch),
     button("cube", "Mesh", chooser({ accept: meshTypes, multiple: true })),
   );

@@ -16,15 +16,27 @@ export function filters(collection, values, onchange, { methods = false } = {}) 
   };
   const row = h(
     ".filters",
-    field("under", "Folder", h("input.field", { list: "sources", placeholder: "Any", spellcheck: "false" })),
-    h("datalist", { id: "sources" }, collection.sources.slice(0, 50).map((value) => h("option", { value }))),
+    field(
+      "under",
+      "Folder",
+      h("input.field", { list: "sources", placeholder: "Any", spellcheck: "false" }),
+    ),
+    h(
+      "datalist",
+      { id: "sources" },
+      collection.sources.slice(0, 50).map((value) => h("option", { value })),
+    ),
     field("size", "Size in mm", h("input.field", { placeholder: "40, 40x20x10 or 30..50" })),
     methods &&
       collection.method === "appearance" &&
       field(
         "method",
         "Match by",
-        h("select.field", h("option", { value: "" }, "Appearance and outline"), h("option", { value: "silhouette" }, "Outline alone")),
+        h(
+          "select.field",
+          h("option", { value: "" }, "Appearance and outline"),
+          h("option", { value: "silhouette" }, "Outline alone"),
+        ),
       ),
   );
   const toggle = button("sliders", "Filters", () => open(row.hidden), ".filter-button");

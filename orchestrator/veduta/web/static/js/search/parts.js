@@ -18,15 +18,30 @@ export function queryParts({ onedit, onremoved }) {
   });
   const { pictures, sketch, mesh } = query;
   return [
-    sketch && sketchPad(sketch, handlers(() => (query.sketch = null))),
-    pictures.map((picture) => cropper(picture, handlers(() => removePicture(picture)))),
+    sketch &&
+      sketchPad(
+        sketch,
+        handlers(() => (query.sketch = null)),
+      ),
+    pictures.map((picture) =>
+      cropper(
+        picture,
+        handlers(() => removePicture(picture)),
+      ),
+    ),
     mesh &&
       h(
         "figure.part",
         h(".part-frame", h(".part-blank", icon("cube"))),
         h("figcaption", h("span", mesh.file.name)),
-        iconButton("close", `Remove ${mesh.file.name}`, handlers(() => (query.mesh = null)).onremove, ".part-remove"),
+        iconButton(
+          "close",
+          `Remove ${mesh.file.name}`,
+          handlers(() => (query.mesh = null)).onremove,
+          ".part-remove",
+        ),
       ),
-    pictures.length && h("p.parts-hint", "Drag a box round one object. More pictures of it sharpen the search."),
+    pictures.length &&
+      h("p.parts-hint", "Drag a box round one object. More pictures of it sharpen the search."),
   ];
 }

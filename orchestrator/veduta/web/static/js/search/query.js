@@ -18,17 +18,23 @@ export const query = {
 };
 
 export function addFiles(files, info) {
-  const endsIn = (suffixes) => (file) => suffixes.some((suffix) => file.name.toLowerCase().endsWith(suffix));
+  const endsIn = (suffixes) => (file) =>
+    suffixes.some((suffix) => file.name.toLowerCase().endsWith(suffix));
   const [isMesh, isSide] = [endsIn(info.mesh_suffixes), endsIn(SIDE_SUFFIXES)];
   const meshes = files.filter(isMesh);
   if (meshes.length) query.mesh = { file: meshes[0], sides: files.filter(isSide) };
   if (meshes.length > 1) toast(`A search takes one mesh, so only ${meshes[0].name} is used.`);
   const pictures = files.filter((file) => !isMesh(file) && !(meshes.length && isSide(file)));
   const room = MOST_PICTURES - 1 - query.pictures.length;
-  if (pictures.length > room) toast(`A search takes ${MOST_PICTURES - 1} pictures and a sketch at most.`);
+  if (pictures.length > room)
+    toast(`A search takes ${MOST_PICTURES - 1} pictures and a sketch at most.`);
   for (const file of pictures.slice(0, room)) {
     const fits = file.size <= info.max_upload_bytes;
-    query.pictures.push({ file, crop: null, shown: fits ? showable(file).catch(() => null) : Promise.resolve(null) });
+    query.pictures.push({
+      file,
+      crop: null,
+      shown: fits ? showable(file).catch(() => null) : Promise.resolve(null),
+    });
   }
   query.answer = null;
 }
@@ -47,8 +53,13 @@ export function clearQuery() {
 export function uploads() {
   const pictures = [...query.pictures, query.sketch].filter((picture) => picture?.file);
   return [
-    ...pictures.flatMap(({ file, crop }) => [["images", file], ["crops", crop?.join() ?? "all"]]),
-    ...(query.mesh ? [["mesh", query.mesh.file], ...query.mesh.sides.map((file) => ["side_files", file])] : []),
+    ...pictures.flatMap(({ file, crop }) => [
+      ["images", file],
+      ["crops", crop?.join() ?? "all"],
+    ]),
+    ...(query.mesh
+      ? [["mesh", query.mesh.file], ...query.mesh.sides.map((file) => ["side_files", file])]
+      : []),
   ];
 }
 

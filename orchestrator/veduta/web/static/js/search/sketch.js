@@ -7,7 +7,13 @@ const SIDE = 640;
 const STROKE = 6;
 
 export function sketchPad(sketch, { onchange, onremove }) {
-  const canvas = h("canvas.sketch-pad", { width: SIDE, height: SIDE, tabindex: 0, role: "img", "aria-label": "Sketch pad" });
+  const canvas = h("canvas.sketch-pad", {
+    width: SIDE,
+    height: SIDE,
+    tabindex: 0,
+    role: "img",
+    "aria-label": "Sketch pad",
+  });
   const pen = canvas.getContext("2d", { willReadFrequently: true });
   const hint = h("p.sketch-hint", "Draw its outline");
   const undo = button("undo", "Undo", () => edit(-1), ".small");
@@ -15,7 +21,13 @@ export function sketchPad(sketch, { onchange, onremove }) {
   let stroke = null;
 
   function draw() {
-    Object.assign(pen, { fillStyle: "#fff", strokeStyle: "#111", lineWidth: STROKE, lineCap: "round", lineJoin: "round" });
+    Object.assign(pen, {
+      fillStyle: "#fff",
+      strokeStyle: "#111",
+      lineWidth: STROKE,
+      lineCap: "round",
+      lineJoin: "round",
+    });
     pen.fillRect(0, 0, SIDE, SIDE);
     pen.beginPath();
     for (const points of sketch.strokes) {
@@ -56,7 +68,10 @@ export function sketchPad(sketch, { onchange, onremove }) {
     stroke = null;
     commit();
   });
-  canvas.addEventListener("keydown", (event) => event.key === "z" && (event.ctrlKey || event.metaKey) && edit(-1));
+  canvas.addEventListener(
+    "keydown",
+    (event) => event.key === "z" && (event.ctrlKey || event.metaKey) && edit(-1),
+  );
 
   draw();
   return h(

@@ -30,11 +30,15 @@ export class Basemap {
   }
 
   toPlane({ latitude, longitude }) {
-    return [(longitude - this.origin.longitude) * RADIANS * this.radius, (stretch(latitude) - stretch(this.origin.latitude)) * this.radius];
+    return [
+      (longitude - this.origin.longitude) * RADIANS * this.radius,
+      (stretch(latitude) - stretch(this.origin.latitude)) * this.radius,
+    ];
   }
 
   toEarth([x, y]) {
-    const latitude = Math.atan(Math.sinh(y / this.radius + stretch(this.origin.latitude))) / RADIANS;
+    const latitude =
+      Math.atan(Math.sinh(y / this.radius + stretch(this.origin.latitude))) / RADIANS;
     return { latitude, longitude: this.origin.longitude + x / this.radius / RADIANS };
   }
 
@@ -48,7 +52,11 @@ export class Basemap {
     const [count, west] = [2 ** zoom, this.toPlane({ latitude: 0, longitude: -180 })];
     const [left, top] = view.toScreen(west[0], west[1] + this.girth / 2);
     const side = (this.girth * view.scale) / count;
-    for (let row = Math.max(Math.floor(-top / side), 0); row < count && top + row * side < view.height; row++) {
+    for (
+      let row = Math.max(Math.floor(-top / side), 0);
+      row < count && top + row * side < view.height;
+      row++
+    ) {
       for (let column = Math.floor(-left / side); left + column * side < view.width; column++) {
         const box = [left + column * side, top + row * side, side + 0.5, side + 0.5];
         this.#drawTile(pen, zoom, ((column % count) + count) % count, row, box);
@@ -62,27 +70,51 @@ export class Basemap {
 
   /** Until a tile arrives, part of a coarser one that is at hand stands in. */
   #drawTile(pen, zoom, column, row, box) {
-    const address = (up) => this.tiles.replace("{z}", zoom - up).replace("{x}", column >> up).replace("{y}", row >> up);
-    if (!this.#images.has(address(0))) this.#images.set(address(0), h("img", { onload: this.onload, src: address(0) }));
+    const address = (up) =>
+      this.tiles
+        .replace("{z}", zoom - up)
+        .replace("{x}", column >> up)
+        .replace("{y}", row >> up);
+    if (!this.#images.has(address(0)))
+      this.#images.set(address(0), h("img", { onload: this.onload, src: address(0) }));
     if (this.#images.size > MOST_TILES) this.#images.delete(this.#images.keys().next().value);
     for (let up = 0; up <= Math.min(zoom, 5); up++) {
       const image = this.#images.get(address(up));
       if (!(image?.complete && image.naturalWidth)) continue;
       const part = image.naturalWidth / 2 ** up;
-      return pen.drawImage(image, (column % 2 ** up) * part, (row % 2 ** up) * part, part, part, ...box);
+      return pen.drawImage(
+        image,
+        (column % 2 ** up) * part,
+        (row % 2 ** up) * part,
+        part,
+        part,
+        ...box,
+      );
     }
   }
 
   #drawGraticule(pen, view, inks) {
-    const [first, last] = [view.toPlane(0, view.height), view.toPlane(view.width, 0)].map((point) => this.toEarth(point));
+    const [first, last] = [view.toPlane(0, view.height), view.toPlane(view.width, 0)].map((point) =>
+      this.toEarth(point),
+    );
     const step = Math.min(roundBelow(((last.longitude - first.longitude) * 300) / view.width), 30);
     const digits = Math.max(-Math.floor(Math.log10(step)), 0);
-    Object.assign(pen, { strokeStyle: inks.line, fillStyle: inks.muted, lineWidth: 1, font: "11px Inter, system-ui, sans-serif" });
+    Object.assign(pen, {
+      strokeStyle: inks.line,
+      fillStyle: inks.muted,
+      lineWidth: 1,
+      font: "11px Inter, system-ui, sans-serif",
+    });
     pen.beginPath();
-    for (const [axis, signs] of [["longitude", "EW"], ["latitude", "NS"]]) {
+    for (const [axis, signs] of [
+      ["longitude", "EW"],
+      ["latitude", "NS"],
+    ]) {
       const most = Math.min(last[axis], axis === "latitude" ? 85 : Infinity);
       for (let i = Math.ceil(first[axis] / step); i * step < most; i++) {
-        const [x, y] = view.toScreen(...this.toPlane({ ...first, [axis]: i * step })).map((at) => Math.round(at) + 0.5);
+        const [x, y] = view
+          .toScreen(...this.toPlane({ ...first, [axis]: i * step }))
+          .map((at) => Math.round(at) + 0.5);
         const degrees = ((((i * step + 180) % 360) + 360) % 360) - 180;
         const label = `${Math.abs(degrees).toFixed(digits)}° ${signs[+(degrees < 0)]}`;
         if (axis === "longitude") {

@@ -29,7 +29,8 @@ export function drawCameras(pen, photos, view, layer, focus, inks) {
   const seen = [];
   for (const photo of photos) {
     const spot = view.toScreen(photo.center[0], photo.center[1]);
-    if (spot[0] > -30 && spot[1] > -30 && spot[0] < view.width + 30 && spot[1] < view.height + 30) seen.push([photo, spot]);
+    if (spot[0] > -30 && spot[1] > -30 && spot[0] < view.width + 30 && spot[1] < view.height + 30)
+      seen.push([photo, spot]);
   }
   for (const [photo, spot] of seen) {
     const [colour, strength] = [photo.clusters[layer].colour, isWithin(photo, focus) ? 1 : 0.22];

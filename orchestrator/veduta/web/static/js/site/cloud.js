@@ -15,14 +15,18 @@ export class Cloud {
   /** Two corners of the box that holds the points but for `share` at each end. */
   box(share) {
     const sorted = [0, 1, 2].map((axis) => this.xyz.filter((_, i) => i % 3 === axis).sort());
-    return this.count ? [share, 1 - share].map((at) => sorted.map((values) => values[Math.floor(at * this.count)])) : [];
+    return this.count
+      ? [share, 1 - share].map((at) => sorted.map((values) => values[Math.floor(at * this.count)]))
+      : [];
   }
 
   /** Shifted away from the ground's tone, so that pale stone and dark slate both show. */
   #coloursOn(isDark) {
     if (!this.#colours.has(isDark)) {
       const tone = (i) => (isDark ? 48 + 0.8 * this.rgb[i] : 28 + 0.74 * this.rgb[i]);
-      const bytes = new Uint8Array(this.count * 4).map((_, i) => (i % 4 === 3 ? 255 : tone((i >> 2) * 3 + (i % 4))));
+      const bytes = new Uint8Array(this.count * 4).map((_, i) =>
+        i % 4 === 3 ? 255 : tone((i >> 2) * 3 + (i % 4)),
+      );
       this.#colours.set(isDark, new Uint32Array(bytes.buffer));
     }
     return this.#colours.get(isDark);
@@ -39,16 +43,25 @@ export class Cloud {
     }
     const pixels = new Uint32Array(this.#image.data.buffer).fill(0);
     const [depths, colours, xyz] = [this.#depths, this.#coloursOn(inks.isDark), this.xyz];
-    const [a, b, c, d, e, f, g, h] = rows.slice(0, 2).flat().map((value) => value * density);
+    const [a, b, c, d, e, f, g, h] = rows
+      .slice(0, 2)
+      .flat()
+      .map((value) => value * density);
     const [p, q, r, s] = rows[2];
     const side = Math.max(Math.round(size * density), 1);
     for (let i = 0; i < this.count; i++) {
-      const x = xyz[3 * i], y = xyz[3 * i + 1], z = xyz[3 * i + 2];
+      const x = xyz[3 * i],
+        y = xyz[3 * i + 1],
+        z = xyz[3 * i + 2];
       const w = p * x + q * y + r * z + s;
       const left = (a * x + b * y + c * z + d) / w - side / 2;
       const top = (e * x + f * y + g * z + h) / w - side / 2;
       if (!(w > 0 && left >= 0 && top >= 0 && left < across - side && top < down - side)) continue;
-      for (let row = 0, start = (top | 0) * across + (left | 0); row < side; row++, start += across) {
+      for (
+        let row = 0, start = (top | 0) * across + (left | 0);
+        row < side;
+        row++, start += across
+      ) {
         for (let at = start; at < start + side; at++) {
           if (pixels[at] && depths[at] < w) continue;
           pixels[at] = colours[i];

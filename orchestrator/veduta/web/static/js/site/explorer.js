@@ -17,7 +17,10 @@ export function explorer(given) {
   const { plan, start = {} } = given;
   const layers = growTree(plan);
   const views = { plan: "Plan", orbit: "3D", ...(plan.origin && { map: "Map" }) };
-  const state = { view: Object.hasOwn(views, start.view) ? start.view : "plan", cluster: start.cluster };
+  const state = {
+    view: Object.hasOwn(views, start.view) ? start.view : "plan",
+    cluster: start.cluster,
+  };
   const site = { ...given, layers, cloud: new Cloud(given.pointBytes), choose, open, pointing };
   const [layer, index] = (start.cluster ?? "").split(".").map(Number);
   site.focus = layers[layer]?.[index] ?? layers[0][0];
@@ -53,7 +56,9 @@ export function explorer(given) {
     return { onpointerenter: point(cluster), onpointerleave: point(null) };
   }
   function open(photo) {
-    const among = !photo.clusters ? [photo] : (isWithin(photo, site.focus) ? site.focus : layers[0][0]).photos;
+    const among = !photo.clusters
+      ? [photo]
+      : (isWithin(photo, site.focus) ? site.focus : layers[0][0]).photos;
     lightbox(among, photo, site, (shown) => note({ photo: shown?.id }));
   }
   function show(view) {

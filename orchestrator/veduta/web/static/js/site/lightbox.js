@@ -25,14 +25,30 @@ export function lightbox(photos, first, { photo: addressOf, signal }, onshow) {
   function move(by) {
     at = (at + by + photos.length) % photos.length;
     const photo = photos[at];
-    const image = h("img", { alt: photo.name, draggable: "false", src: photo.src ?? addressOf(photo.id) });
-    if (!photo.src) h("img", { src: addressOf(photo.id, 1600), onload: ({ target }) => (image.src = target.src) });
-    const details = [photo.taken && moment(photo.taken), photo.position && coordinates(photo.position)];
+    const image = h("img", {
+      alt: photo.name,
+      draggable: "false",
+      src: photo.src ?? addressOf(photo.id),
+    });
+    if (!photo.src)
+      h("img", {
+        src: addressOf(photo.id, 1600),
+        onload: ({ target }) => (image.src = target.src),
+      });
+    const details = [
+      photo.taken && moment(photo.taken),
+      photo.position && coordinates(photo.position),
+    ];
     const caption = h(
       "figcaption",
       h("strong", photo.name),
       photo.credit && h("span.credit", `Photo: ${photo.credit}`),
-      h("span", [photos.length > 1 && `${number(at + 1)} of ${number(photos.length)}`, ...details].filter(Boolean).join(" · ")),
+      h(
+        "span",
+        [photos.length > 1 && `${number(at + 1)} of ${number(photos.length)}`, ...details]
+          .filter(Boolean)
+          .join(" · "),
+      ),
       photo.geotag_fault && h("span.lightbox-fault", icon("warning"), sentence(photo.geotag_fault)),
     );
     fill(figure, image, caption);
@@ -40,9 +56,17 @@ export function lightbox(photos, first, { photo: addressOf, signal }, onshow) {
   }
 
   const on = (type, listener) => dialog.addEventListener(type, listener);
-  on("keydown", ({ key }) => (key === "ArrowLeft" || key === "ArrowRight") && move(key === "ArrowLeft" ? -1 : 1));
+  on(
+    "keydown",
+    ({ key }) =>
+      (key === "ArrowLeft" || key === "ArrowRight") && move(key === "ArrowLeft" ? -1 : 1),
+  );
   on("touchstart", ({ touches }) => (touched = touches.length === 1 ? touches[0].clientX : NaN));
-  on("touchend", ({ changedTouches: [{ clientX }] }) => Math.abs(clientX - touched) > SWIPE && move(Math.sign(touched - clientX)));
+  on(
+    "touchend",
+    ({ changedTouches: [{ clientX }] }) =>
+      Math.abs(clientX - touched) > SWIPE && move(Math.sign(touched - clientX)),
+  );
   on("click", ({ target }) => target === dialog && dialog.close());
   on("close", () => {
     dialog.remove();

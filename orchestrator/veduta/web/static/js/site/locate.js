@@ -18,7 +18,12 @@ export function locator(info, collection, signal) {
   async function take([file]) {
     const cancelled = new AbortController();
     const dialog = h("dialog.sheet", { "aria-label": "Locate a photo" });
-    const show = (content, label) => fill(dialog, content, button("", label, () => dialog.close()));
+    const show = (content, label) =>
+      fill(
+        dialog,
+        content,
+        button("", label, () => dialog.close()),
+      );
     dialog.addEventListener("close", () => {
       cancelled.abort();
       dialog.remove();
@@ -28,8 +33,14 @@ export function locator(info, collection, signal) {
     document.body.appendChild(dialog).showModal();
     try {
       checkSize([file], info);
-      const answer = await (await post(["photos", collection, "locate"], [["image", file]], cancelled.signal)).json();
-      if (!answer.found) return show(emptyState("pin", "Not from any of these sites", `${sentence(answer.reason)}.`), "Close");
+      const answer = await (
+        await post(["photos", collection, "locate"], [["image", file]], cancelled.signal)
+      ).json();
+      if (!answer.found)
+        return show(
+          emptyState("pin", "Not from any of these sites", `${sentence(answer.reason)}.`),
+          "Close",
+        );
       located = { ...answer, src: await showable(file) };
       location.hash = link(["sites", collection, answer.site], { located: Date.now() });
     } catch (error) {
@@ -38,6 +49,12 @@ export function locator(info, collection, signal) {
   }
   return {
     drop: { hint: "Drop a photo to see where it was taken", take },
-    button: (classes) => button("pin", "Locate a photo", () => chooseFiles({ accept: "image/*,.heic,.heif" }, take), classes),
+    button: (classes) =>
+      button(
+        "pin",
+        "Locate a photo",
+        () => chooseFiles({ accept: "image/*,.heic,.heif" }, take),
+        classes,
+      ),
   };
 }

@@ -8,24 +8,36 @@ import { photoNear } from "./cameras.js";
 import { colouringLayer, isWithin, partsOf } from "./tree.js";
 
 const MOST_PYRAMIDS = 400;
-const CORNERS = [[-1, -1], [1, -1], [1, 1], [-1, 1]];
+const CORNERS = [
+  [-1, -1],
+  [1, -1],
+  [1, 1],
+  [-1, 1],
+];
 
 export function orbitView(site) {
   const { plan, cloud, located, signal } = site;
   const { canvas, redraw } = liveCanvas(signal, draw);
   const images = new Map();
-  const corners = [...cloud.box(0.12), ...plan.photos.map((photo) => photo.center)];
-  const [low, high] = [Math.min, Math.max].map((pick) => [0, 1, 2].map((i) => corners.reduce((at, p) => pick(at, p[i]), corners[0][i])));
-  const span = Math.hypot(...sum(high, scaled(low, -1)));
+  const [low = site.focus.photo.center, high = low] = cloud.box(0.1);
+  const middle = scaled(sum(low, high), 0.5);
+  const reach = (point) => Math.hypot(...sum(point, scaled(middle, -1)));
+  // A few photos from far off must not make a speck of what they all show.
+  const reaches = Float64Array.from(plan.photos, (photo) => reach(photo.center)).sort();
+  const span = 2 * Math.max(reach(high), 1.2 * reaches[reaches.length >> 1]);
   let [target, distance, heading, pitch, focal, rows] = [];
 
   function reset() {
     const [east, north] = site.focus.photo.forward;
-    [target, distance, heading, pitch] = [scaled(sum(low, high), 0.5), 1.05 * span, Math.atan2(north, east) + 0.3, 0.5];
+    [target, distance, heading, pitch] = [middle, 1.05 * span, Math.atan2(north, east) + 0.3, 0.5];
     redraw();
   }
   function axes() {
-    const forward = [Math.cos(pitch) * Math.cos(heading), Math.cos(pitch) * Math.sin(heading), -Math.sin(pitch)];
+    const forward = [
+      Math.cos(pitch) * Math.cos(heading),
+      Math.cos(pitch) * Math.sin(heading),
+      -Math.sin(pitch),
+    ];
     const right = [Math.sin(heading), -Math.cos(heading), 0];
     return [right, cross(forward, right), forward];
   }
@@ -35,14 +47,23 @@ export function orbitView(site) {
     return w > 0.01 * distance ? [x / w, y / w, w] : null;
   }
   function imageOf(photo) {
-    if (!images.has(photo)) images.set(photo, h("img", { onload: redraw, src: photo.src ?? site.photo(photo.id, 160) }));
+    if (!images.has(photo))
+      images.set(photo, h("img", { onload: redraw, src: photo.src ?? site.photo(photo.id, 160) }));
     return images.get(photo);
   }
 
   function drawPyramid(pen, photo, colour, depth, image) {
     const down = cross(photo.forward, photo.right);
-    const corner = ([x, y]) => sum(photo.forward, scaled(photo.right, x * photo.half_view[0]), scaled(down, y * photo.half_view[1]));
-    const [apex, ...base] = [photo.center, ...CORNERS.map((at) => sum(photo.center, scaled(corner(at), depth)))].map(project);
+    const corner = ([x, y]) =>
+      sum(
+        photo.forward,
+        scaled(photo.right, x * photo.half_view[0]),
+        scaled(down, y * photo.half_view[1]),
+      );
+    const [apex, ...base] = [
+      photo.center,
+      ...CORNERS.map((at) => sum(photo.center, scaled(corner(at), depth))),
+    ].map(project);
     if (!apex || !base.every(Boolean)) return;
     if (image?.naturalWidth) {
       const [[x, y], across, , below] = base;
@@ -66,14 +87,18 @@ export function orbitView(site) {
     const [right, down, forward] = axes();
     const eye = sum(target, scaled(forward, -distance));
     focal = 1.15 * Math.min(frame.width, 1.25 * frame.height);
-    const row = (axis, middle) => sum(scaled(axis, focal), scaled(forward, middle));
-    rows = [row(right, frame.width / 2), row(down, frame.height / 2), forward].map((r) => [...r, -dot(r, eye)]);
+    const row = (axis, half) => sum(scaled(axis, focal), scaled(forward, half));
+    rows = [row(right, frame.width / 2), row(down, frame.height / 2), forward].map((r) => [
+      ...r,
+      -dot(r, eye),
+    ]);
     const pen = cleared(canvas, frame.ratio);
     cloud.draw(pen, rows, clamp(Math.sqrt((focal * span) / distance) / 15, 1, 3), frame);
     const [parts, depth] = [partsOf(site.focus), span / 45];
     const layer = colouringLayer(site.focus);
     const isCrowded = plan.photos.length > MOST_PYRAMIDS;
-    const arePyramids = (photo) => !isCrowded || (site.focus.photos.length <= MOST_PYRAMIDS && isWithin(photo, site.focus));
+    const arePyramids = (photo) =>
+      !isCrowded || (site.focus.photos.length <= MOST_PYRAMIDS && isWithin(photo, site.focus));
     for (const photo of plan.photos) {
       const colour = photo.clusters[layer].colour;
       pen.globalAlpha = isWithin(photo, site.pointed ?? site.focus) ? 1 : 0.25;
@@ -85,14 +110,21 @@ export function orbitView(site) {
       }
     }
     pen.globalAlpha = 1;
-    for (const part of parts.slice(0, 24)) drawPyramid(pen, part.photo, part.colour, 2.4 * depth, imageOf(part.photo));
-    if (located) drawPyramid(pen, located.photo, frame.inks.danger, 3 * depth, imageOf(located.photo));
+    for (const part of parts.slice(0, 24))
+      drawPyramid(pen, part.photo, part.colour, 2.4 * depth, imageOf(part.photo));
+    if (located)
+      drawPyramid(pen, located.photo, frame.inks.danger, 3 * depth, imageOf(located.photo));
   }
 
   const actions = {
     drag(dx, dy, pans) {
       const [right, down] = axes();
-      if (pans) target = sum(target, scaled(right, (-dx * distance) / focal), scaled(down, (-dy * distance) / focal));
+      if (pans)
+        target = sum(
+          target,
+          scaled(right, (-dx * distance) / focal),
+          scaled(down, (-dy * distance) / focal),
+        );
       else [heading, pitch] = [heading - dx * 0.006, clamp(pitch + dy * 0.006, -1.55, 1.55)];
       redraw();
     },
@@ -108,5 +140,8 @@ export function orbitView(site) {
   };
   reset();
   const hint = h("p.stage-hint", "Drag to turn · with Shift to move");
-  return { element: h(".stage", surface("The site in 3D. Arrow keys turn it.", actions, canvas), hint), redraw };
+  return {
+    element: h(".stage", surface("The site in 3D. Arrow keys turn it.", actions, canvas), hint),
+    redraw,
+  };
 }

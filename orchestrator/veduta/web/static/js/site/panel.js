@@ -11,11 +11,17 @@ const MOST_FAULTS = 50;
 export function sitePanel(site) {
   const { plan, focus, located } = site;
   const summary = [counted(plan.photos.length, "photo"), counted(plan.points, "point")];
-  const steps = ancestry(focus).filter((cluster) => cluster.photos.length !== cluster.parent?.photos.length);
+  const steps = ancestry(focus).filter(
+    (cluster) => cluster.photos.length !== cluster.parent?.photos.length,
+  );
   const crumb = (cluster) =>
     h(
       "button",
-      { type: "button", "aria-current": cluster === steps.at(-1) && "location", onclick: () => site.choose(cluster) },
+      {
+        type: "button",
+        "aria-current": cluster === steps.at(-1) && "location",
+        onclick: () => site.choose(cluster),
+      },
       cluster.parent ? counted(cluster.photos.length, "photo") : "Whole site",
     );
   const remark = (classes, photo, title, text) =>
@@ -28,16 +34,31 @@ export function sitePanel(site) {
   const faulty = focus.photos.filter((photo) => photo.geotag_fault).slice(0, MOST_FAULTS);
   const parts = partsOf(focus);
   return [
-    h("header", site.back, h("h1", siteTitle(plan)), h("p.muted", summary.join(" · ")), plan.origin && h("p.muted", coordinates(plan.origin))),
+    h(
+      "header",
+      site.back,
+      h("h1", siteTitle(plan)),
+      h("p.muted", summary.join(" · ")),
+      plan.origin && h("p.muted", coordinates(plan.origin)),
+    ),
     located &&
       remark(
         ".is-found",
         located.photo,
         "Your photo was taken here",
-        located.photo.position ? coordinates(located.photo.position) : `Nearest to ${fileName(located.nearest)}`,
+        located.photo.position
+          ? coordinates(located.photo.position)
+          : `Nearest to ${fileName(located.nearest)}`,
       ),
-    h("nav.crumbs", { "aria-label": "Clusters" }, steps.map((cluster, i) => [i && icon("right"), crumb(cluster)])),
-    h(".tiles", (parts.length ? parts : [focus]).map((cluster) => tile(site, cluster))),
+    h(
+      "nav.crumbs",
+      { "aria-label": "Clusters" },
+      steps.map((cluster, i) => [i && icon("right"), crumb(cluster)]),
+    ),
+    h(
+      ".tiles",
+      (parts.length ? parts : [focus]).map((cluster) => tile(site, cluster)),
+    ),
     faulty.map((photo) => remark(".is-fault", photo, photo.name, sentence(photo.geotag_fault))),
     site.actions && h(".panel-actions", site.actions(focus)),
   ];
@@ -48,7 +69,11 @@ function tile(site, cluster) {
   const element = h(
     "button.tile",
     { type: "button", onclick: () => site.choose(cluster), ...site.pointing(cluster) },
-    h("span.tile-picture", picture(site.photo(photo.id)), photos.length > 1 && h("span.count", number(photos.length))),
+    h(
+      "span.tile-picture",
+      picture(site.photo(photo.id)),
+      photos.length > 1 && h("span.count", number(photos.length)),
+    ),
     h("strong", photos.length > 1 ? counted(photos.length, "photo") : photo.name),
     photo.credit && h("span.credit", `Photo: ${photo.credit}`),
   );

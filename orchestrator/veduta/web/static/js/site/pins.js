@@ -5,8 +5,22 @@ import { number } from "../format.js";
 import { picture } from "../widgets.js";
 
 /** Where a pin may sit, in its own sides from its point, best first. */
-const SEATS = [[0, -0.8], [0, 0.8], [0.8, 0], [-0.8, 0], [0.9, -0.9], [-0.9, -0.9], [0.9, 0.9], [-0.9, 0.9]];
-const FAR_SEATS = [[0, -1.85], [0, 1.85], [1.85, 0], [-1.85, 0]];
+const SEATS = [
+  [0, -0.8],
+  [0, 0.8],
+  [0.8, 0],
+  [-0.8, 0],
+  [0.9, -0.9],
+  [-0.9, -0.9],
+  [0.9, 0.9],
+  [-0.9, 0.9],
+];
+const FAR_SEATS = [
+  [0, -1.85],
+  [0, 1.85],
+  [1.85, 0],
+  [-1.85, 0],
+];
 const FEW = 60;
 
 export const pinSide = (view) => (Math.min(view.width, view.height) < 480 ? 52 : 68);
@@ -32,7 +46,9 @@ export class Pins {
     };
     for (const pin of pins) {
       // Behind the camera first, where it hides nothing that the camera sees.
-      pin.seats ??= pin.ahead ? SEATS.toSorted((a, b) => lean(a, pin.ahead) - lean(b, pin.ahead)) : SEATS;
+      pin.seats ??= pin.ahead
+        ? SEATS.toSorted((a, b) => lean(a, pin.ahead) - lean(b, pin.ahead))
+        : SEATS;
       const [x, y] = [pin.x * scale, -pin.y * scale];
       const choices = pins.length > FEW ? pin.seats.slice(0, 2) : [...pin.seats, ...FAR_SEATS];
       const seat = choices.find(([dx, dy]) => isFree(x + dx, y + dy));
@@ -54,7 +70,8 @@ export class Pins {
     for (const [pin, [dx, dy]] of this.#seat(pins, view, side)) {
       const [x, y] = view.toScreen(pin.x, pin.y);
       const [left, top] = [x + dx * side, y + dy * side];
-      if (left < -side || top < -side || left > view.width + side || top > view.height + side) continue;
+      if (left < -side || top < -side || left > view.width + side || top > view.height + side)
+        continue;
       const element = before.get(pin)?.element ?? this.element.appendChild(elementOf(pin));
       if (!before.has(pin)) unfold(element, before.get(pin.parent), left, top);
       element.style.translate = `${Math.round(left)}px ${Math.round(top)}px`;
@@ -71,22 +88,32 @@ export class Pins {
     pen.globalAlpha = 1;
     for (const [pin, { element }] of before) {
       if (this.#shown.has(pin)) continue;
-      if (element === document.activeElement) this.element.parentElement.focus({ preventScroll: true });
+      if (element === document.activeElement)
+        this.element.parentElement.focus({ preventScroll: true });
       element.remove();
     }
   }
 }
 
-const lean = ([dx, dy], [east, north]) => (dx * east - dy * north) / Math.hypot(dx, dy) + 0.3 * Math.hypot(dx, dy);
+const lean = ([dx, dy], [east, north]) =>
+  (dx * east - dy * north) / Math.hypot(dx, dy) + 0.3 * Math.hypot(dx, dy);
 
 function elementOf({ count, label, src, listeners, classes = "" }) {
   const attributes = { type: "button", title: label, "aria-label": label, ...listeners };
-  return h(`button.pin${classes}`, attributes, picture(src, { lazy: false }), count > 1 && h("span.count", number(count)));
+  return h(
+    `button.pin${classes}`,
+    attributes,
+    picture(src, { lazy: false }),
+    count > 1 && h("span.count", number(count)),
+  );
 }
 
 /** A cluster's parts come out of its own pin. */
 function unfold(element, parent, left, top) {
   if (!parent || prefersStillness()) return;
-  const transform = [`translate(${parent.left - left}px, ${parent.top - top}px) scale(0.7)`, "none"];
+  const transform = [
+    `translate(${parent.left - left}px, ${parent.top - top}px) scale(0.7)`,
+    "none",
+  ];
   element.animate({ transform }, { duration: 260, easing: "ease-out" });
 }

@@ -21,16 +21,27 @@ export function planView(site) {
   const ruler = h(".ruler");
   const steps = layers.map((clusters, layer) => {
     const label = `Layer ${layer + 1}: ${counted(clusters.length, layer === layers.length - 1 ? "photo" : "cluster")}`;
-    return h("button", { type: "button", title: label, "aria-label": label, onclick: () => showLayer(layer) }, number(clusters.length));
+    return h(
+      "button",
+      { type: "button", title: label, "aria-label": label, onclick: () => showLayer(layer) },
+      number(clusters.length),
+    );
   });
   let [onEarth, shownLayer] = [false, -1];
 
   /** The scale from which a layer's pins have room. */
   const threshold = (layer) => (1.15 * pinSide(view)) / plan.layers[layer].spacing;
-  const layerAt = (scale) => Math.max(layers.findLastIndex((_, layer) => scale >= threshold(layer)), 0);
+  const layerAt = (scale) =>
+    Math.max(
+      layers.findLastIndex((_, layer) => scale >= threshold(layer)),
+      0,
+    );
 
   function showLayer(layer) {
-    const [from, to] = [threshold(layer), layer + 1 < layers.length ? threshold(layer + 1) : Infinity];
+    const [from, to] = [
+      threshold(layer),
+      layer + 1 < layers.length ? threshold(layer + 1) : Infinity,
+    ];
     const whole = view.around(extent);
     const scale = Math.min(Math.max(whole.scale, 1.05 * from), 0.95 * to);
     const gap = ({ center }) => Math.hypot(center[0] - view.x, center[1] - view.y);
@@ -44,7 +55,8 @@ export function planView(site) {
     if (!cluster.parent) return view.around(extent);
     const framed = view.around(cluster.photos.map((photo) => photo.center));
     const parted = partsOf(cluster)[0]?.layer ?? layers.length - 1;
-    const most = parted + 1 < layers.length ? 0.95 * threshold(parted + 1) : 1.6 * threshold(parted);
+    const most =
+      parted + 1 < layers.length ? 0.95 * threshold(parted + 1) : 1.6 * threshold(parted);
     return { ...framed, scale: Math.max(Math.min(framed.scale, most), 1.05 * threshold(parted)) };
   }
 
@@ -52,20 +64,44 @@ export function planView(site) {
     const isFirst = !view.width;
     Object.assign(view, { width: frame.width, height: frame.height });
     view.least = onEarth ? 400 / basemap.girth : Math.min(threshold(0), threshold(1) / 3);
-    view.most = Math.max(12 * threshold(layers.length - 1), (20 * view.width) / plan.viewing_distance);
-    if (isFirst) Object.assign(view, located ? view.around([...extent, located.photo.center]) : viewOf(site.focus));
+    view.most = Math.max(
+      12 * threshold(layers.length - 1),
+      (20 * view.width) / plan.viewing_distance,
+    );
+    if (isFirst)
+      Object.assign(
+        view,
+        located ? view.around([...extent, located.photo.center]) : viewOf(site.focus),
+      );
     const [pen, layer, { scale }] = [cleared(canvas, frame.ratio), layerAt(view.scale), view];
     const [left, top] = view.toScreen(0, 0);
     if (onEarth) basemap.draw(pen, view, frame.inks);
     const size = clamp(Math.sqrt(scale * plan.viewing_distance) / 8, 1, 3);
     pen.globalAlpha = frame.inks.isDark ? 0.75 : 0.9;
-    cloud.draw(pen, [[scale, 0, 0, left], [0, -scale, 0, top], [0, 0, 0, 1]], size, frame);
+    cloud.draw(
+      pen,
+      [
+        [scale, 0, 0, left],
+        [0, -scale, 0, top],
+        [0, 0, 0, 1],
+      ],
+      size,
+      frame,
+    );
     pen.globalAlpha = 1;
     if (onEarth) drawGeotags(pen, plan.photos, view, frame.inks);
     if (layer !== shownLayer) site.pointed = null; // A pin that goes never hears the mouse leave.
-    const [colouring, picked] = [Math.min(layer, colouringLayer(site.focus)), site.pointed ?? site.focus];
+    const [colouring, picked] = [
+      Math.min(layer, colouringLayer(site.focus)),
+      site.pointed ?? site.focus,
+    ];
     const lookOf = ({ cluster }) =>
-      cluster ? { colour: cluster.photo.clusters[colouring].colour, isDimmed: !touches(cluster, site.focus) } : { colour: FOUND };
+      cluster
+        ? {
+            colour: cluster.photo.clusters[colouring].colour,
+            isDimmed: !touches(cluster, site.focus),
+          }
+        : { colour: FOUND };
     pins.draw(pen, pinsByLayer[layer], view, lookOf);
     drawCameras(pen, plan.photos, view, colouring, picked, frame.inks);
     if (located) {
@@ -80,7 +116,8 @@ export function planView(site) {
     if (plan.in_metres) {
       const metres = roundBelow(110 / scale);
       ruler.style.width = `${metres * scale}px`;
-      ruler.textContent = metres < 1000 ? `${+metres.toPrecision(1)} m` : `${number(metres / 1000)} km`;
+      ruler.textContent =
+        metres < 1000 ? `${+metres.toPrecision(1)} m` : `${number(metres / 1000)} km`;
     }
   }
 
@@ -95,8 +132,17 @@ export function planView(site) {
   const credit = h("div");
   const element = h(
     ".stage",
-    surface("Plan of the site. Arrow keys move it; plus and minus zoom.", actions, canvas, pins.element),
-    h(".layer-steps", h("span", "Layers"), h(".segmented", { role: "group", "aria-label": "Layers" }, steps)),
+    surface(
+      "Plan of the site. Arrow keys move it; plus and minus zoom.",
+      actions,
+      canvas,
+      pins.element,
+    ),
+    h(
+      ".layer-steps",
+      h("span", "Layers"),
+      h(".segmented", { role: "group", "aria-label": "Layers" }, steps),
+    ),
     plan.in_metres && h(".stage-scale", h("span", { title: "North is up" }, icon("north")), ruler),
     credit,
   );
@@ -133,7 +179,10 @@ function makePins({ layers, located, photo, choose, open, pointing }) {
     cluster,
     parent: made.get(cluster.parent),
     count: cluster.photos.length,
-    label: cluster.photos.length > 1 ? `${counted(cluster.photos.length, "photo")} like ${cluster.photo.name}` : cluster.photo.name,
+    label:
+      cluster.photos.length > 1
+        ? `${counted(cluster.photos.length, "photo")} like ${cluster.photo.name}`
+        : cluster.photo.name,
     src: photo(cluster.photo.id, 160),
     listeners: { onclick: () => choose(cluster), ...pointing(cluster) },
   });

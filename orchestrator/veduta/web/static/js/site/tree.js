@@ -1,6 +1,15 @@
 // A site's layers as a tree of clusters.
 
-export const COLOURS = ["#1c9cb3", "#f08c2e", "#8a6cf0", "#3fae5a", "#e8609c", "#4c86f0", "#cfa70e", "#b0714a"];
+export const COLOURS = [
+  "#1c9cb3",
+  "#f08c2e",
+  "#8a6cf0",
+  "#3fae5a",
+  "#e8609c",
+  "#4c86f0",
+  "#cfa70e",
+  "#b0714a",
+];
 
 /**
  * Return the layers, coarsest first. A cluster has its `layer`, `index`, `parent`, `children`,
@@ -12,7 +21,15 @@ export function growTree(plan) {
     const clusters = representatives.map((place, index) => {
       const parent = layers.at(-1)?.[parents[index]];
       const colour = COLOURS[index % COLOURS.length];
-      const cluster = { layer, index, parent, colour, photo: plan.photos[place], children: [], photos: [] };
+      const cluster = {
+        layer,
+        index,
+        parent,
+        colour,
+        photo: plan.photos[place],
+        children: [],
+        photos: [],
+      };
       parent?.children.push(cluster);
       return cluster;
     });
@@ -29,7 +46,8 @@ export function growTree(plan) {
 export const ancestry = (cluster) => (cluster ? [...ancestry(cluster.parent), cluster] : []);
 
 /** The clusters into which this one first splits. */
-export const partsOf = (cluster) => (cluster.children.length === 1 ? partsOf(cluster.children[0]) : cluster.children);
+export const partsOf = (cluster) =>
+  cluster.children.length === 1 ? partsOf(cluster.children[0]) : cluster.children;
 
 /** The layer by which things are coloured: the one that the panel shows. */
 export const colouringLayer = (focus) => partsOf(focus)[0]?.layer ?? focus.layer;

@@ -21,19 +21,33 @@ export class Viewport {
   }
 
   toScreen(x, y) {
-    return [this.width / 2 + (x - this.x) * this.scale, this.height / 2 - (y - this.y) * this.scale];
+    return [
+      this.width / 2 + (x - this.x) * this.scale,
+      this.height / 2 - (y - this.y) * this.scale,
+    ];
   }
 
   toPlane(left, top) {
-    return [this.x + (left - this.width / 2) / this.scale, this.y - (top - this.height / 2) / this.scale];
+    return [
+      this.x + (left - this.width / 2) / this.scale,
+      this.y - (top - this.height / 2) / this.scale,
+    ];
   }
 
   /** The view that holds all `points`, with room for their pins. */
   around(points) {
-    const range = (axis) => points.reduce(([low, high], p) => [Math.min(low, p[axis]), Math.max(high, p[axis])], [Infinity, -Infinity]);
+    const range = (axis) =>
+      points.reduce(
+        ([low, high], p) => [Math.min(low, p[axis]), Math.max(high, p[axis])],
+        [Infinity, -Infinity],
+      );
     const [[left, right], [bottom, top]] = [range(0), range(1)];
     const room = (side) => side - Math.min(0.36 * side, 220);
-    const scale = clamp(Math.min(room(this.width) / (right - left), room(this.height) / (top - bottom)), this.least, this.most);
+    const scale = clamp(
+      Math.min(room(this.width) / (right - left), room(this.height) / (top - bottom)),
+      this.least,
+      this.most,
+    );
     return { x: (left + right) / 2, y: (bottom + top) / 2 + 20 / scale, scale };
   }
 
@@ -53,7 +67,11 @@ export class Viewport {
       const eased = 1 - (1 - Math.min((performance.now() - started) / FLIGHT_MS, 1)) ** 3;
       // Moving in step with the view's width makes every point travel in a straight line.
       const way = Math.abs(ratio - 1) < 1e-3 ? eased : (1 - ratio ** -eased) / (1 - 1 / ratio);
-      this.jump({ x: from.x + (x - from.x) * way, y: from.y + (y - from.y) * way, scale: from.scale * ratio ** eased });
+      this.jump({
+        x: from.x + (x - from.x) * way,
+        y: from.y + (y - from.y) * way,
+        scale: from.scale * ratio ** eased,
+      });
       if (eased < 1) [this.#flight, this.#goal] = [requestAnimationFrame(step), goal];
     };
     step();

@@ -25,7 +25,10 @@ export function worldMap(sites, { photo, onopen, tiles, credit, signal }) {
     src: photo(site.covers[0], 160),
     listeners: { onclick: () => onopen(site) },
   }));
-  const home = () => ({ ...view.around(points), ...(sites.length === 1 && { x: points[0][0], y: points[0][1], scale: 0.2 }) });
+  const home = () => ({
+    ...view.around(points),
+    ...(sites.length === 1 && { x: points[0][0], y: points[0][1], scale: 0.2 }),
+  });
 
   function draw({ width, height, ratio, inks }) {
     const isFirst = !view.width;
@@ -36,13 +39,27 @@ export function worldMap(sites, { photo, onopen, tiles, credit, signal }) {
     pins.draw(pen, all, view, () => ({ colour: COLOURS[0] }));
     const spots = points.map((point) => view.toScreen(...point));
     drawDots(pen, spots, COLOURS[0], inks.surface);
-    Object.assign(pen, { font: "600 13px Inter, system-ui, sans-serif", textAlign: "center", fillStyle: inks.text, lineWidth: 3 });
+    Object.assign(pen, {
+      font: "600 13px Inter, system-ui, sans-serif",
+      textAlign: "center",
+      fillStyle: inks.text,
+      lineWidth: 3,
+    });
     spots.slice(0, MOST_NAMED).forEach(([x, y], i) => {
-      if (spots.some(([left, top], j) => j !== i && Math.abs(left - x) < 110 && Math.abs(top - y) < 110)) return;
+      if (
+        spots.some(
+          ([left, top], j) => j !== i && Math.abs(left - x) < 110 && Math.abs(top - y) < 110,
+        )
+      )
+        return;
       pen.strokeText(siteTitle(sites[i]), x, y + 20);
       pen.fillText(siteTitle(sites[i]), x, y + 20);
     });
   }
   const actions = { ...view.gestures, reset: () => view.fly(home()) };
-  return h(".stage.world", surface("Map of the sites", actions, canvas, pins.element), basemap.credit);
+  return h(
+    ".stage.world",
+    surface("Map of the sites", actions, canvas, pins.element),
+    basemap.credit,
+  );
 }
