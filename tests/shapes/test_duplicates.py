@@ -75,6 +75,10 @@ def files():
         "tube.stl": creation.annulus(4, 10, 30, sections=96),
         "tube-coarse.stl": turned(creation.annulus(4, 10, 30, sections=24), 11),
         "tube-wider.stl": creation.annulus(4.15, 10, 30, sections=48),
+        "drum.stl": (drum := creation.cylinder(30, 60, sections=16)),
+        "drum-embossed.stl": solids.join(
+            drum, solids.box((0.8, 4, 4), (30, 0, 0)), solids.box((0.8, 4, 4), (30, 0, 9))
+        ),
         "pebble.stl": pebble(4),
         "pebble-coarse.stl": turned(pebble(3), 12),
         "pebble-coarse-mirrored.stl": turned(pebble(3), 13, -1),

@@ -97,11 +97,13 @@ def settle(
 ) -> Placement:
     """Improve a placement by iterating closest points, from some probes of each to the other.
 
-    Planes weigh more than faceted curves, which would shrink the finer mesh onto the coarser.
+    Planes weigh more than faceted curves, which would shrink the finer mesh onto the coarser. The
+    last steps play down outliers, so that what a revision left alone meets exactly.
     """
     placement, still = start, fixed.probes[of_fixed]
     own_sags = np.concatenate([moved.probe_sags[of_moved], fixed.probe_sags[of_fixed]])
-    for _ in range(12):
+    polishing = False
+    for number in range(20):
         ahead = fixed.tree.nearest(there := placement.forward(moved.probes[of_moved]), REACH)
         back = moved.tree.nearest(placement.backward(still), REACH)
         points = np.concatenate([there, placement.forward(back.points)])
@@ -113,12 +115,16 @@ def settle(
         zooms = (points * normals).sum(axis=1, keepdims=True)
         sags = own_sags + np.concatenate([fixed.sags[ahead.faces], moved.sags[back.faces]])
         weights = (np.concatenate([ahead.faces, back.faces]) >= 0) / (1 + sags / _SLIGHT_SAG)
+        if polishing:
+            weights /= np.hypot(1, lengths[:, 0] / (3 * np.median(lengths) + 1e-5))
         rows = np.hstack([np.cross(points, normals), zooms, normals]) * weights[:, None]
         wanted = (gaps * normals).sum(axis=1) * weights
         step = np.linalg.solve(rows.T @ rows + 1e-5 * np.eye(7), rows.T @ wanted)
         turn, zoom = Rotation.from_rotvec(step[:3]).as_matrix(), float(np.exp(step[3]))
         shift = zoom * turn @ placement.shift + step[4:]
         placement = Placement(turn @ placement.turn, zoom * placement.scale, shift)
-        if np.abs(step).max() < max(1e-5, 0.02 * lengths.mean()):
-            break
+        if np.abs(step).max() < max(1e-5, 0.02 * np.median(lengths)) or number == 10:
+            if polishing or lengths.max() < 1e-4:
+                break
+            polishing = True
     return placement

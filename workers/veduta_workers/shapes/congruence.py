@@ -19,11 +19,16 @@ ROUNDING = 2e-4
 """Surfaces this close, as a share of the radius, differ only in how their numbers were written."""
 MOST_DEVIATION = 0.02
 _MOST_USUAL_DEVIATION = 0.005
+_MOST_EXPLAINED = 0.01
+"""Facets coarser than this could hide too much to vouch for."""
 _SAGS = 1.5
-"""How many times its facets' sag a point may be off."""
-_STRAY_SHARE, _STRAY_SAGS, _STRAY_USUAL_SAGS = 0.1, 4.0, 12.0
-"""Decimation leaves a few points farther off, by the sag there and by the whole surface's."""
-_LEAST_PATCH = 16
+"""How many times its facets' sag a point may be off before it is a stray."""
+_STRAY_SHARE = 0.2
+_STRAY_SAGS, _STRAY_MEAN_SAGS, _STRAY_USUAL_SAGS = 4.0, 3.0, 12.0
+"""Decimation leaves strays, which may be off by the sag there and by the whole surface's."""
+_MOST_OVER_COMMON = 30.0
+"""Remeshing moves many faces. A gap this many times the common one is a feature of its own."""
+_LEAST_PATCH, _PATCH_SHARE = 16, 0.8
 _ALIKE_COUNTS = 1.25
 _ATTEMPTS = 4
 _WITNESSES = 32
@@ -122,16 +127,21 @@ def _measure(own: Skin, probes: Floats, other: Skin) -> _Gaps:
 
 
 def _is_remeshed(fixed: Skin, back: _Gaps, moved: Skin, ahead: _Gaps, blur: float) -> bool:
-    revised = not blur and alike_in_count(len(fixed.faces), len(moved.faces))
-    usual = _STRAY_USUAL_SAGS * max(fixed.usual_sag, moved.usual_sag)
-    for skin, (distances, sags) in ((fixed, back), (moved, ahead)):
+    sides = sorted([(fixed, back), (moved, ahead)], key=lambda side: len(side[0].faces))
+    (coarse, coarse_gaps), (fine, _) = sides
+    same_facets = not blur and alike_in_count(len(coarse.faces), len(fine.faces))
+    common = np.quantile(coarse.of_faces(coarse_gaps.distances), 0.8)
+    anywhere = _STRAY_MEAN_SAGS * coarse.sags.mean() + _STRAY_USUAL_SAGS * coarse.usual_sag
+    for skin, (distances, sags) in sides:
         beyond = distances - ROUNDING - blur
-        if revised and (beyond[: len(skin.vertices)] > 0).any():
-            return False
-        if (beyond > _STRAY_SAGS * sags + usual).any():
-            return False
         strays = beyond > _SAGS * sags
-        if strays.mean() > _STRAY_SHARE or _has_moved_patch(skin, strays):
+        if (
+            (same_facets and (beyond[: len(skin.vertices)] > 0).any())
+            or (beyond > _STRAY_SAGS * sags + anywhere).any()
+            or beyond.max() > min(_MOST_OVER_COMMON * common, _MOST_EXPLAINED)
+            or strays.mean() > _STRAY_SHARE
+            or _has_moved_patch(skin, strays)
+        ):
             return False
     return True
 
@@ -139,5 +149,5 @@ def _is_remeshed(fixed: Skin, back: _Gaps, moved: Skin, ahead: _Gaps, blur: floa
 def _has_moved_patch(skin: Skin, strays: NDArray[np.bool_]) -> bool:
     """Tell whether the strays make up one feature, such as the wall of a widened hole."""
     sizes = np.bincount(skin.patches)
-    off = np.bincount(skin.patches, strays[len(skin.vertices) :][: len(skin.faces)])
-    return bool(((sizes >= _LEAST_PATCH) & (off > sizes / 2)).any())
+    off = np.bincount(skin.patches, skin.of_faces(strays))
+    return bool(((sizes >= _LEAST_PATCH) & (off > _PATCH_SHARE * sizes)).any())

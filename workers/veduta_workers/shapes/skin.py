@@ -57,6 +57,10 @@ class Skin:
         """Every vertex, then the middle of every face, then the points that cover the area."""
         return np.concatenate([self.vertices, self.centroids, self.spread[0]])
 
+    def of_faces(self, of_probes: NDArray) -> NDArray:
+        """Pick, from a value a probe, those at the middles of the faces."""
+        return of_probes[len(self.vertices) :][: len(self.faces)]
+
     @cached_property
     def probe_sags(self) -> Floats:
         return np.concatenate([self.vertex_sags, self.sags, self.sags[self.spread[1]]])
