@@ -13,10 +13,10 @@ from veduta_workers.shapes.bayes import MAGNITUDE_STEP
 from veduta_workers.shapes.cascade import SCREEN, Fits
 from veduta_workers.shapes.outline import Outline
 
-MESH_COLUMNS = ("view_magnitudes", "view_represents")
+MESH_COLUMNS = silhouettes.VIEW_COLUMNS
 """What a mesh that is a query must bring."""
 _SHORTLIST = 600
-_FINALISTS = 12
+_FINALISTS = 24
 _PAPER_SHARE = 0.1
 """What equation 9 counts for beside the fit."""
 
@@ -27,15 +27,16 @@ class Evidence:
     def __init__(self, index: MeshIndex, outline: Outline, candidates: NDArray[np.int64]) -> None:
         self._matcher = Matcher(index, outline)
         self._rotations: dict[int, NDArray[np.float32]] = {}
-        paper = self._matcher.weigh()
-        odds = paper + index.statistics("silhouettes")["log_prior"][:, None]
-        pairs = _greatest(odds[candidates].ravel(), max(_SHORTLIST, len(candidates) // 100))
+        paper = self._matcher.weigh(candidates)
+        odds = paper + index.statistics("silhouettes")["log_prior"][candidates, None]
+        pairs = _greatest(odds.ravel(), max(_SHORTLIST, len(candidates) // 100))
         places, readings = np.divmod(pairs, paper.shape[1])
         models, places = np.unique(candidates[places], return_inverse=True)
         fits = self._matcher.fit_pairs(models, places, readings, SCREEN)
         # A model that was not worth fitting counts as the worst that was.
         self.errors = np.full(len(index), fits.errors[np.isfinite(fits.errors)].max())
-        self._paper = paper.max(axis=1)
+        self._paper = np.full(len(index), paper.min())
+        self._paper[candidates] = paper.max(axis=1)
         self._keep(models, fits)
 
     def log_likelihood(self) -> NDArray[np.float32]:

@@ -12,6 +12,7 @@ from veduta_workers.search.index import MeshIndex
 from veduta_workers.shapes import bayes
 from veduta_workers.shapes.cascade import EACH, Fits, Round, Starts, fit_starts
 from veduta_workers.shapes.fit import Target, make_target
+from veduta_workers.shapes.halves import in_halves
 from veduta_workers.shapes.normalise import Shape
 from veduta_workers.shapes.outline import Outline
 from veduta_workers.shapes.rasterise import silhouettes
@@ -21,6 +22,7 @@ from veduta_workers.shapes.viewpoints import view_rotations
 from veduta_workers.shapes.xmeans import MOST_CLUSTERS, characteristic_views
 from veduta_workers.shapes.zernike import both_moments
 
+VIEW_COLUMNS = ("view_magnitudes", "view_represents")
 _TEMPERATURE_SAMPLE = 512
 _LEAST_ERROR = 0.002
 """Gaps of this share of an outline's size come from pixels, and tell no models apart."""
@@ -59,16 +61,29 @@ def reduce(columns: Columns, prior: Prior) -> Arrays:
     }
 
 
-def weigh(index: MeshIndex, magnitudes: NDArray[np.floating]) -> NDArray[np.float32]:
-    """Return the paper's log-likelihoods (models, pictures) of magnitudes (pictures, 49)."""
+def weigh(
+    index: MeshIndex, magnitudes: NDArray[np.floating], models: NDArray[np.int64] | None = None
+) -> NDArray[np.float32]:
+    """Return the paper's log-likelihoods (models, pictures) of magnitudes (pictures, 49).
+
+    Without `models`, it weighs them all.
+    """
     statistics, wanted = index.statistics("silhouettes"), magnitudes.astype(np.float32)
-    numerators, temperature = statistics["view_numerators"], statistics["temperature"].item()
-    best = index.columns.scan(
-        lambda part: bayes.best_views(
-            wanted, part["view_magnitudes"], part["view_represents"], numerators, temperature
+    numerators, unit = statistics["view_numerators"], statistics["temperature"].item()
+
+    def best(views: NDArray[np.uint16], represents: NDArray[np.uint16]) -> NDArray[np.float32]:
+        halves = in_halves(
+            lambda some: bayes.best_views(wanted, views[some], represents[some], numerators, unit),
+            len(views),
         )
-    )
-    return best - statistics["view_denominators"][:, None]
+        return np.concatenate(halves)
+
+    chosen = slice(None) if models is None else models
+    if models is not None and len(models) < len(index) / 4:
+        found = best(*(index.columns.take(name, models) for name in VIEW_COLUMNS))
+    else:
+        found = index.columns.scan(lambda part: best(*(part[n] for n in VIEW_COLUMNS)))[chosen]
+    return found - statistics["view_denominators"][chosen, None]
 
 
 def characteristic(index: MeshIndex, model: int) -> tuple[NDArray[np.float32], NDArray]:
@@ -94,9 +109,9 @@ class Matcher:
         self._masks = outline.readings
         self._moments, self._rounded = both_moments(np.stack(outline.readings))
 
-    def weigh(self) -> NDArray[np.float32]:
+    def weigh(self, models: NDArray[np.int64] | None = None) -> NDArray[np.float32]:
         """Return the paper's log-likelihoods, shape (models, readings)."""
-        return weigh(self._index, np.abs(self._moments))
+        return weigh(self._index, np.abs(self._moments), models)
 
     def fit(self, models: NDArray[np.int64], rounds: Sequence[Round] = EACH) -> Fits:
         """Fit each of one or more models to whichever reading suits it best."""
@@ -114,10 +129,18 @@ class Matcher:
         columns = self._index.columns
         costs = np.empty((len(places), STARTS), np.float32)
         rotations = np.empty((len(places), STARTS, 3, 3), np.float32)
-        for chosen, part, rows in columns.by_part(models[places]):
-            costs[chosen], rotations[chosen] = find_starts(
-                self._rounded, part["moments"], part["moment_step"], rows, readings[chosen]
-            )
+
+        def start_some(some: slice) -> None:
+            for chosen, part, rows in columns.by_part(models[places[some]]):
+                costs[some][chosen], rotations[some][chosen] = find_starts(
+                    self._rounded,
+                    part["moments"],
+                    part["moment_step"],
+                    rows,
+                    readings[some][chosen],
+                )
+
+        in_halves(start_some, len(places))
         # A model's later starts cost extra, so that one round model cannot take every place.
         costs += (costs - costs[:, :1]) / 2
         starts = Starts(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_workers.shapes.fit import POSE, Target, refine
+from veduta_workers.shapes.halves import in_halves
 
 
 class Round(NamedTuple):
@@ -26,7 +27,7 @@ SCREEN = (
     Round(12, 2, 1024, 128, 4),
 )
 """Finds the best few of hundreds of models."""
-EACH = (Round(None, 12, 256, 32, 4), Round(None, 3, 512, 64, 4), Round(None, 1, 1024, 128, 4))
+EACH = (Round(None, 12, 256, 32, 10), Round(None, 3, 512, 64, 8), Round(None, 1, 1024, 128, 6))
 """Gives every model the same care."""
 
 
@@ -95,11 +96,16 @@ def _refine(
     plan: Round,
 ) -> NDArray[np.float32]:
     errors = np.empty(len(poses), np.float32)
-    for number, (outside, contour, size) in enumerate(targets):
-        chosen = np.flatnonzero(aims == number)
-        moved, contour = poses[chosen], contour[: plan.contour_points]
-        errors[chosen] = refine(outside, contour, size, rims[chosen], moved, plan.steps)
-        poses[chosen] = moved
+
+    def refine_some(some: slice) -> None:
+        for number, (outside, contour, size) in enumerate(targets):
+            chosen = np.arange(len(poses))[some][aims[some] == number]
+            if len(chosen):
+                moved, contour = poses[chosen], contour[: plan.contour_points]
+                errors[chosen] = refine(outside, contour, size, rims[chosen], moved, plan.steps)
+                poses[chosen] = moved
+
+    in_halves(refine_some, len(poses))
     return errors
 
 

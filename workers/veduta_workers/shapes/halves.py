@@ -1,0 +1,16 @@
+"""Lets one query use a second core, for kernels that release the interpreter's lock."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+_HELPER = ThreadPoolExecutor(1, "half")
+
+
+def in_halves(work: Callable[[slice], T], count: int) -> tuple[T, T]:
+    """Apply `work` to each half of `count` things. If the helper is busy, the caller does both."""
+    first, second = slice(count // 2), slice(count // 2, count)
+    offered = _HELPER.submit(work, second)
+    done = work(first)
+    return done, work(second) if offered.cancel() else offered.result()
