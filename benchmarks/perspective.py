@@ -12,7 +12,7 @@ DISTANCES = (2.5, 5.0)
 """From the camera to the middle of the model's bounding box, in radii of the model."""
 
 
-def scene_of(mesh):
+def scene_of(mesh, both_sides=True):
     """Return a scene that holds the mesh in the unit ball, and the node of its camera."""
     import pyrender
 
@@ -20,7 +20,7 @@ def scene_of(mesh):
     points /= np.linalg.norm(points, axis=1).max()
     scene = pyrender.Scene()
     # pyrender's depth pass culls back faces whatever its flags say, so each face is given twice.
-    faces = np.vstack([mesh.faces, mesh.faces[:, ::-1]])
+    faces = np.vstack([mesh.faces, mesh.faces[:, ::-1]]) if both_sides else mesh.faces
     scene.add(pyrender.Mesh([pyrender.Primitive(points, indices=faces)]))
     return scene, scene.add(pyrender.OrthographicCamera(1, 1, znear=0.5, zfar=7))
 
