@@ -7,6 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
+from scipy.spatial.transform import Rotation
+from trimesh.remesh import subdivide
+from trimesh.triangles import closest_point
 
 from benchmarks import mesh_files as files
 from inputs.test_mesh_properties import crumpled, disguised
@@ -78,8 +81,6 @@ def test_a_large_surface_is_stored_simplified_within_its_cell(monkeypatch):
 
 @given(st.integers(0, 2**32))
 def test_the_tree_finds_the_same_nearest_points_as_trimesh(seed):
-    from trimesh.triangles import closest_point
-
     random = np.random.default_rng(seed)
     triangles = random.normal(size=(random.integers(1, 60), 1, 3)) + random.normal(size=(3, 3)) / 3
     for point in random.normal(size=(5, 1, 3)):
@@ -90,9 +91,6 @@ def test_the_tree_finds_the_same_nearest_points_as_trimesh(seed):
 
 
 def test_a_signature_survives_turning_mirroring_scaling_and_subdivision():
-    from scipy.spatial.transform import Rotation
-    from trimesh.remesh import subdivide
-
     vertices, faces = crumpled(np.random.default_rng(1))
     moved = Mesh(*subdivide(-7 * Rotation.random(rng=1).apply(vertices), faces))
     one, other = (surface.signature(normalise(mesh)) for mesh in (Mesh(vertices, faces), moved))

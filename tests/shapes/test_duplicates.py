@@ -9,6 +9,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 from trimesh import creation
 
+from benchmarks.mesh_files import WRITERS
 from veduta import Veduta
 from veduta.demo import solids
 from veduta.demo.models import MODELS
@@ -42,6 +43,17 @@ def pebble(subdivisions):
     x, y, z = ball.vertices.T
     radii = 20 + 3 * np.sin(2 * x + 1) * np.cos(2 * y) + 2 * np.sin(3 * z + x * y)
     return trimesh.Trimesh(ball.vertices * radii[:, None] * [1.5, 1, 0.8], ball.faces)
+
+
+def ring(first):
+    """Quadrilaterals that are not flat, cut along the diagonal from their `first` corner."""
+    u, v = np.mgrid[:60, :16] * 2 * np.pi / np.reshape([60, 16], (2, 1, 1))
+    across = (30 + 9 * np.cos(v + 2 * u)) * np.exp(1j * u)
+    points = np.stack([1.3 * across.real, across.imag, 9 * np.sin(v + 2 * u)], axis=-1)
+    grid = np.arange(u.size).reshape(u.shape)
+    quads = np.stack([np.roll(grid, by, (0, 1)) for by in ((0, 0), (1, 0), (1, 1), (0, 1))], -1)
+    faces = np.roll(quads, first, axis=-1)[..., [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+    return trimesh.Trimesh(points.reshape(-1, 3), faces)
 
 
 def files():
@@ -79,6 +91,8 @@ def files():
         "drum-embossed.stl": solids.join(
             drum, solids.box((0.8, 4, 4), (30, 0, 0)), solids.box((0.8, 4, 4), (30, 0, 9))
         ),
+        "ring.stl": ring(0),
+        "ring-recut.stl": ring(1),
         "pebble.stl": pebble(4),
         "pebble-coarse.stl": turned(pebble(3), 12),
         "pebble-coarse-mirrored.stl": turned(pebble(3), 13, -1),
@@ -119,6 +133,7 @@ def test_the_same_shapes_are_grouped_and_nothing_else_is(groups):
         ["cube-turned.stl", "cube.stl"],
         ["gear-turned.stl", "gear.stl"],
         ["pebble-coarse.stl", "pebble.stl"],
+        ["ring-recut.stl", "ring.stl"],
         ["tube-coarse.stl", "tube.stl"],
     ]
 
@@ -171,8 +186,6 @@ def test_the_command_prints_what_python_returns(parts, groups, cli):
 
 
 def test_stated_units_count(tmp_path):
-    from benchmarks.mesh_files import WRITERS
-
     def collada(mesh, metres):
         data = WRITERS["scene.dae"](mesh.vertices, mesh.faces)
         return data.replace(
@@ -195,10 +208,14 @@ def test_a_revision_too_fine_for_the_stored_copy_of_a_large_mesh_is_not_the_same
     dented = scan.copy()
     dented.vertices[np.linalg.norm(scan.vertices - scan.vertices[0], axis=1) < 3] *= 0.997
     meshes = {"scan.ply": scan, "turned.ply": turned(scan, 1), "dented.ply": dented}
+    meshes |= {
+        "coarse.ply": pebble(5),
+        "coarse-stretched.ply": pebble(5).apply_scale([1.005, 1, 1]),
+    }
     (group,) = indexed(tmp_path, meshes).duplicates("scan.ply").groups
     assert group.same[0].faces > 100_000
-    assert named(group.same) == {"scan.ply", "turned.ply"}
-    assert [relative.altered for relative in group.relatives] == [True]
+    assert named(group.same) == {"scan.ply", "turned.ply", "coarse.ply"}
+    assert [relative.altered for relative in group.relatives] == [True, True]
 
 
 def test_a_family_of_similar_parts_costs_a_few_comparisons_each(tmp_path, monkeypatch):

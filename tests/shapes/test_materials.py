@@ -10,6 +10,7 @@ from PIL import Image
 
 from veduta import Veduta
 from veduta.demo.models import MODELS, model, write_models
+from veduta_schemas.errors import NotFoundError
 from veduta_workers.search.pictures import Studio
 from veduta_workers.shapes.clay import look_from
 from veduta_workers.shapes.mesh import Material, Mesh, Part
@@ -78,5 +79,5 @@ def test_a_machine_without_opengl_says_so_and_blames_no_file(tmp_path, cli):
     done = cli(*command, store=tmp_path / "store", env=without_drivers, status=1)
     assert "--materials needs OpenGL" in done.stderr
     assert "failed:" not in done.stderr
-    with pytest.raises(Exception, match="no collection"):
+    with pytest.raises(NotFoundError, match="no collection"):
         Veduta(str(tmp_path / "store")).meshes().models()

@@ -1,5 +1,6 @@
 """The rasteriser, held to pyrender."""
 
+import cv2
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
@@ -8,6 +9,7 @@ from benchmarks import perspective
 from shapes.drawing import opengl
 from veduta.demo import solids
 from veduta.demo.models import model
+from veduta_schemas.errors import InputError
 from veduta_workers.shapes import regions
 from veduta_workers.shapes.mesh import Mesh
 from veduta_workers.shapes.normalise import normalise
@@ -49,12 +51,16 @@ def test_silhouettes_differ_from_pyrenders_only_along_their_rims(name):
 
 
 def test_a_spoke_far_thinner_than_a_pixel_is_drawn_unbroken():
-    import cv2
-
     ends = [solids.box((1, 1, 1), (x, 0, 0)) for x in (-5, 5)]
     made = solids.join(*ends, solids.box((10, 0.001, 0.001)))
     for mask in silhouettes(normalise(Mesh(made.vertices, made.faces)), view_rotations()).masks:
         assert cv2.connectedComponents(mask.view(np.uint8))[0] == 2
+
+
+def test_specks_far_apart_are_refused_and_not_drawn_as_a_blank():
+    specks = solids.join(*(solids.box((1, 1, 1), (x, x, x)) for x in (0, 1e4)))
+    with pytest.raises(InputError, match="only specks"):
+        silhouettes(normalise(Mesh(specks.vertices, specks.faces)), view_rotations())
 
 
 def test_the_views_and_their_opposites_are_320_evenly_spread_directions():

@@ -22,7 +22,7 @@ from veduta_workers.shapes.congruence import ROUNDING, Congruence, alike_in_coun
 from veduta_workers.shapes.skin import Skin
 
 _SIGNATURE_REACH = 0.02
-_SIGNATURE_ROUNDING = 2e-5
+_SIGNATURE_ROUNDING, _SIGNATURE_REMESHING = 2e-5, 1e-3
 _MOST_MISSES = 6
 _SKINS_KEPT = 8
 _METRES = UNITS.index("m")
@@ -167,11 +167,13 @@ class _Judge:
     def _interpret(self, first: int, other: int, match: Congruence, blur: float) -> _Relation:
         scale = self._radii[other] / (match.scale * self._radii[first])
         slack, altered = ROUNDING + 3 * match.usual_deviation, not match.explained
-        if blur and alike_in_count(self.faces[first], self.faces[other]):
-            # The stored copies may hide a small revision, but integrals of the originals show it.
-            scale, slack = self.sizes[other] / self.sizes[first], ROUNDING
+        if blur:
+            # Simplified copies may hide a small revision, but integrals of the originals show it.
             gap = np.linalg.norm(self.signatures[first] - self.signatures[other])
-            altered |= bool(gap > _SIGNATURE_ROUNDING)
+            alike = alike_in_count(self.faces[first], self.faces[other])
+            altered |= bool(gap > (_SIGNATURE_ROUNDING if alike else _SIGNATURE_REMESHING))
+            scale = self.sizes[other] / self.sizes[first]
+            slack = ROUNDING if alike else _SIGNATURE_REMESHING
         scales = self._in_stated_units(first, other, float(scale))
         return _Relation(
             exact=match.deviation <= ROUNDING and not blur,

@@ -129,16 +129,20 @@ def _measure(own: Skin, probes: Floats, other: Skin) -> _Gaps:
 def _is_remeshed(fixed: Skin, back: _Gaps, moved: Skin, ahead: _Gaps, blur: float) -> bool:
     sides = sorted([(fixed, back), (moved, ahead)], key=lambda side: len(side[0].faces))
     (coarse, coarse_gaps), (fine, _) = sides
-    same_facets = not blur and alike_in_count(len(coarse.faces), len(fine.faces))
     common = np.quantile(coarse.of_faces(coarse_gaps.distances), 0.8)
+    most = min(_MOST_OVER_COMMON * common, _MOST_EXPLAINED)
+    if not blur and alike_in_count(len(coarse.faces), len(fine.faces)):
+        # It is a revision, unless no vertex has moved and only polygons were cut another way.
+        if any(gaps.distances[: len(skin.vertices)].max() > ROUNDING for skin, gaps in sides):
+            return False
+        most = MOST_DEVIATION
     anywhere = _STRAY_MEAN_SAGS * coarse.sags.mean() + _STRAY_USUAL_SAGS * coarse.usual_sag
     for skin, (distances, sags) in sides:
         beyond = distances - ROUNDING - blur
         strays = beyond > _SAGS * sags
         if (
-            (same_facets and (beyond[: len(skin.vertices)] > 0).any())
-            or (beyond > _STRAY_SAGS * sags + anywhere).any()
-            or beyond.max() > min(_MOST_OVER_COMMON * common, _MOST_EXPLAINED)
+            (beyond > _STRAY_SAGS * sags + anywhere).any()
+            or beyond.max() > most
             or strays.mean() > _STRAY_SHARE
             or _has_moved_patch(skin, strays)
         ):

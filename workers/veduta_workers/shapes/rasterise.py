@@ -12,6 +12,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from veduta_schemas.errors import InputError
 from veduta_workers.shapes.normalise import Shape
 from veduta_workers.shapes.simplify import cluster_vertices, pair_edges
 
@@ -39,6 +40,8 @@ def silhouettes(shape: Shape, cam_from_model: NDArray[np.float32], size: int = S
     masks = np.empty((len(cam_from_model), size, size), np.uint8)
     rotations = np.array(cam_from_model, np.float32)
     rim = _draw_views(vertices.T.copy(), ends.view(np.uint32), normals, rotations, masks)
+    if not len(rim):
+        raise InputError("is only specks, which lie too far apart to be seen in one picture")
     return Silhouettes(masks.view(np.bool_), rim)
 
 
