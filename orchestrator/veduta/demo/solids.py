@@ -1,6 +1,7 @@
 """The few closed solids from which the demo's models are put together. Y is up."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +13,7 @@ X, Y, Z = (1, 0, 0), (0, 1, 0), (0, 0, 1)
 
 
 def join(*parts: Trimesh) -> Trimesh:
-    return util.concatenate(parts)
+    return cast(Trimesh, util.concatenate(parts))
 
 
 def moved(part: Trimesh, by: Point) -> Trimesh:

@@ -28,7 +28,7 @@ def find_ground(rgb: NDArray[np.uint8]) -> Ground:
     spread = _quantile(border(contrast), 0.75)
     if spread < _ROUGH:
         return Ground(contrast, 3 * spread + 2, textured=False)
-    contrast = _novelty(cv2.medianBlur(rgb, 3))
+    contrast = _novelty(np.asarray(cv2.medianBlur(rgb, 3), np.uint8))
     return Ground(contrast, 2 * _quantile(border(contrast), 0.75) + 2, textured=True)
 
 
@@ -74,8 +74,8 @@ def _novelty(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
     Brightness counts for less than hue, since grain and shadows change little else.
     """
-    red, green, blue = cv2.split(rgb >> 4)
-    bins = (red.astype(np.uint16) << 8) | (green.astype(np.uint16) << 4) | blue
+    red, green, blue = (channel.astype(np.uint16) for channel in cv2.split(rgb >> 4))
+    bins = red << 8 | green << 4 | blue
     samples = border(bins, 2 * _BAND)
     counts = np.bincount(samples, minlength=4096)
     common = np.argsort(-counts, kind="stable")[:96]

@@ -87,7 +87,7 @@ def _project(
         for i in range(len(x)):
             value = row[i] = np.int32(a * x[i] + b * y[i] + c * z[i])
             low, high = min(low, value), max(high, value)
-        middles[axis], side = (low + high) // 2, max(side, high - low)
+        middles[axis], side = (low + high) // 2, max(side, int(high - low))
     scale, centre = np.float32((size - 2 * MARGIN) * 2**16 / side), np.float32((size - 1) * 2**15)
     for axis in range(2):
         row, middle = out[axis], middles[axis]

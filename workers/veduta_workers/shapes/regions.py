@@ -64,7 +64,7 @@ def thick_share(mask: Mask, width: int) -> float:
     """Return how much of the mask is about `width` wide or wider."""
     square = np.ones((width - 2, width - 2), np.uint8)
     thick = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, square)
-    return np.count_nonzero(thick) / max(np.count_nonzero(mask), 1)
+    return float(np.count_nonzero(thick) / (np.count_nonzero(mask) + 1e-9))
 
 
 def mean_width(lines: Mask) -> float:

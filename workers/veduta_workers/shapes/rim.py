@@ -29,5 +29,5 @@ def _farthest_first(columns: NDArray[np.int16]) -> NDArray[np.int64]:
             key = keys[i] = min(keys[i], np.int32(square << 12 | keys[i] & 4095))
             most = max(most, key)
         order[step] = last
-        last = most & 4095
+        last = int(most & 4095)
     return order[:POINTS]

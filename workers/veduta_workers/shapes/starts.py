@@ -112,7 +112,7 @@ def _take_least(keys: NDArray[np.int32]) -> int:
     for view in range(VIEWS):
         least = min(least, keys[view])
     keys[least & 255] = 2**31 - 1
-    return least & 255
+    return int(least & 255)
 
 
 @njit(cache=True, fastmath=True, inline="always")
@@ -122,7 +122,7 @@ def _agree(
     view: int,
     sums: NDArray[np.float32],
     agreement: NDArray[np.float32],
-) -> float:
+) -> np.float32:
     """Write the inner product at each turn, plain and mirrored; return the squared lengths' sum."""
     sums[:] = 0
     agreement[:] = 0
@@ -144,11 +144,11 @@ def _agree(
 
 
 @njit(cache=True, fastmath=True, inline="always", error_model="numpy")
-def _greatest(agreement: NDArray[np.float32], limit: float) -> int:
+def _greatest(agreement: NDArray[np.float32], limit: np.float32) -> int:
     scale, most = np.float32(2**24) / np.float32(limit + 1), np.int32(-(2**31))
     for turn in range(_TURNS):
         most = max(most, np.int32(np.int32(agreement[turn] * scale) << 6 | turn))
-    return most & 63
+    return int(most & 63)
 
 
 @njit(cache=True, inline="always")

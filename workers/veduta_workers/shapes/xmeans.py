@@ -46,7 +46,7 @@ def _x_means(
         if gains.max() <= 0:
             break
         while count < most and gains.max() > 0:
-            cluster = gains.argmax()
+            cluster = int(gains.argmax())
             for point in range(len(labels)):
                 if labels[point] == cluster and halves[point]:
                     labels[point] = count
@@ -89,7 +89,7 @@ def _try_split(
 
 @njit(cache=True, fastmath=True)
 def _k_means(
-    squares: NDArray[np.float32], labels: NDArray[np.int64], count: int
+    squares: NDArray[np.float32], labels: NDArray[np.int64], count: np.int64
 ) -> NDArray[np.float32]:
     """Improve `labels` in place, and return each point's squared distance from its centre."""
     points = len(squares)
