@@ -78,12 +78,13 @@ def fit(nouns: NDArray, moves: NDArray, views: NDArray, truths: NDArray) -> dict
     variances, axes = np.linalg.eigh(kept.T @ noise @ kept)
     basis = kept @ axes / np.sqrt(1 + variances / (4 * variances.mean()))
     truly = np.arange(len(truths)), truths
+    looks = (nouns - nouns.mean(axis=0)) @ basis
     ridge = 1e-3 * np.eye(len(turning))
     return {
         "basis": basis,
         "upright": np.linalg.solve(turning + ridge, changes[truly].mean(axis=0)),
         "usual_view": views[truly].mean(axis=0) @ basis,
-        "usual_words": nouns.mean(axis=0) @ basis,
+        "nouns": looks / np.linalg.norm(looks, axis=1, keepdims=True),
     }
 
 

@@ -88,7 +88,7 @@ class Hit(Model):
     score: float
     """From 0 to 1, falling down the list."""
     viewpoint: Viewpoint
-    """From where the model looks most like the first picture; without one, a standard view."""
+    """From where the model fits the first picture's outline; failing that, a standard view."""
 
 
 class SearchResult(Record):

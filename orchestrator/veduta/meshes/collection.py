@@ -12,6 +12,7 @@ from veduta.meshes.queries import Image, SearchOptions, as_indexed, make_query
 from veduta.pipeline.request import PathLike, Request, RunOptions
 from veduta_schemas.duplicates import Duplicates
 from veduta_schemas.errors import UsageError
+from veduta_schemas.evaluation import Evaluation
 from veduta_schemas.meshes import (
     CharacteristicView,
     Method,
@@ -50,6 +51,23 @@ class MeshCollection(Collection):
         limits = self.veduta.settings.limits
         query = make_query(images, limits, **options)
         return search(self.snapshot(), query, limits)
+
+    def evaluate(
+        self,
+        labels: PathLike,
+        *classes: PathLike,
+        method: Method | None = None,
+        plot: PathLike | None = None,
+        progress: Callable[[Progress], None] | None = None,
+    ) -> Evaluation:
+        """Score labelled queries, or have each model of a file of classes find its own class.
+
+        With `plot`, the recall-precision curves are computed too, and drawn to that file.
+        """
+        from veduta.meshes.evaluation.scoring import Examiner
+
+        examiner = Examiner(self._index(), method, self.veduta.settings.limits, plot, progress)
+        return examiner.evaluate(labels, classes)
 
     def models(
         self,

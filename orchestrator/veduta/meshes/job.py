@@ -82,9 +82,11 @@ def _facts(columns: Columns) -> Arrays:
 
 
 def _statistics(run: Run, columns: Columns) -> dict[str, Arrays]:
-    from veduta_workers.search import appearance, silhouettes
+    from veduta_workers.search import silhouettes
 
     made = {"silhouettes": silhouettes.reduce(columns, run.options)}
     if run.recipe.method == "appearance":
-        made["appearance"] = appearance.reduce(columns)
+        from veduta_workers.search import kinds
+
+        made["appearance"] = kinds.reduce(columns)
     return made

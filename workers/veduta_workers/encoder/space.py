@@ -24,8 +24,8 @@ class Space:
     """Shape (768,). A view's embedding times this is the log-odds that it shows a thing upright."""
     usual_view: NDArray[np.float32]
     """Shape (256,): the mean look of grey views of everyday things."""
-    usual_words: NDArray[np.float32]
-    """Shape (256,): the mean look of their names."""
+    nouns: NDArray[np.float32]
+    """Shape (863, 256): the looks of everyday nouns, centred and of length 1."""
 
 
 @cache

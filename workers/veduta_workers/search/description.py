@@ -5,6 +5,7 @@ import numpy as np
 from veduta_schemas.meshes import MeshRecipe
 from veduta_workers.search import silhouettes, views
 from veduta_workers.search.columns import Arrays
+from veduta_workers.search.forms import form_of
 from veduta_workers.search.pictures import Studio, encode_png
 from veduta_workers.search.sizes import UNITS
 from veduta_workers.shapes.clay import look_from
@@ -30,6 +31,6 @@ def describe_mesh(mesh: Mesh, recipe: MeshRecipe) -> tuple[Arrays, Arrays]:
         **silhouettes.describe(shape),
     }
     if recipe.method == "appearance":
-        columns |= views.describe(studio)
+        columns |= views.describe(studio) | {"form": form_of(columns)}
     thumbnail = encode_png(studio.rgba(columns["standard_view"][None], _THUMBNAIL_SIDE)[0])
     return columns, {"thumbnail": np.frombuffer(thumbnail, np.uint8), **pack_surface(shape)}

@@ -9,6 +9,7 @@ from veduta_workers.search import silhouettes
 from veduta_workers.search.columns import Arrays
 from veduta_workers.search.index import MeshIndex
 from veduta_workers.search.silhouettes import Matcher
+from veduta_workers.search.vectors import greatest
 from veduta_workers.shapes.bayes import MAGNITUDE_STEP
 from veduta_workers.shapes.cascade import SCREEN, Fits
 from veduta_workers.shapes.outline import Outline
@@ -29,7 +30,7 @@ class Evidence:
         self._rotations: dict[int, NDArray[np.float32]] = {}
         paper = self._matcher.weigh(candidates)
         odds = paper + index.statistics("silhouettes")["log_prior"][candidates, None]
-        pairs = _greatest(odds.ravel(), max(_SHORTLIST, len(candidates) // 100))
+        pairs = greatest(odds.ravel(), max(_SHORTLIST, len(candidates) // 100))
         places, readings = np.divmod(pairs, paper.shape[1])
         models, places = np.unique(candidates[places], return_inverse=True)
         fits = self._matcher.fit_pairs(models, places, readings, SCREEN)
@@ -39,9 +40,11 @@ class Evidence:
         self._paper[candidates] = paper.max(axis=1)
         self._keep(models, fits)
 
-    def log_likelihood(self) -> NDArray[np.float32]:
+    def log_likelihood(
+        self, models: NDArray[np.int64] | slice = slice(None)
+    ) -> NDArray[np.float32]:
         """Return a value a model, up to a constant."""
-        return silhouettes.log_likelihood(self.errors) + _PAPER_SHARE * self._paper
+        return silhouettes.log_likelihood(self.errors[models]) + _PAPER_SHARE * self._paper[models]
 
     def insist(self, models: NDArray[np.int64]) -> None:
         """Fit models that other evidence favours."""
@@ -78,11 +81,11 @@ def rank(
         return sum((picture.log_likelihood() for picture in pictures), rest)[candidates]
 
     if len(pictures) + len(meshes) > 1:
-        finalists = candidates[_greatest(log_odds(), _FINALISTS)]
+        finalists = candidates[greatest(log_odds(), _FINALISTS)]
         for picture in pictures:
             picture.insist(finalists)
     final = log_odds()
-    best = _greatest(final, k)
+    best = greatest(final, k)
     odds, models = np.exp(final - final.max()), candidates[best]
     if pictures:
         return models, odds[best] / odds.sum(), pictures[0].viewpoints(models)
@@ -95,9 +98,3 @@ def _of_mesh(index: MeshIndex, mesh: Arrays) -> NDArray[np.float32]:
     shares = mesh["view_represents"][real] / mesh["view_represents"].sum()
     weighed = silhouettes.weigh(index, mesh["view_magnitudes"][real] * MAGNITUDE_STEP)
     return weighed @ shares.astype(np.float32)
-
-
-def _greatest(values: NDArray[np.floating], count: int) -> NDArray[np.int64]:
-    """Return the places of the greatest values, the greatest first."""
-    places = np.sort(np.argpartition(-values, min(count, len(values)) - 1)[:count])
-    return places[np.argsort(-values[places], kind="stable")]

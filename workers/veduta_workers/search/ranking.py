@@ -1,21 +1,33 @@
-"""Joining the evidence of a query's parts into one ranking."""
+"""One Bayesian ranking: the prior over models, times the likelihood of each of a query's clues."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import Method
-from veduta_workers.encoder.siglip import embed_picture, embed_text
-from veduta_workers.images import flatten
 from veduta_workers.search import appearance, outline_ranking
-from veduta_workers.search.description import describe_mesh
+from veduta_workers.search.appearance import Likeness
+from veduta_workers.search.clues import Clue
+from veduta_workers.search.framing import WHOLE
 from veduta_workers.search.index import MeshIndex
-from veduta_workers.search.query import Query, blaming, decode
-from veduta_workers.shapes.load import load_mesh
-from veduta_workers.shapes.outline import find_outline
+from veduta_workers.search.outline_ranking import Evidence
+from veduta_workers.search.vectors import greatest
+
+MOST_OUTLINED = 20_000
+"""Among more candidates than this, only those that look most alike have their outlines compared."""
+_FINALISTS = 12
+"""For each clue, up to two, so many models are fitted with care."""
+_CHANCE_FIT = 0.02
+"""The error at which a fit starts to say that this is the very model."""
+_FIT_SHARPNESS = 6
+_TRACED_FIT = 0.009
+"""The error under which a bare outline was traced from a model, rather than drawn freely."""
+_TRACED_APPEARANCE = 0.15
+_USELESS_FIT = 0.05
+_STRAY_LOG_ODDS, _STRAY_SLOPE = -7.0, 0.1
+"""A clue may show something else, so past these odds it counts ever less against a model."""
 
 
 @dataclass(frozen=True)
@@ -24,48 +36,78 @@ class Ranking:
 
     models: NDArray[np.int64]
     scores: NDArray[np.float64]
-    cam_from_model: NDArray[np.float32]
-    """Shape (models, 3, 3)."""
+    cam_from_model: Callable[[], NDArray[np.float32]]
+    """Finds their viewpoints, shape (models, 3, 3)."""
 
 
 def rank(
     index: MeshIndex,
-    query: Query,
+    clues: Sequence[Clue],
     method: Method,
     allowed: NDArray[np.bool_] | None,
-    limits: Limits,
+    k: int,
 ) -> Ranking:
-    total = index.statistics("silhouettes")["log_prior"].copy()
-    outlines = []
-    for image in query.images:
-        with blaming(image.name):
-            picture = decode(image, limits)
-            outline = find_outline(picture.rgb, picture.alpha)
-        if method == "silhouette":
-            outlines.append(outline)
-        else:
-            square = cv2.resize(flatten(picture), (224, 224), interpolation=cv2.INTER_AREA)
-            total += appearance.weigh(index, embed_picture(np.asarray(square, np.uint8)))
-    if query.text:
-        total += appearance.weigh(index, embed_text(query.text))
-    names = outline_ranking.MESH_COLUMNS if method == "silhouette" else ("looks",)
-    others = []
-    if query.like:
-        others.append({name: index.columns.row(name, index.find(query.like)) for name in names})
-    if query.mesh:
-        with blaming(query.mesh.name):
-            mesh = load_mesh(query.mesh.data, query.mesh.name, limits, query.mesh.side_files)
-            others.append(
-                describe_mesh(mesh, index.recipe.model_copy(update={"method": method}))[0]
-            )
     if method == "silhouette":
-        return Ranking(*outline_ranking.rank(index, outlines, others, allowed, query.k))
-    for other in others:
-        mean = other[names[0]].astype(np.float32).mean(axis=0)
-        means = index.columns.take(names[0]).astype(np.float32).mean(axis=1)
-        total -= 50 * np.linalg.norm(means - mean, axis=1)
+        outlines = [clue.outline for clue in clues if clue.outline]
+        meshes = [clue.mesh for clue in clues if clue.mesh]
+        best, scores, rotations = outline_ranking.rank(index, outlines, meshes, allowed, k)
+        return Ranking(best, scores, lambda: rotations)
     candidates = np.arange(len(index)) if allowed is None else np.flatnonzero(allowed)
-    odds = np.exp(total[candidates] - total[candidates].max())
-    best = np.argsort(-total[candidates], kind="stable")[: query.k]
-    models = candidates[best]
-    return Ranking(models, odds[best] / odds.sum(), index.columns.take("standard_view", models))
+    witnesses = [_Witness(index, clue, candidates, k) for clue in clues]
+    models = np.unique(np.concatenate([witness.shortlist for witness in witnesses]))
+    looks = [witness.likeness.log_likelihood(models) for witness in witnesses]
+    prior = index.statistics("silhouettes")["log_prior"][models]
+
+    def log_posterior() -> NDArray[np.float64]:
+        each = [w.log_posterior(models, look) for w, look in zip(witnesses, looks, strict=True)]
+        if len(each) > 1:
+            each = [np.logaddexp(one, _STRAY_LOG_ODDS + _STRAY_SLOPE * one) for one in each]
+        return _normalised(prior + sum(each))
+
+    finalists = models[greatest(log_posterior(), _FINALISTS * min(len(clues), 2))]
+    for witness in witnesses:
+        if witness.outline:
+            witness.outline.insist(finalists)
+    final = log_posterior()
+    places = greatest(final, k)
+    best = models[places]
+    return Ranking(best, np.exp(final[places]), lambda: witnesses[0].viewpoints(best))
+
+
+class _Witness:
+    """What one clue says of the candidates, by its look and by its outline."""
+
+    def __init__(self, index: MeshIndex, clue: Clue, candidates: NDArray[np.int64], k: int) -> None:
+        self._index, self._is_bare = index, clue.is_bare
+        self.likeness = Likeness(index, clue)
+        rough = self.likeness.rough[candidates]
+        self.shortlist = candidates[greatest(rough, max(appearance.SHORTLIST, k))]
+        self.outline = None
+        if clue.outline and clue.outline.confidence >= WHOLE:
+            if len(candidates) > MOST_OUTLINED:
+                candidates = self.shortlist[: appearance.COMPARED]
+            self.outline = Evidence(index, clue.outline, candidates)
+            fitting = candidates[greatest(-self.outline.errors[candidates], 4 * _FINALISTS)]
+            self.shortlist = np.concatenate([self.shortlist, fitting])
+
+    def log_posterior(self, models: NDArray[np.int64], look: NDArray[np.float32]) -> NDArray:
+        """A poor fit counts for nothing: another object of the same kind fits poorly too."""
+        if not self.outline:
+            return _normalised(look)
+        errors = self.outline.errors[models] + 0.002
+        joint = look + np.log1p((_CHANCE_FIT / errors) ** _FIT_SHARPNESS)
+        if self._is_bare:
+            traced = 1 / (1 + (errors.min() / (_TRACED_FIT + 0.002)) ** 8)
+            by_outline = self.outline.log_likelihood(models) + _TRACED_APPEARANCE * look
+            joint = traced * by_outline + (1 - traced) * joint
+        return _normalised(joint)
+
+    def viewpoints(self, models: NDArray[np.int64]) -> NDArray[np.float32]:
+        if self.outline and self.outline.errors[models].min() < _USELESS_FIT:
+            return self.outline.viewpoints(models)
+        return self._index.columns.take("standard_view", models)
+
+
+def _normalised(log_odds: NDArray[np.floating]) -> NDArray[np.float64]:
+    shifted = log_odds.astype(np.float64) - log_odds.max()
+    return shifted - np.log(np.exp(shifted).sum())

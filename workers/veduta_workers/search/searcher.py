@@ -5,6 +5,7 @@ import numpy as np
 from veduta_schemas.errors import UsageError
 from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import Hit, Method, SearchResult
+from veduta_workers.search.clues import gather
 from veduta_workers.search.index import MeshIndex, viewpoint
 from veduta_workers.search.query import Query
 from veduta_workers.search.ranking import rank
@@ -13,31 +14,31 @@ from veduta_workers.snapshot import Snapshot
 
 def search(snapshot: Snapshot, query: Query, limits: Limits) -> SearchResult:
     index = snapshot.opened(MeshIndex)
-    method = _method(index, query)
+    method = choose_method(index, query.method, query.text)
     allowed = index.select(query.under, query.size)
     if query.like:
         allowed = np.ones(len(index), bool) if allowed is None else allowed
         allowed[index.find(query.like)] = False
     hits = []
     if len(index) and (allowed is None or allowed.any()):
-        ranking = rank(index, query, method, allowed, limits)
+        ranking = rank(index, gather(index, query, method, limits), method, allowed, query.k)
         hits = [
             Hit(**dict(index.describe(model)), score=float(score), viewpoint=viewpoint(rotation))
             for model, score, rotation in zip(
-                ranking.models, ranking.scores, ranking.cam_from_model, strict=True
+                ranking.models, ranking.scores, ranking.cam_from_model(), strict=True
             )
         ]
     return SearchResult(snapshot=snapshot.manifest.id, method=method, results=hits)
 
 
-def _method(index: MeshIndex, query: Query) -> Method:
-    method = query.method or index.recipe.method
-    if index.recipe.method == "silhouette" and (query.text or method == "appearance"):
+def choose_method(index: MeshIndex, asked: Method | None, text: str | None = None) -> Method:
+    method = asked or index.recipe.method
+    if index.recipe.method == "silhouette" and (text or method == "appearance"):
         name = index.snapshot.manifest.collection
         raise UsageError(
             f"the collection {name} holds silhouettes only, and words and appearance need more: "
             f"`veduta index -c {name} --method appearance --reindex` adds it"
         )
-    if query.text and method == "silhouette":
+    if text and method == "silhouette":
         raise UsageError("words have no outline; search without --method silhouette")
     return method

@@ -1,4 +1,4 @@
-"""What is kept of a mesh's appearance: seven views in the encoder's space."""
+"""What is kept of a mesh's appearance: eight views in the encoder's space."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,24 +9,24 @@ from veduta_workers.encoder.space import space
 from veduta_workers.search.columns import Arrays
 from veduta_workers.search.pictures import Studio
 from veduta_workers.shapes.axes import find_axes
-from veduta_workers.shapes.upright import BACK_VIEW, FRONT_VIEW, stances
+from veduta_workers.shapes.upright import FRONT_VIEW, OTHER_VIEWS, stances
 
 _FILE_UP = np.array([0, 1.0, 0.7])
 """Log-odds that a file's own +Y or +Z is up. They turn the thumbnail, and never a descriptor."""
 
 
-def describe(studio: Studio) -> Arrays:
-    """See the shape from the front in each stance, and from behind in the most upright.
+def describe(studio: Studio, threads: int = 1) -> Arrays:
+    """See the shape from the front in each stance, then from two more sides in the most upright.
 
     `looks` holds every view, to find the very model from any side. `gist` is their mean, weighted
     by how upright each is, since things are photographed and drawn upright.
     """
     ways = stances(find_axes(studio.shape))
-    fronts = embed_views(studio, FRONT_VIEW @ ways)
+    fronts = embed_views(studio, FRONT_VIEW @ ways, threads)
     uprightness = fronts @ space().upright
-    back = embed_views(studio, BACK_VIEW @ ways[[uprightness.argmax()]])
-    looks = np.concatenate([fronts, back]) @ space().basis
-    weights = np.append(np.exp(uprightness - uprightness.max()), 1)
+    others = embed_views(studio, OTHER_VIEWS @ ways[uprightness.argmax()], threads)
+    looks = np.concatenate([fronts, others]) @ space().basis
+    weights = np.append(np.exp(uprightness - uprightness.max()), np.ones(len(others)))
     shown = ways[np.argmax(uprightness + (ways[:, 1] > 0.99) @ _FILE_UP)]
     return {
         "looks": looks.astype(np.float16),
@@ -35,5 +35,7 @@ def describe(studio: Studio) -> Arrays:
     }
 
 
-def embed_views(studio: Studio, cam_from_model: NDArray[np.floating]) -> NDArray[np.float32]:
-    return np.stack([embed_view(view) for view in studio.on_white(cam_from_model, SIDE)])
+def embed_views(
+    studio: Studio, cam_from_model: NDArray[np.floating], threads: int = 1
+) -> NDArray[np.float32]:
+    return np.stack([embed_view(view, threads) for view in studio.on_white(cam_from_model, SIDE)])

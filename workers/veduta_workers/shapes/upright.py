@@ -7,8 +7,11 @@ from veduta_workers.shapes.axes import Relief
 from veduta_workers.shapes.clay import look_from
 
 FRONT_VIEW = look_from([0.55, 0.35, 0.8], [0, 1, 0])
-BACK_VIEW = look_from([0.26, 0.18, -0.97], [0, 1, 0])
-"""Each is cam_from_upright, shape (3, 3)."""
+"""cam_from_upright, shape (3, 3)."""
+OTHER_VIEWS = np.stack(
+    [look_from(eye, [0, 1, 0]) for eye in ([0.26, 0.18, -0.97], [-0.9, 0.2, 0.4])]
+)
+"""From behind and from the side, shape (2, 3, 3)."""
 
 
 def stances(relief: Relief) -> NDArray[np.float64]:

@@ -1,0 +1,1 @@
+"""Scoring a collection on labelled queries."""

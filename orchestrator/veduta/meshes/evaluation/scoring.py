@@ -1,0 +1,152 @@
+"""Asking labelled queries, each against the whole collection, and scoring the rankings."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veduta.meshes.evaluation import labels, plots
+from veduta.meshes.evaluation.labels import Member, Question
+from veduta.meshes.evaluation.measures import RECALLS, measure, precisions, summarise
+from veduta.meshes.queries import make_query
+from veduta.pipeline.request import PathLike
+from veduta_schemas.errors import InputError, UsageError
+from veduta_schemas.evaluation import Curve, Evaluation
+from veduta_schemas.limits import Limits
+from veduta_schemas.meshes import Method
+from veduta_schemas.record import shown
+from veduta_schemas.runs import Progress
+from veduta_workers.search.clues import Clue, gather, of_model
+from veduta_workers.search.index import MeshIndex
+from veduta_workers.search.ranking import rank
+from veduta_workers.search.searcher import choose_method
+from veduta_workers.suffixes import MESH_SUFFIXES
+
+MOST_PICTURES = 5
+_DRAWS = 5
+
+
+@dataclass
+class Examiner:
+    """Scores one file of labels."""
+
+    index: MeshIndex
+    method: Method | None
+    limits: Limits
+    plot: PathLike | None
+    progress: Callable[[Progress], None] | None
+    _scores: dict[str, list[dict[str, float]]] = field(default_factory=lambda: defaultdict(list))
+    _precisions: dict[tuple[str, int], list[NDArray]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    _failed: list[str] = field(default_factory=list)
+    _skipped: list[str] = field(default_factory=list)
+
+    def evaluate(self, path: PathLike, classes: Sequence[PathLike]) -> Evaluation:
+        if self.plot:
+            plots.check_format(self.plot)
+        if labels.holds_queries(path):
+            members = labels.read_classes(self.index, classes)
+            self._ask_queries(labels.read_queries(self.index, path, members))
+        elif classes:
+            raise UsageError(f"{shown(str(path))} holds classes itself, so --classes has no use")
+        else:
+            self._ask_models(labels.read_classes(self.index, [path]))
+        if not self._scores:
+            raise UsageError(
+                f"no query of {shown(str(path))} has a relevant model in the collection; "
+                "if `relevant` names classes, say which models they hold with --classes"
+            )
+        result = Evaluation(
+            snapshot=self.index.snapshot.manifest.id,
+            method=choose_method(self.index, self.method),
+            groups=[summarise(group, scores) for group, scores in self._scores.items()],
+            curves=[
+                Curve(name=name, pictures=count, recall=RECALLS.tolist(), precision=mean.tolist())
+                for (name, count), each in sorted(self._precisions.items())
+                for mean in [np.mean(each, axis=0).round(4)]
+            ],
+            failed=self._failed,
+            skipped=self._skipped,
+        )
+        if self.plot:
+            plots.plot_curves(result.curves, self.plot)
+        return result
+
+    def _ask_models(self, members: Sequence[Member]) -> None:
+        """Each model is a query against the others of its split."""
+        splits: dict[str, NDArray[np.int64]] = defaultdict(lambda: np.full(len(self.index), -1))
+        numbers: dict[str, int] = {}
+        for member in members:
+            splits[member.split][member.model] = numbers.setdefault(member.label, len(numbers))
+        for done in self._counting(len(members)):
+            member = members[done]
+            allowed = splits[member.split] >= 0
+            allowed[member.model] = False
+            relevant = np.flatnonzero(allowed & (splits[member.split] == numbers[member.label]))
+            if not len(relevant):
+                self._skipped.append(self.index.describe(member.model).path)
+                continue
+            found = self._find([of_model(self.index, member.model)], relevant, allowed)
+            self._scores[member.split].append(measure(found))
+            self._draw(member.split, 0, found)
+
+    def _ask_queries(self, questions: Sequence[Question]) -> None:
+        pictures: dict[tuple[str, frozenset[int]], list[Clue]] = defaultdict(list)
+        for done in self._counting(len(questions)):
+            question = questions[done]
+            if not question.relevant:
+                self._skipped.append(question.name)
+                continue
+            try:
+                clues = self._clues(question)
+                found = self._find(clues, list(question.relevant))
+            except InputError as error:
+                self._failed.append(str(error))
+                clues, found = [], np.zeros(0, bool)
+            self._scores[question.group].append(measure(found))
+            if self.plot and len(clues) == 1 and clues[0].is_picture:
+                pictures[question.label, question.relevant] += clues
+                self._draw(question.label, 1, found)
+        classes = list(pictures.items())
+        for done in self._counting(len(classes), "Joining pictures"):
+            (label, relevant), clues = classes[done]
+            self._ask_together(label, clues, list(relevant))
+
+    def _ask_together(self, label: str, clues: Sequence[Clue], relevant: list[int]) -> None:
+        """As in the paper, five queries of each size are drawn from a class's pictures."""
+        rng = np.random.default_rng(0)
+        for count in range(2, min(len(clues), MOST_PICTURES) + 1):
+            for _ in range(_DRAWS):
+                drawn = [clues[place] for place in rng.choice(len(clues), count, replace=False)]
+                self._draw(label, count, self._find(drawn, relevant))
+
+    def _clues(self, question: Question) -> list[Clue]:
+        is_mesh = question.file and Path(question.file).suffix.lower() in MESH_SUFFIXES
+        images = [question.file] if question.file and not is_mesh else []
+        mesh = question.file if is_mesh else None
+        query = make_query(images, self.limits, text=question.text, mesh=mesh)
+        method = choose_method(self.index, self.method, query.text)
+        return gather(self.index, query, method, self.limits)
+
+    def _find(
+        self,
+        clues: Sequence[Clue],
+        relevant: list[int] | NDArray[np.int64],
+        allowed: NDArray[np.bool_] | None = None,
+    ) -> NDArray[np.bool_]:
+        method = choose_method(self.index, self.method)
+        return np.isin(rank(self.index, clues, method, allowed, len(self.index)).models, relevant)
+
+    def _draw(self, name: str, pictures: int, found: NDArray[np.bool_]) -> None:
+        if self.plot:
+            self._precisions[name, pictures].append(precisions(found))
+
+    def _counting(self, total: int, phase: str = "Searching") -> Iterator[int]:
+        for done in range(total):
+            if self.progress:
+                self.progress(Progress(phase=phase, done=done, total=total))
+            yield done
