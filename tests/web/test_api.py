@@ -39,6 +39,14 @@ def test_a_search_answers_as_python_does(api, world):
     assert found["results"][0]["path"].endswith("teapot.stl")
 
 
+def test_hits_that_are_not_the_very_model_stay_upright(api, world):
+    hits = ok(api.post(SEARCH, files={"images": world.teapot}))["results"]
+    assert hits[0]["viewpoint"]["direction"] == pytest.approx([-0.45, 0.35, 0.82], abs=0.1)
+    standing = [hit for hit in hits if re.search("(mug|chair|table|car).stl", hit["path"])]
+    assert len(standing) == 5
+    assert all(hit["viewpoint"]["rotation"][1][1] < -0.85 for hit in standing)
+
+
 def test_words_and_meshes_are_searched_with(api):
     assert names(api.post(SEARCH, data={"text": "an airplane"}))[0] == "airplane.stl"
     chair = MODELS["chair"]().export(file_type="glb")

@@ -13,6 +13,7 @@ from veduta_workers.search.clues import Clue
 from veduta_workers.search.framing import WHOLE
 from veduta_workers.search.index import MeshIndex
 from veduta_workers.search.outline_ranking import Evidence
+from veduta_workers.search.poses import upright_viewpoints
 from veduta_workers.search.vectors import greatest
 
 MOST_OUTLINED = 20_000
@@ -25,7 +26,7 @@ _FIT_SHARPNESS = 6
 _TRACED_FIT = 0.009
 """The error under which a bare outline was traced from a model, rather than drawn freely."""
 _TRACED_APPEARANCE = 0.15
-_USELESS_FIT = 0.05
+_EXACT_FIT = 0.006
 _STRAY_LOG_ODDS, _STRAY_SLOPE = -7.0, 0.1
 """A clue may show something else, so past these odds it counts ever less against a model."""
 
@@ -70,15 +71,15 @@ def rank(
             witness.outline.insist(finalists)
     final = log_posterior()
     places = greatest(final, k)
-    best = models[places]
-    return Ranking(best, np.exp(final[places]), lambda: witnesses[0].viewpoints(best))
+    best, scores = models[places], np.exp(final[places])
+    return Ranking(best, scores, lambda: witnesses[0].viewpoints(best, scores))
 
 
 class _Witness:
     """What one clue says of the candidates, by its look and by its outline."""
 
     def __init__(self, index: MeshIndex, clue: Clue, candidates: NDArray[np.int64], k: int) -> None:
-        self._index, self._is_bare = index, clue.is_bare
+        self._index, self._is_bare, self._shape = index, clue.is_bare, clue.outline
         self.likeness = Likeness(index, clue)
         rough = self.likeness.rough[candidates]
         self.shortlist = candidates[greatest(rough, max(appearance.SHORTLIST, k))]
@@ -102,10 +103,16 @@ class _Witness:
             joint = traced * by_outline + (1 - traced) * joint
         return _normalised(joint)
 
-    def viewpoints(self, models: NDArray[np.int64]) -> NDArray[np.float32]:
-        if self.outline and self.outline.errors[models].min() < _USELESS_FIT:
-            return self.outline.viewpoints(models)
-        return self._index.columns.take("standard_view", models)
+    def viewpoints(self, models: NDArray[np.int64], scores: NDArray) -> NDArray[np.float32]:
+        """Only what is likely to be the very model may be shown from any side."""
+        if not (self.outline and self._shape):
+            return self._index.columns.take("standard_view", models)
+        rotations = upright_viewpoints(self._index, self._shape, models)
+        errors = self.outline.errors[models]
+        sure = (errors < _EXACT_FIT) | ((errors < _CHANCE_FIT) & (scores > 0.5))
+        if sure.any():
+            rotations[sure] = self.outline.viewpoints(models[sure])
+        return rotations
 
 
 def _normalised(log_odds: NDArray[np.floating]) -> NDArray[np.float64]:

@@ -52,7 +52,7 @@ export const photoAddress = (collection, id, side) =>
 export async function showable(file) {
   const probe = Object.assign(new Image(), { src: URL.createObjectURL(file) });
   try {
-    await probe.decode();
+    await new Promise((onload, onerror) => Object.assign(probe, { onload, onerror }));
     return probe.src;
   } catch {
     URL.revokeObjectURL(probe.src);

@@ -28,7 +28,7 @@ export function modelCard(collection, model, { viewpoint, label, lazy } = {}) {
   const href = link(["models", collection.name, model.id], { view: rotationText(viewpoint) });
   return h(
     "a.card.model-card",
-    { href, title: model.path },
+    { href, title: model.path + (model.score ? `\nScore ${model.score.toFixed(3)}` : "") },
     h(
       isClay ? ".card-picture.is-clay" : ".card-picture",
       picture(source, { lazy }),

@@ -24,7 +24,7 @@ export function cropper(picture, { onchange, onremove }) {
   );
   const frame = h(".part-frame", h(".spinner"));
   picture.shown.then((src) => {
-    area.prepend(h("img", { src, alt: "", draggable: "false" }));
+    area.prepend(h("img", { src, alt: "", decoding: "async", draggable: "false" }));
     fill(frame, src ? area : h(".part-blank", icon("warning")));
   });
 
