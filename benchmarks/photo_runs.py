@@ -1,9 +1,6 @@
 """Running `veduta ingest` as a user does, and reading what it cost and found."""
 
-import os
 import shutil
-import subprocess
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.pose_scores import Pose
+from benchmarks.processes import timed
 from veduta import Veduta
 from veduta_schemas.photos import Site
 
@@ -36,14 +34,8 @@ class Ingested:
 
 def ingest(source: Path, store: Path) -> Ingested:
     """Ingest with one worker process."""
-    options = ["--store", store, "--broker", "", "--jobs", "1"]
-    command = [sys.executable, "-m", "veduta", "ingest", source, *options]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"ingesting {source} failed")
-    sites = Veduta(store).photos().sites().sites
-    return Ingested(sites, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    run = timed("-m", "veduta", "ingest", source, "--store", store, "--broker", "", "--jobs", 1)
+    return Ingested(Veduta(store).photos().sites().sites, run.cpu_s, run.peak_bytes / 2**20)
 
 
 def emptied(folder: Path) -> Path:

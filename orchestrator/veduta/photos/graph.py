@@ -12,6 +12,9 @@ Edge = tuple[int, int]
 """Two places in the collection's list of photos, the lower first."""
 Overlay = tuple[float, float, float]
 
+_SURE_MATCHES = 50
+_GROUP_PHOTOS = 4
+
 
 class Tie(NamedTuple):
     matches: int
@@ -65,6 +68,29 @@ def neighbours(graph: Graph, count: int) -> list[dict[int, int]]:
 def groups(edges: Iterable[Edge], count: int) -> list[int]:
     """Return each photo's connected component."""
     return components(np.array(list(edges), np.int64).reshape(-1, 2), count).tolist()
+
+
+def without_lookalikes(matches: Mapping[Edge, int], count: int) -> dict[Edge, int]:
+    """Drop the pairs between two groups of photos that only weak pairs connect.
+
+    The two sides of a symmetric building, or two buildings of one style, share a few dozen
+    matches. Those would lay one group onto the other, and every photo would seem well placed.
+    """
+    best = [0] * count
+    for pair, number in matches.items():
+        for photo in pair:
+            best[photo] = max(best[photo], number)
+    leader, members, total = list(range(count)), [[photo] for photo in range(count)], best[:]
+    for pair in sorted(matches, key=lambda pair: -matches[pair]):
+        small, large = sorted((leader[photo] for photo in pair), key=lambda g: len(members[g]))
+        usual = min(total[group] / len(members[group]) for group in (small, large))
+        weak = matches[pair] < min(_SURE_MATCHES, 0.2 * usual)
+        if small != large and not (weak and len(members[small]) >= _GROUP_PHOTOS):
+            for photo in members[small]:
+                leader[photo] = large
+            members[large] += members[small]
+            total[large] += total[small]
+    return {(a, b): number for (a, b), number in matches.items() if leader[a] == leader[b]}
 
 
 def find_copies(graph: Graph, preference: Mapping[int, tuple]) -> dict[int, tuple[int, Overlay]]:

@@ -9,7 +9,7 @@ from veduta_schemas.mapping import SiteTask, SolvedSite
 from veduta_workers.sites.model import MIN_PHOTOS
 
 _GROWTH = 0.15
-"""A site is solved again once photos added and removed pass this share of it."""
+"""A site is solved again once photos added and removed pass this share of it, or two."""
 _BRIDGE = 30
 """The fewest matches by which new photos draw a second site into their group."""
 
@@ -100,7 +100,7 @@ def _task(
     afresh = now.rebuild or not trusted or len(sites) != 1
     if not afresh:
         changes = sites[0].changes + len(loose & now.new) + len(gone)
-        afresh = changes > _GROWTH * sites[0].solved_with
+        afresh = changes > max(_GROWTH * sites[0].solved_with, min(sites[0].solved_with // 4, 2))
     if not afresh:
         edges = [pair for pair in edges if not loose.isdisjoint(pair)]
         photos = sorted({photo for pair in edges for photo in pair})

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from veduta.photos.graph import Graph, find_copies, graph_arrays, read_graph
+from veduta.photos.graph import Graph, find_copies, graph_arrays, read_graph, without_lookalikes
 from veduta.photos.grouping import Situation, plan_sites
 from veduta.photos.listing import list_sites
 from veduta.photos.pairing import Pairing, pair_work
@@ -94,7 +94,10 @@ class _Reduction:
         pairing.link(tried, new, usable)
         graph = self._allowed(tried, usable)
         placed = {digest for site in self._old.sites for digest in site.cameras}
-        preference = {p: (self._digests[p] in placed, np.prod(facts[p].size)) for p in usable}
+        preference = {
+            p: (self._digests[p] in placed, facts[p].focal_px is not None, np.prod(facts[p].size))
+            for p in usable
+        }
         copies = find_copies(graph, preference)
         sites = self._solve(tried, graph, set(usable) - copies.keys(), set(new))
         state = PhotoState(
@@ -158,13 +161,12 @@ class _Reduction:
         keys = run.compute(PAIRS, run.recipe, pair_work(self._keys, edges), "Matching pairs")
         pair_keys = {e: key for e, key in zip(edges, keys, strict=True) if run.is_done(key)}
         again = {*self._old.pending, *(d for pair in self._changed_pairs() for d in pair)}
+        matches = {e: t.matches for e, t in graph.items() if active >= set(e) and e in pair_keys}
         now = Situation(
             digests=self._digests,
             keys=self._keys,
             active=active,
-            matches={
-                e: t.matches for e, t in graph.items() if active.issuperset(e) and e in pair_keys
-            },
+            matches=without_lookalikes(matches, len(self._digests)),
             pair_keys=pair_keys,
             sites=self._old.sites,
             new=new | {self._place[digest] for digest in again if digest in self._place},

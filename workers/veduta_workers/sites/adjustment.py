@@ -7,9 +7,10 @@ import pycolmap
 
 from veduta_workers.sites.colmap import cameras_of, to_reconstruction
 from veduta_workers.sites.model import MIN_POINTS, Mask, Model
-from veduta_workers.sites.tracks import best_tracks
+from veduta_workers.sites.tracks import best_tracks, rank_within
 
 _CELL_PX = 80
+_LONGEST_TRACK = 12
 
 
 def adjustment_options(iterations: int, loss_px: float) -> pycolmap.BundleAdjustmentOptions:
@@ -30,7 +31,10 @@ def strongest(model: Model, quota: int) -> Model:
     column, row = (model.xy // _CELL_PX).astype(np.int64).T
     cells = (cameras * 1024 + column) * 1024 + row
     chosen = best_tracks(cameras, points, np.minimum(model.track_lengths(), 8), quota, cells)
-    return model.with_observations(chosen[points])
+    # A track costs the square of its length, and a few of its views hold it as well as all do.
+    kept = np.flatnonzero(chosen[points])
+    places = rank_within(points[kept], np.random.default_rng(0).random(len(kept)))
+    return model.with_observations(np.isin(np.arange(len(points)), kept[places < _LONGEST_TRACK]))
 
 
 def adjust(
@@ -49,7 +53,7 @@ def adjust(
     """
     if len(model.points) < MIN_POINTS:
         return model
-    reconstruction = to_reconstruction(model, 2 * model.intrinsics[:, 1:3])
+    reconstruction = to_reconstruction(model, np.ones((len(model), 2)))  # It reads no sizes.
     config = pycolmap.BundleAdjustmentConfig()
     for row in np.flatnonzero(model.support()):
         config.add_image(row + 1)

@@ -11,6 +11,8 @@ from veduta_workers.sites.model import Floats, Ints, Mask, Model, Views
 
 _FOCAL_GAP = 0.05
 """Focal lengths further apart than this, as a share, belong to different settings."""
+FURTHEST_OFF_CENTRE = 0.03
+"""As a share of the diagonal. No lens is further off its sensor's middle."""
 _FEWEST_SHARING = 3
 _FEWEST_FOR_PRINCIPAL_POINT = 5
 _LONGEST_FOCAL_IN_DIAGONALS = 1.2
@@ -35,11 +37,11 @@ def _share_lenses(model: Model, views: Views, retriangulated: Callable[[Model], 
     shared = adjust(_with_lenses(model, groups))
     # The more photos share a lens, the likelier it is that one more of them does.
     slack = 1.2 + 0.04 * np.minimum(np.bincount(groups)[groups], 12)
-    allowed = slack * _costs(model) + 0.02
-    if (_costs(shared) > allowed).any():
+    allowed = slack * costs_of(model) + 0.02
+    if (costs_of(shared) > allowed).any():
         # A stray focal length gathers the stray matches that fit it, so choose them anew.
         shared = adjust(retriangulated(shared))
-    worse = _costs(shared) > allowed
+    worse = costs_of(shared) > allowed
     if not worse.any():
         return shared
     worse |= (np.bincount(groups, worse) > 0.3 * np.bincount(groups))[groups]
@@ -73,7 +75,7 @@ def _drop_needless_distortion(model: Model) -> Model:
     if len(np.unique(model.lenses)) <= len(model) / _FEWEST_SHARING or len(model) > 30:
         return model
     straight = adjust(replace(model, intrinsics=model.intrinsics * [1, 1, 1, 0]), distortion=False)
-    return straight if _costs(straight).mean() < 1.06 * _costs(model).mean() else model
+    return straight if costs_of(straight).mean() < 1.06 * costs_of(model).mean() else model
 
 
 def _free_principal_points(model: Model, views: Views) -> Model:
@@ -83,11 +85,21 @@ def _free_principal_points(model: Model, views: Views) -> Model:
     if not observable.any():
         return model
     freed = adjust(model, principal_points=observable)
-    shifts = np.linalg.norm(freed.intrinsics[:, 1:3] - model.intrinsics[:, 1:3], axis=1)
-    return freed if (shifts < 0.03 * diagonals).all() else model
+    return freed if (off_centre(freed, views) < FURTHEST_OFF_CENTRE).all() else model
 
 
-def _costs(model: Model) -> Floats:
+def off_centre(model: Model, views: Views) -> Floats:
+    """Return each principal point's distance from its picture's middle, in diagonals."""
+    shifts = np.zeros(len(model))
+    for row in np.flatnonzero(model.support()):
+        if view := views.get(model.photos[row]):
+            shifts[row] = np.hypot(*model.intrinsics[row, 1:3] - view.size / 2) / np.hypot(
+                *view.size
+            )
+    return shifts
+
+
+def costs_of(model: Model) -> Floats:
     """Return each camera's mean loss."""
     losses = np.log1p((np.minimum(model.errors(), 5) / 0.5) ** 2)
     return np.bincount(model.seen[:, 0], losses, len(model)) / np.maximum(model.support(), 1)

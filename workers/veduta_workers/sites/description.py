@@ -31,7 +31,7 @@ def describe_photo(data: bytes, limits: Limits) -> Bundle:
         geotag=Position(**vars(tags.gps)) if tags.gps else None,
         taken=tags.taken,
         credit=tags.credit,
-        unusable=_why_unusable(picture.full_size, features),
+        unusable=_why_unusable(picture.full_size, rgb, features),
     )
     return Bundle.of(
         facts,
@@ -41,14 +41,22 @@ def describe_photo(data: bytes, limits: Limits) -> Bundle:
     )
 
 
-def _why_unusable(size: tuple[int, int], features: Features) -> str | None:
+def _why_unusable(size: tuple[int, int], rgb: np.ndarray, features: Features) -> str | None:
     if max(size) < _SMALLEST_SIDE:
         return f"it is too small to place: {size[0]} by {size[1]} pixels"
-    if max(size) > _WIDEST * min(size):
+    if max(size) > _WIDEST * min(size) or (size[0] > 1.95 * size[1] and _wraps_around(rgb)):
         return "it is a panorama or a strip, which no single camera pose describes"
     if len(features.xy) < _FEWEST_FEATURES:
         return "it is blank, or has too little detail to match"
     return None
+
+
+def _wraps_around(rgb: np.ndarray) -> bool:
+    """Whether the right edge runs on into the left, as in a picture of the whole sphere."""
+    columns = rgb[:, :: rgb.shape[1] // 16].astype(float)
+    seam = np.abs(rgb[:, 0].astype(float) - rgb[:, -1]).mean()
+    has_detail = np.abs(np.diff(columns[:, 0], axis=0)).mean() > 0.2
+    return bool(has_detail and seam < 0.35 * np.abs(np.diff(columns, axis=1)).mean())
 
 
 def _thumbnail(rgb: np.ndarray) -> bytes:

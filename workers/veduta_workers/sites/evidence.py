@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from veduta_workers.sites.model import MIN_POINTS, Floats, Mask, Matches, Model, Views
+from veduta_workers.sites.model import MIN_POINTS, Floats, Ints, Mask, Matches, Model, Views
 from veduta_workers.sites.triangulation import agreeing, links_within
 
 _AGREEMENT_PX = 3.0
 _FEWEST_CONFIRMED = 12
+_MANY_POINTS = 150
+_MOST_DOUBT_DEG = 1.5
 _FOCALS_IN_LONG_SIDES = (0.25, 15.0)
 
 
@@ -37,13 +39,36 @@ def is_warped(model: Model, views: Views, matches: Matches) -> bool:
     return stranded > 0.15 * len(model) or agreement(model, views, matches).mean() < 0.7
 
 
-def is_real_lens(intrinsics: Floats, size: Floats) -> Mask:
+def is_real_lens(intrinsics: Floats, size: Floats) -> bool:
     """Whether an ordinary lens could have such intrinsics; a panorama's fit is not one."""
-    focal, distortion = intrinsics[..., 0], intrinsics[..., 3]
-    bend = distortion * (np.linalg.norm(size, axis=-1) / 2 / focal) ** 2
-    relative = focal / size.max(axis=-1)
+    focal, _, _, distortion = intrinsics
     shortest, longest = _FOCALS_IN_LONG_SIDES
-    return (relative > shortest) & (relative < longest) & (np.abs(bend) < 0.25)
+    if not shortest < focal / size.max() < longest:
+        return False
+    return bool(abs(distortion) * (np.hypot(*size) / 2 / focal) ** 2 < 0.25)
+
+
+def is_determined(local: Floats, focal_px: float, free_lens: bool) -> bool:
+    """Whether points (n, 3) in a camera's frame fix its direction, despite a pixel of noise.
+
+    Points in one patch or on one plane fit many poses, the more so with an unknown lens.
+    """
+    x, y, inverse = (np.column_stack([local[:, :2], np.ones(len(local))]) / local[:, 2:]).T
+    zero = np.zeros(len(x))
+    # How a pixel moves with three angles, three steps and the focal length.
+    across = [-x * y, 1 + x * x, -y, inverse, zero, -x * inverse, x]
+    down = [-1 - y * y, x * y, x, zero, inverse, -y * inverse, y]
+    jacobian = focal_px * np.hstack([across, down])[: 6 + free_lens]
+    covariance = np.linalg.pinv(jacobian @ jacobian.T + 1e-6 * np.eye(len(jacobian)), 0)
+    return bool(np.trace(covariance[:3, :3]) < np.radians(_MOST_DOUBT_DEG) ** 2)
+
+
+def least_share(points: Ints | int, plenty: float) -> Floats:
+    """Return the share of its matches that a pose must explain; `plenty` if it has many points.
+
+    A row of like windows gives a few dozen points to a wrong pose, but leaves other matches over.
+    """
+    return plenty + 0.3 * np.clip(1 - np.asarray(points) / _MANY_POINTS, 0, 1)
 
 
 def well_founded(model: Model, views: Views, matches: Matches, doubted: Mask | None = None) -> Mask:
@@ -53,11 +78,15 @@ def well_founded(model: Model, views: Views, matches: Matches, doubted: Mask | N
     """
     doubted = np.ones(len(model), bool) if doubted is None else doubted
     theirs = doubted[model.seen[:, 0]]
-    cameras, _, points = model.seen[theirs].T
     close = replace(model, seen=model.seen[theirs], xy=model.xy[theirs]).errors() < 2
-    confirmed = np.bincount(cameras, close & (model.track_lengths()[points] > 2), len(model))
-    sound = np.bincount(cameras, close, len(model)) >= MIN_POINTS
-    sound &= (confirmed >= _FEWEST_CONFIRMED) & (agreement(model, views, matches) > 0.5)
-    sizes = np.array([views[photo].size for photo in model.photos[doubted]]).reshape(-1, 2)
-    sound[doubted] &= is_real_lens(model.intrinsics[doubted], sizes)
+    cameras, _, points = model.seen[theirs][close].T
+    support = np.bincount(cameras, minlength=len(model))
+    confirmed = np.bincount(cameras, model.track_lengths()[points] > 2, len(model))
+    sound = (support >= MIN_POINTS) & (confirmed >= _FEWEST_CONFIRMED)
+    sound &= agreement(model, views, matches) > least_share(support, 0.5)
+    order, alone = np.argsort(cameras), np.bincount(model.lenses)[model.lenses] == 1
+    local = np.split(model.in_camera(cameras, model.points[points])[order], support.cumsum())
+    for row in np.flatnonzero(sound):
+        lens, size = model.intrinsics[row], views[model.photos[row]].size
+        sound[row] = is_real_lens(lens, size) and is_determined(local[row], lens[0], alone[row])
     return sound | ~doubted

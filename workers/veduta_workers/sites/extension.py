@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from veduta_workers.sites.adjustment import adjust
+from veduta_workers.sites.crops import recentre_crops
 from veduta_workers.sites.evidence import well_founded
 from veduta_workers.sites.model import Mask, Matches, Model, Views
 from veduta_workers.sites.resection import resect_from
@@ -25,6 +26,7 @@ def extend(model: Model, views: Views, matches: Matches) -> Model:
         photos = set(grown.photos[new].tolist())
         theirs = {pair: rows for pair, rows in matches.items() if not photos.isdisjoint(pair)}
         grown = _settle(add_points(grown, views, theirs, _MAX_PX), new)
+        grown = recentre_crops(grown, views, theirs, new)
         sound = well_founded(grown, views, theirs, new)
         refused.update(grown.photos[~sound].tolist())
         model = grown.with_cameras(sound)
@@ -53,9 +55,6 @@ def _settle(model: Model, new: Mask) -> Model:
     touched = np.zeros(len(model.points), bool)
     touched[points[new[cameras]]] = True
     part = adjust(model.with_observations(touched[points]), 4, 1.0, fixed=~new, distortion=False)
-    moved = replace(model, points=model.points.copy(), intrinsics=part.intrinsics)
+    moved = replace(model.with_cameras_from(part, new), points=model.points.copy())
     moved.points[touched] = part.points
-    rotations = np.where(new[:, None, None], part.rotations, model.rotations)
-    return replace(
-        moved, rotations=rotations, centers=np.where(new[:, None], part.centers, model.centers)
-    )
+    return moved

@@ -153,6 +153,15 @@ class Model:
         rest.seen[:, 0] = (np.cumsum(keep) - 1)[rest.seen[:, 0]]
         return replace(rest, **{name: getattr(self, name)[keep] for name in _CAMERA_FIELDS})
 
+    def with_cameras_from(self, other: Self, which: Mask) -> Self:
+        """Take the poses and intrinsics of the marked cameras from another state of this model."""
+        taken = {
+            name: getattr(self, name).copy() for name in ("rotations", "centers", "intrinsics")
+        }
+        for name, array in taken.items():
+            array[which] = getattr(other, name)[which]
+        return replace(self, **taken)
+
     def with_camera(self, photo: int, pose: Pose, lens: int) -> Self:
         """Add a camera that sees no point yet."""
         values = (photo, pose.rotation, pose.center, pose.intrinsics, lens)

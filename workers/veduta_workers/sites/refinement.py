@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from veduta_workers.sites.adjustment import adjust, strongest
-from veduta_workers.sites.calibration import calibrate
+from veduta_workers.sites.calibration import calibrate, off_centre
+from veduta_workers.sites.crops import recentre_crops
 from veduta_workers.sites.evidence import well_founded
 from veduta_workers.sites.model import MIN_PHOTOS, Matches, Model, Views
 from veduta_workers.sites.triangulation import add_points
@@ -31,14 +32,13 @@ def refined(model: Model | None, views: Views, matches: Matches) -> Model | None
     def polished(model: Model) -> Model:
         model = strongest(_confirmed(triangulated(model)), 3 * quota)
         loss_px = np.clip(2 * np.median(model.errors()), 0.25, 0.6) if len(model.seen) else 1
-        sizes = np.array([views[photo].size for photo in model.photos])
-        off_centre = (np.abs(model.intrinsics[:, 1:3] - sizes / 2) > 1e-3).any(axis=1)
         bends = bool(model.intrinsics[:, 3].any())
-        freed = off_centre if off_centre.all() else None
+        freed = np.ones(len(model), bool) if (off_centre(model, views) > 1e-6).all() else None
         return adjust(model, 15, float(loss_px), distortion=bends, principal_points=freed)
 
     model = _settled(model, lambda model: adjust(sampled(model), 15, 1.0, distortion=False))
-    if not (model := _sound_part(triangulated(model), views, matches)):
+    model = recentre_crops(triangulated(model), views, matches, np.ones(len(model), bool))
+    if not (model := _sound_part(model, views, matches)):
         return None
     model = _settled(calibrate(strongest(model, quota), views, sampled), polished)
     return _sound_part(triangulated(model), views, matches)

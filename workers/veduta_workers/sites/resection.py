@@ -6,15 +6,13 @@ import numpy as np
 import pycolmap
 
 from veduta_workers.sites.colmap import first_guess, make_camera
-from veduta_workers.sites.evidence import is_real_lens
+from veduta_workers.sites.evidence import is_determined, is_real_lens, least_share
 from veduta_workers.sites.model import MIN_POINTS, Floats, Model, Pose, View, project
 from veduta_workers.sites.tracks import FEATURE_SPAN
 from veduta_workers.sites.triangulation import point_of
 
 _MAX_PX = 3.0
-_LEAST_SHARE = 0.3
-_LEAST_SPREAD = 0.03
-"""Points in a smaller patch, as a share of the diagonal, leave the pose undetermined."""
+_LEAST_SHARE = 0.25
 
 
 def resect_from(
@@ -66,10 +64,9 @@ def _estimate(
     errors = np.linalg.norm(project(local, lens) - xy, axis=1)
     inliers = (errors < _MAX_PX) & (local[:, 2] > 0)
     count = len(np.unique(xy[inliers], axis=0))
-    if count < max(MIN_POINTS, _LEAST_SHARE * len(np.unique(xy, axis=0))):
+    if count < max(MIN_POINTS, least_share(count, _LEAST_SHARE) * len(np.unique(xy, axis=0))):
         return None, 0
-    spread = np.sqrt(xy[inliers].var(axis=0).sum()) / np.hypot(*view.size)
-    if spread < _LEAST_SPREAD or not is_real_lens(lens, view.size):
+    if not (is_real_lens(lens, view.size) and is_determined(local[inliers], lens[0], unknown)):
         return None, 0
     pose = Pose(cam_from_world.rotation.matrix(), cam_from_world.inverse().translation, lens, count)
     return pose, float((1 / (1 + errors[inliers] ** 2)).sum())

@@ -1,0 +1,161 @@
+"""One unsorted folder, from the command."""
+
+import io
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from benchmarks.processes import timed
+from sites.album import SIZE, by_name, errors_deg, picture, scene, shot
+from veduta_schemas.errors import InputError, NotFoundError, UsageError
+from veduta_workers.sites.geography import metres_between, moved
+
+
+def test_each_place_becomes_one_site(album):
+    first, second = (set(by_name(site.photos)) for site in album.photos.sites().sites)
+    assert first >= {name for name in album.truth if name.startswith("square0")}
+    assert second == {name for name in album.truth if name.startswith("square1")}
+    assert "in 2 sites" in album.output
+
+
+def test_cameras_are_recovered_within_half_a_degree_with_or_without_tags(album):
+    for site in album.photos.sites().sites:
+        for name, error in errors_deg(site, album.truth).items():
+            if name.startswith(("square", "sideways", "<b>")):
+                assert error < 0.5, name
+                found = by_name(site.photos)[name]
+                assert found.focal_px == pytest.approx(album.truth[name].focal_px, rel=0.02)
+                assert (found.width, found.height) == SIZE
+
+
+def test_photos_of_one_camera_share_its_calibration(album):
+    photos = by_name(album.site.photos)
+    assert len({photos[f"square0-{number:03}.jpg"].focal_px for number in (0, 3, 6, 9)}) == 1
+
+
+def test_a_tagged_site_stands_upright_in_metres_and_faces_north(album):
+    photos = by_name(album.site.photos)
+    a, b = "square0-000.jpg", "square0-004.jpg"
+    step = np.subtract(photos[a].center, photos[b].center)
+    assert step == pytest.approx(album.truth[a].center - album.truth[b].center, abs=1.5)
+    assert np.array(photos[a].rotation)[:, 2] == pytest.approx(
+        album.truth[a].rotation[:, 2], abs=0.04
+    )
+    assert album.site.zooms == sorted(set(album.site.zooms))
+
+
+def test_untagged_photos_get_coordinates_and_a_wrong_tag_is_flagged(album):
+    photos = by_name(album.site.photos)
+    assert [name for name, photo in photos.items() if photo.wrong_geotag] == ["astray.jpg"]
+    assert photos["square0-005.jpg"].geotag is None
+    for name in ("square0-005.jpg", "astray.jpg"):
+        true = moved(scene(0).origin, *album.truth[name].center)
+        assert np.hypot(*metres_between(true, photos[name].position)) < 2
+
+
+def test_copies_and_crops_are_posed_through_their_originals(album):
+    photos = by_name(album.site.photos)
+    for name, number, scale in (("z-copy.jpg", 1, 1), ("half.jpg", 2, 0.5), ("crop.jpg", 3, 1)):
+        copy, original = photos[name], photos[f"square0-{number:03}.jpg"]
+        assert (copy.copy_of, copy.center) == (original.path, original.center)
+        assert copy.focal_px == pytest.approx(scale * original.focal_px, rel=0.005)
+        assert any({copy.path, original.path} <= set(c.photos) for c in album.site.layers[-2])
+    shift = np.subtract(original.principal_point_px, copy.principal_point_px)
+    assert shift == pytest.approx((100, 60), abs=1)
+
+
+def test_a_burst_is_placed_on_one_spot(album):
+    photos = by_name(album.site.photos)
+    gap = np.subtract(photos["burst.jpg"].center, photos["square0-004.jpg"].center)
+    assert np.linalg.norm(gap) < 0.3
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("blank.jpg", "blank"),
+        ("thumbnail.jpg", "too small"),
+        ("strip.jpg", "panorama"),
+        ("all-round.jpg", "panorama"),
+        ("elsewhere.jpg", "matches"),
+    ],
+)
+def test_what_has_no_pose_is_unplaced_with_the_reason(album, name, reason):
+    assert reason in by_name(album.photos.sites().unplaced)[name].reason
+
+
+@pytest.mark.parametrize("name", ["short-panorama.jpg", "screenshot.png"])
+def test_what_no_ordinary_lens_took_is_never_posed_wrongly(album, name):
+    unplaced = by_name(album.photos.sites().unplaced)
+    assert name in unplaced or errors_deg(album.site, album.truth)[name] < 2
+
+
+def test_json_lists_every_file_once_and_layers_partition_each_site(album, command):
+    found = json.loads(command("sites", "--json").stdout)
+    paths = [photo["path"] for site in found["sites"] for photo in site["photos"]]
+    paths += [photo["path"] for photo in found["unplaced"]]
+    assert sorted(paths) == sorted(str(p) for p in album.folder.rglob("*") if p.is_file())
+    for site in found["sites"]:
+        assert (len(site["layers"][0]), len(site["layers"][-1])) == (1, len(site["photos"]))
+        for layer in site["layers"]:
+            members = [path for cluster in layer for path in cluster["photos"]]
+            assert sorted(members) == sorted(photo["path"] for photo in site["photos"])
+            assert all(cluster["representative"] in cluster["photos"] for cluster in layer)
+
+
+def test_the_tree_of_a_site_shows_each_photo_and_the_wrong_tag(album, command):
+    text = command("sites", album.site.id).stdout
+    assert all(name in text for name in by_name(album.site.photos))
+    assert "Wrong geotag: astray.jpg" in text
+
+
+@pytest.mark.parametrize("options", [(), ("--compare",)])
+def test_a_site_is_plotted(album, command, tmp_path, options):
+    command("sites", album.site.id, "--plot", tmp_path / "plan.png", *options)
+    colours = Image.open(tmp_path / "plan.png").convert("RGB").getcolors(1 << 24)
+    assert {(31, 119, 180), (255, 127, 14)} <= {colour for _, colour in colours}
+
+
+def test_a_thumbnail_is_upright_and_carries_no_tags(album):
+    photos = by_name(album.site.photos)
+    for name in ("sideways.jpg", "astray.jpg"):
+        thumbnail = Image.open(io.BytesIO(album.photos.thumbnail(photos[name].id)))
+        assert (thumbnail.size, dict(thumbnail.getexif())) == ((480, 360), {})
+
+
+def test_a_new_photo_is_located_where_it_was_taken(album, command, tmp_path):
+    new = shot(40)
+    picture(new).save(tmp_path / "new.jpg")
+    found = json.loads(command("locate", tmp_path / "new.jpg", "--json").stdout)
+    known, true = by_name(album.site.photos)["square0-000.jpg"], shot(0)
+    turn = np.array(found["camera"]["rotation"]) @ np.array(known.rotation).T
+    assert found["site"] == album.site.id
+    assert turn == pytest.approx(new.rotation @ true.rotation.T, abs=0.01)
+    assert found["nearest"] in found["cluster"]["photos"]
+    assert album.site.id in command("locate", tmp_path / "new.jpg").stdout
+
+
+@pytest.mark.parametrize("number", range(1, 5))
+def test_a_photo_of_a_similar_place_is_not_here(album, number):
+    located = album.photos.locate(scene(2).jpeg(shot(number, seed=2)))
+    assert (located.found, located.camera) == (False, None)
+
+
+def test_mistakes_are_named(album, command, tmp_path):
+    (tmp_path / "notes.jpg").write_text("no picture")
+    with pytest.raises(InputError, match=r"notes\.jpg"):
+        album.photos.locate(tmp_path / "notes.jpg")
+    with pytest.raises(UsageError, match="2 sites"):
+        album.photos.site()
+    with pytest.raises(NotFoundError, match="no photo"):
+        album.photos.exclude("absent.jpg")
+    assert "b_min must not" in command("ingest", "--b-min", 2, "--w-max", 1, status=2).stderr
+
+
+def test_a_100_megapixel_jpeg_is_ingested_within_a_gigabyte(tmp_path):
+    picture(shot(0)).resize((11_600, 8_700), Image.Resampling.NEAREST).save(tmp_path / "huge.jpg")
+    run = timed("-m", "veduta", "ingest", tmp_path / "huge.jpg", "--store", tmp_path / "store")
+    assert "1 added" in run.output
+    assert run.peak_bytes < 2**29

@@ -1,0 +1,64 @@
+"""What two photos have in common."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from benchmarks.photo_stamps import stamped
+from sites.album import features, picture, shot, turned
+from veduta_workers.sites.verification import verify_pair
+
+
+def off_epipolar_px(first, second, a, b):
+    """Return how far each of `b` lies from the true epipolar line of its match in `a`."""
+    rays = [
+        np.column_stack([xy - np.divide(one.size, 2), np.full(len(xy), one.focal_px)])
+        @ one.rotation
+        for one, xy in ((first, a), (second, b))
+    ]
+    normals = np.cross(rays[0], second.center - first.center)
+    return np.abs((normals * rays[1]).sum(axis=1)) / np.linalg.norm(normals, axis=1)
+
+
+@pytest.mark.parametrize("placing", [None, "across", "corner", "stretched"])
+def test_matches_are_of_the_scene_and_not_of_a_watermark(placing):
+    shots = shot(0), shot(8)
+    a, b = (features(stamped(picture(s), placing) if placing else picture(s)) for s in shots)
+    pair = verify_pair(a, b)
+    gaps = off_epipolar_px(*shots, a.xy[pair.matches[:, 0]], b.xy[pair.matches[:, 1]])
+    assert pair.moved
+    assert len(gaps) > 80
+    assert np.quantile(gaps, 0.9) < 1
+
+
+@pytest.mark.parametrize("placing", ["across", "corner", "stretched", "tiled"])
+@pytest.mark.parametrize("size", [(560, 420), (480, 640)])
+def test_a_watermark_does_not_link_two_places(placing, size):
+    here, there = picture(shot(0)), picture(replace(shot(1, seed=1), size=size), seed=1)
+    pair = verify_pair(features(stamped(here, placing)), features(stamped(there, placing)))
+    assert not len(pair.matches)
+
+
+def test_a_step_forward_with_the_subject_centred_is_no_watermark():
+    far = shot(0)
+    roll = Rotation.from_euler("z", 0.6, degrees=True).as_matrix()
+    center = far.center + 2.5 * far.rotation[2]
+    near = replace(far, rotation=roll @ far.rotation, center=center, size=(580, 420))
+    pair = verify_pair(features(picture(far)), features(picture(near)))
+    assert pair.moved
+    assert len(pair.matches) > 400
+
+
+def test_a_photo_on_its_side_still_matches():
+    a, b = picture(shot(0)), picture(shot(8))
+    upright = verify_pair(features(a), features(b))
+    sideways = verify_pair(features(a), features(b.rotate(90, expand=True)))
+    assert len(sideways.matches) > 0.7 * len(upright.matches)
+
+
+def test_turning_on_the_spot_gives_matches_but_no_depth():
+    pair = verify_pair(features(picture(shot(0))), features(picture(turned(shot(0), 12))))
+    assert len(pair.matches) > 100
+    assert (pair.moved, pair.second_from_first) == (False, None)
