@@ -72,6 +72,6 @@ class DamagedError(VedutaError):
 
 def error_with_code(code: str, message: str) -> VedutaError:
     """Return an error that came as JSON, as the class that raised it."""
-    kinds = [VedutaError, *VedutaError.__subclasses__(), *InputError.__subclasses__()]
+    kinds: list[type[VedutaError]] = [*VedutaError.__subclasses__(), *InputError.__subclasses__()]
     kind = next((kind for kind in kinds if kind.code == code), VedutaError)
     return kind.__new__(kind, message)

@@ -21,7 +21,8 @@ def weld(vertices: NDArray, faces: Faces) -> tuple[Vertices, Faces]:
 
     Shapes are (vertices, 3) and (faces, 3). Raise `InputError` unless some finite area is left.
     """
-    points, corners = np.require(vertices, np.float64, "CWA"), np.require(faces, np.int32, "CWA")
+    points = np.require(vertices, np.float64, ("C", "W", "A"))
+    corners = np.require(faces, np.int32, ("C", "W", "A"))
     if not _finite(points, corners):
         raise InputError("has a coordinate that is NaN, infinite or absurdly large")
     kept, corners = _merge_vertices(points, corners, _table(min(len(points), corners.size)))

@@ -37,7 +37,8 @@ def read(source: Source) -> Scene:
     stated = root.find("{*}asset/{*}unit[@meter]")
     metres = 1.0 if stated is None else float(stated.get("meter").replace(",", "."))
     units = (name for size, name in _UNITS.items() if math.isclose(size, metres, rel_tol=1e-4))
-    return Scene(place((root, ()), _Reader(source, root).node, source.limits), next(units, None))
+    top: Key = root, ()
+    return Scene(place(top, _Reader(source, root).node, source.limits), next(units, None))
 
 
 def side_names(data: bytes, materials: bool) -> list[str]:

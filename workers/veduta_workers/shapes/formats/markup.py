@@ -1,10 +1,12 @@
 """XML for the formats that use it."""
 
+from typing import TypeAlias
+
 from lxml import etree
 
 from veduta_schemas.errors import InputError
 
-Element = etree._Element
+Element: TypeAlias = etree._Element
 
 
 def parse_xml(data: bytes) -> Element:

@@ -142,6 +142,7 @@ def _read_tables(source: Source) -> dict[str, _Table]:
     for element in elements:
         if element.name == "face" and element.count <= len(data):
             source.limits.check("max_faces", element.count)
+    cells: np.ndarray
     if order:
         cells, lines = np.frombuffer(data, np.uint8)[start:], _NO_LINES
     else:

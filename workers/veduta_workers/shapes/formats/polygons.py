@@ -43,7 +43,7 @@ def polygon_parts(
         triangles = np.arange(len(corners)).reshape(-1, 3)
     else:
         limits.check("max_faces", int(np.maximum(sizes - 2, 0).sum()))
-        points = np.require(vertices, np.float64, "CWA")
+        points = np.require(vertices, np.float64, ("C", "W", "A"))
         triangles = _triangulate(points, corners.astype(np.int64), sizes)
     paint = paint or Paint()
     choices = np.zeros(len(sizes), np.int64) if paint.choices is None else paint.choices
@@ -54,7 +54,7 @@ def polygon_parts(
             vertices,
             corners,
             triangles[chosen == choice],
-            paint.materials[choice],
+            paint.materials[int(choice)],
             colors,
             paint.uv,
         )

@@ -54,7 +54,7 @@ class Rows:
         words = self.text[offset : offset + 60].splitlines()[0].decode("utf-8", "replace")
         raise InputError(f"line {line} {fault}: {words.strip()!r}")
 
-    def require_finite(self, vertices: Floats, corners: Ints) -> None:
+    def require_finite(self, vertices: Floats, corners: NDArray[np.integer]) -> None:
         """Check the (rows, 3) `vertices` read from these rows, apart from those in no face."""
         if not np.isfinite(vertices).all():
             unused = ~np.isin(np.arange(len(self)), corners)

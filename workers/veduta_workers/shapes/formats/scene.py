@@ -93,9 +93,7 @@ def _copies(part: Part, matrices: Floats) -> Part:
         return part
     vertices = part.vertices @ matrices[:, :3, :3].mT + matrices[:, None, :3, 3]
     shifts = len(part.vertices) * np.arange(len(matrices), dtype=np.int32)
-    colors, uv = (
-        None if corners is None else np.tile(corners, (len(matrices), 1, 1))
-        for corners in (part.colors, part.uv)
-    )
+    colors = None if part.colors is None else np.tile(part.colors, (len(matrices), 1, 1))
+    uv = None if part.uv is None else np.tile(part.uv, (len(matrices), 1, 1))
     faces = (part.faces + shifts[:, None, None]).reshape(-1, 3)
     return Part(vertices.reshape(-1, 3), faces, part.material, colors, uv)

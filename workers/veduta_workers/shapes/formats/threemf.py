@@ -34,7 +34,8 @@ Key = tuple[str, str | None]
 def read(source: Source) -> Scene:
     reader = _Reader(source)
     main = reader.package.main_model()
-    parts = place((main, None), reader.node, source.limits)
+    build: Key = main, None
+    parts = place(build, reader.node, source.limits)
     return Scene(parts, _UNITS.get(reader.model(main).root.get("unit", "millimeter")))
 
 

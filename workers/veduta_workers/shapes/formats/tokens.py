@@ -100,7 +100,7 @@ def _is_word(text: Bytes, at: int, word: Bytes) -> bool:
     same = 0
     while same < len(word) and _byte(text, at + same) | _LOWER_CASE == word[same]:
         same += 1
-    return same == len(word) and _byte(text, at + same) <= _SPACE
+    return same == len(word) and bool(_byte(text, at + same) <= _SPACE)
 
 
 @inlined
