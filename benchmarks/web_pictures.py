@@ -10,6 +10,7 @@ from PIL import Image
 from playwright.sync_api import Page
 
 from benchmarks.browser import PHONE, chromium, draw_mug, give, serving, settle
+from veduta import Veduta
 
 _WINDOW = {"viewport": {"width": 1280, "height": 760}}
 _SHARP = {"device_scale_factor": 1.5, "reduced_motion": "reduce"}
@@ -21,6 +22,7 @@ _GAP = 36
 
 def make_pictures(demo: Path, target: Path) -> None:
     query = {"query.jpg": (demo / "query.jpg").read_bytes()}
+    Veduta(demo / "store", "").photos().name_site(None, "Clock tower square")
     with serving(demo / "store") as server, chromium() as browser:
         page = browser.new_page(**_WINDOW, **_SHARP)
         _search(page, server.url, query)
