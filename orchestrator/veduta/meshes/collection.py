@@ -99,6 +99,7 @@ class MeshCollection(Collection):
         self, model: PathLike | None = None, *, progress: Callable[[Progress], None] | None = None
     ) -> Duplicates:
         """Group the models that have one shape; or return one model's group, with it first."""
+        from veduta.meshes.spares import present_groups
         from veduta_workers.search.duplicates import all_duplicates, duplicates_of
 
         index = self._index()
@@ -106,6 +107,7 @@ class MeshCollection(Collection):
             groups = all_duplicates(index, progress or (lambda step: None))
         else:
             groups = duplicates_of(*self._find(model))
+        groups = present_groups(index.snapshot, groups)
         return Duplicates(snapshot=index.snapshot.manifest.id, groups=groups)
 
     def thumbnail(self, model: PathLike) -> bytes:
