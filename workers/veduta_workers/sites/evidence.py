@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from veduta_workers.sites.model import MIN_POINTS, Floats, Ints, Mask, Matches, Model, Views
+from veduta_workers.sites.model import MIN_POINTS, Floats, Mask, Matches, Model, Views
 from veduta_workers.sites.triangulation import agreeing, links_within
 
 _AGREEMENT_PX = 3.0
 _FEWEST_CONFIRMED = 12
 _MANY_POINTS = 150
+_ENOUGH_POINTS = 70
+_WIDEST_USUAL = 1.9
 _MOST_DOUBT_DEG = 1.5
 _FOCALS_IN_LONG_SIDES = (0.25, 15.0)
 
@@ -63,12 +65,14 @@ def is_determined(local: Floats, focal_px: float, free_lens: bool) -> bool:
     return bool(np.trace(covariance[:3, :3]) < np.radians(_MOST_DOUBT_DEG) ** 2)
 
 
-def least_share(points: Ints | int, plenty: float) -> Floats:
-    """Return the share of its matches that a pose must explain; `plenty` if it has many points.
+def least_share(points: int, size: Floats, usual: float) -> float:
+    """Return the share of its matches that a pose must explain.
 
     A row of like windows gives a few dozen points to a wrong pose, but leaves other matches over.
+    So does a short panorama, whose middle passes for an ordinary photo.
     """
-    return plenty + 0.3 * np.clip(1 - np.asarray(points) / _MANY_POINTS, 0, 1)
+    wide = size.max() > _WIDEST_USUAL * size.min()
+    return usual + max(0.3 * (1 - points / _MANY_POINTS), 0.35 * wide)
 
 
 def well_founded(model: Model, views: Views, matches: Matches, doubted: Mask | None = None) -> Mask:
@@ -82,11 +86,17 @@ def well_founded(model: Model, views: Views, matches: Matches, doubted: Mask | N
     cameras, _, points = model.seen[theirs][close].T
     support = np.bincount(cameras, minlength=len(model))
     confirmed = np.bincount(cameras, model.track_lengths()[points] > 2, len(model))
-    sound = (support >= MIN_POINTS) & (confirmed >= _FEWEST_CONFIRMED)
-    sound &= agreement(model, views, matches) > least_share(support, 0.5)
+    # Where photos share a thousand points, one that shares fifty may show the far side's twin.
+    fewest = np.clip(np.median(model.support()) / 10, MIN_POINTS, _ENOUGH_POINTS)
+    sound = (support >= fewest) & (confirmed >= _FEWEST_CONFIRMED)
+    shares = agreement(model, views, matches)
     order, alone = np.argsort(cameras), np.bincount(model.lenses)[model.lenses] == 1
     local = np.split(model.in_camera(cameras, model.points[points])[order], support.cumsum())
     for row in np.flatnonzero(sound):
         lens, size = model.intrinsics[row], views[model.photos[row]].size
-        sound[row] = is_real_lens(lens, size) and is_determined(local[row], lens[0], alone[row])
+        sound[row] = (
+            shares[row] > least_share(support[row], size, 0.5)
+            and is_real_lens(lens, size)
+            and is_determined(local[row], lens[0], alone[row])
+        )
     return sound | ~doubted

@@ -15,28 +15,23 @@ _ROWS_AT_ONCE = 256
 _COARSE_FEATURES = 900
 _ANGLE_TOLERANCE = 20
 """How far a match may turn from its pair's roll, in 256ths of a turn."""
+_GRAPH = (
+    b"\x08\x08:"
+    b'Z\n&\n\x04left\n\x05right\x12\x08products"\rMatMulInteger\x12\x01gZ\x0c\n\x04left\x12\x04\n\x02\x08\x02Z\r\n\x05right\x12\x04\n\x02\x08\x03'
+    b"b\x10\n\x08products\x12\x04\n\x02\x08\x06B\x04\n\x00\x10\r"
+)
+"""ONNX for int32 products = MatMulInteger(uint8 left, int8 right).
+
+NumPy has no fast product of 8-bit matrices. Importing `onnx` to write this would take each worker
+as long as matching fifty pairs.
+"""
 
 
 @cache
 def _multiplier() -> onnxruntime.InferenceSession:
-    """Return a graph of one node: NumPy has no fast product of 8-bit matrices."""
-    from onnx import TensorProto, helper
-
-    graph = helper.make_graph(
-        [helper.make_node("MatMulInteger", ["left", "right"], ["products"])],
-        "products",
-        [
-            helper.make_tensor_value_info("left", TensorProto.UINT8, [None, None]),
-            helper.make_tensor_value_info("right", TensorProto.INT8, [None, None]),
-        ],
-        [helper.make_tensor_value_info("products", TensorProto.INT32, [None, None])],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
+    return onnxruntime.InferenceSession(_GRAPH, options, providers=["CPUExecutionProvider"])
 
 
 def match_coarsely(first: Features, second: Features) -> NDArray[np.intp]:

@@ -64,7 +64,9 @@ def _estimate(
     errors = np.linalg.norm(project(local, lens) - xy, axis=1)
     inliers = (errors < _MAX_PX) & (local[:, 2] > 0)
     count = len(np.unique(xy[inliers], axis=0))
-    if count < max(MIN_POINTS, least_share(count, _LEAST_SHARE) * len(np.unique(xy, axis=0))):
+    if count < max(
+        MIN_POINTS, least_share(count, view.size, _LEAST_SHARE) * len(np.unique(xy, axis=0))
+    ):
         return None, 0
     if not (is_real_lens(lens, view.size) and is_determined(local[inliers], lens[0], unknown)):
         return None, 0
