@@ -59,10 +59,13 @@ def stamped_matches(
         # Two zoomed views of one subject line up too, but never as exactly as a stamp does.
         if exact.sum() < max(_FEWEST_STAMPED, 0.4 * (lengths < 2 * OVERLAY_PX).sum()):
             continue
-        if correlation(first, second, placing) < 0.95:
-            # The picture behind a stamp shifts its coarser features; a tiled one also repeats.
-            beside = _count_within(a, a[exact], _STAMP_REACH_PX) > 0
-            stamped |= (lengths < 2 * OVERLAY_PX) | (beside & (lengths < _STAMP_REACH_PX))
+        # A bold stamp can outweigh a faint picture, whose own matches then give it away.
+        if (lengths > 2 * OVERLAY_PX).mean() > 0.2 or correlation(first, second, placing) < 0.95:
+            # The picture behind a stamp shifts its coarser features, its letters match each
+            # other, and a tiled one repeats.
+            apart = np.maximum(*(KDTree(xy[exact]).query(xy)[0] for xy in (a, b)))
+            stamped |= (lengths < 2 * OVERLAY_PX) | (apart < _STAMP_REACH_PX / 2)
+            stamped |= np.maximum(apart, lengths) < _STAMP_REACH_PX
             stamped |= _is_repeated(gaps)
     return stamped
 
@@ -80,12 +83,11 @@ def is_only_shifted(first: Features, second: Features, a: NDArray, b: NDArray) -
 
 def _is_repeated(gaps: NDArray) -> NDArray[np.bool_]:
     """Return which shifts recur exactly, and stand apart from the smooth spread of a scene's."""
-    same, near = (_count_within(gaps, gaps, radius) for radius in (OVERLAY_PX, 5 * OVERLAY_PX))
+    same, near = (
+        KDTree(gaps).query_ball_point(gaps, radius, return_length=True)
+        for radius in (OVERLAY_PX, 5 * OVERLAY_PX)
+    )
     return (same > 2) & (same > 0.7 * near)
-
-
-def _count_within(asked: NDArray, others: NDArray, radius: float) -> NDArray[np.intp]:
-    return KDTree(others).query_ball_point(asked, radius, return_length=True)
 
 
 def _is_anchored(overlay: NDArray, first_size: NDArray, second_size: NDArray) -> bool:

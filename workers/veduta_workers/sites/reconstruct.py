@@ -130,6 +130,8 @@ def _is_better(rival: Model, models: list[Model], views: Views, matches: Matches
     if not models:
         return bool(theirs >= 0.85)
     ours = np.concatenate([agreement(model, views, matches) for model in models]).mean()
+    if len(rival) > 2.5 * len(models[0]):
+        ours = min(ours, 0.8)  # Fragments agree well because they leave the hard pairs out.
     joins_cleanly = len(rival) > len(models[0]) and theirs > 0.95
     gain = explained(rival) / sum(explained(model) for model in models)
     return bool(theirs > ours - 0.02 and gain > (0.99 if joins_cleanly else 1.1))

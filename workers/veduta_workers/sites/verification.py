@@ -59,7 +59,7 @@ def verify_pair(first: Features, second: Features) -> Pair:
     stamped = stamped_matches(first, second, a, b, overlay)
     matches = matches[~stamped][_epipolar_inliers(a[~stamped], b[~stamped])]
     # What is left of a stamp agrees with some epipolar geometry too.
-    if len(matches) < MIN_MATCHES + min(stamped.sum() / 3, MIN_MATCHES):
+    if len(matches) < MIN_MATCHES + min(stamped.sum() / 3, MIN_MATCHES / 2):
         return Pair()
     a, b = _ends(first, second, matches)
     if is_only_shifted(first, second, a, b):
