@@ -14,9 +14,9 @@ from PIL import Image
 from playwright.sync_api import Browser, Page, Route
 
 from benchmarks.browser import DESKTOP, Server, chromium, give, serving, settle
+from benchmarks.retrieval import psb
 from benchmarks.table import Row, main
 from benchmarks.web_crowd import CAMERAS, crowded_site
-from veduta import Veduta
 from veduta.web.plans import MOST_POINTS
 
 _CLIENTS, _LOAD_S = 8, 60
@@ -51,9 +51,7 @@ _MOVE = """async (zooms) => {
 
 
 def measure(data: Path, work: Path) -> list[Row]:
-    store = work / "store-psb"
-    Veduta(store, "").meshes().index(data / "meshes/psb")
-    with serving(store) as server:
+    with serving(Path(psb(data, work).veduta.settings.store)) as server:
         with chromium() as browser:
             rows = drops(browser, server, data)
         rows += load(server, data)
@@ -136,7 +134,7 @@ def crowd(browser: Browser, url: str) -> list[Row]:
 
 def _drop(page: Page, server: Server, picture: bytes) -> list[float]:
     page.goto("about:blank")
-    page.goto(f"{server.url}#/search")
+    page.goto(f"{server.url}#/search/meshes")
     settle(page)
     give(page, {"photo.jpg": picture})
     return page.evaluate(_AWAIT_HITS)

@@ -40,7 +40,7 @@ export const facts = (rows) =>
     rows.filter((row) => row?.[1]).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
   );
 
-/** A picture that fades in, over a shimmer. */
+/** A picture that shows once it is whole. */
 export function picture(src, { alt = "", lazy = true } = {}) {
   const done = ({ target }) => target.classList.add("is-loaded");
   return h("img.fade", {
