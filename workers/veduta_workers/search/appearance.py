@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from veduta_workers.search.clues import Clue
 from veduta_workers.search.forms import form_of
 from veduta_workers.search.index import MeshIndex
-from veduta_workers.search.vectors import STEP, form_direction, greatest, unit
+from veduta_workers.search.vectors import FORM_SHARE, STEP, form_direction, greatest, unit
 from veduta_workers.shapes.halves import in_halves
 
 SHORTLIST = 2048
@@ -16,12 +16,14 @@ COMPARED = 256
 """How many are compared view by view."""
 _QUERY_CENTRING = 0.4
 """A query is no grey view, so only this share of the views' centre is taken from it."""
-_PLAINNESS = 0.3
+_PLAINNESS = 0.2
 _SPREAD_TEMPERATURE = 0.12
 _PASSED_ON, _STEPS = 0.95, 15
-_RIVAL = 10
+_RIVAL = 5
 """A view stands out by as much as it beats that of the model in this place."""
 _STANDING_OUT = 3.0
+_SAME_MESH = 0.1
+"""Times the logarithm of two meshes' difference, so that a copy beats any other of its kind."""
 _NATS = 50.0
 """The log-likelihood that a cosine of 1 is worth."""
 
@@ -48,11 +50,11 @@ class Likeness:
     def log_likelihood(self, models: NDArray[np.int64]) -> NDArray[np.float32]:
         """Return a value for each of some models, up to a constant."""
         score = self._of_kind(models)
-        if not self._is_words:
-            close = greatest(self.rough[models], COMPARED)
-            looks = unit(self._index.columns.take("looks", models[close]) - self._learnt["centre"])
-            extra = self._of_mesh(models[close], looks) if self._mesh else self._of_view(looks)
-            score[close] += extra
+        if self._is_words:  # They may name a small kind that lies beside a large one.
+            return _NATS * (score + self.rough[models])
+        close = greatest(self.rough[models], COMPARED)
+        looks = unit(self._index.columns.take("looks", models[close]) - self._learnt["centre"])
+        score[close] += self._of_mesh(models[close], looks) if self._mesh else self._of_view(looks)
         return _NATS * score
 
     def _of_kind(self, models: NDArray[np.int64]) -> NDArray[np.float32]:
@@ -75,8 +77,9 @@ class Likeness:
         cosines = looks @ unit(self._mesh["looks"] - self._learnt["centre"]).T
         paired = (cosines.max(axis=1) + cosines.max(axis=2)).mean(axis=1) / 2
         forms = form_direction(self._index.columns.take("form", models), self._learnt)
-        alike = 0.8 * paired + 0.2 * forms @ form_direction(form_of(self._mesh), self._learnt)
-        extra = -0.1 * np.log(1.002 - np.minimum(alike, 1))
+        formed = forms @ form_direction(form_of(self._mesh), self._learnt)
+        unlike = np.maximum(1 - (1 - FORM_SHARE) * paired - FORM_SHARE * formed, 0)
+        extra = -_SAME_MESH * np.log(unlike + 0.002)
         return extra - extra.min()
 
 

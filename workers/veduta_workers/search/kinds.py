@@ -24,8 +24,9 @@ _MODELS_A_NEIGHBOUR = 20
 """A small collection has fewer neighbours a model, or each would be blended with most others."""
 _ONE_WAY = 0.3
 """The weight of a link that only one of its ends would make."""
-_SELF = 0.05
-_BLEND, _HOPS = 0.7, 2
+_SELF, _SELF_AMONG_FEW = 0.05, 100
+"""A model's link to itself. In a small collection few models have others of their kind."""
+_BLEND = 0.7
 
 
 def reduce(columns: Columns) -> Arrays:
@@ -64,7 +65,8 @@ def _half_whitening(directions: NDArray[np.float32]) -> NDArray[np.float32]:
 def _graph(columns: Columns, learnt: Arrays) -> sparse.csr_array:
     """Return the chance of a step from each model to each other, shape (models, models)."""
     size = len(columns)
-    links = sparse.eye_array(size, dtype=np.float32, format="csr") * _SELF
+    own = _SELF + (_SELF_AMONG_FEW / size) ** 2
+    links = sparse.eye_array(size, dtype=np.float32, format="csr") * own
     if count := min(_NEIGHBOURS, size // _MODELS_A_NEIGHBOUR):
 
         def points(models: slice) -> NDArray[np.float32]:
@@ -82,10 +84,8 @@ def _graph(columns: Columns, learnt: Arrays) -> sparse.csr_array:
 def _blended(graph: sparse.csr_array, kinds: NDArray[np.float16]) -> Arrays:
     """A model that is plainly some other thing is a worse guess: `plainness` says how plainly."""
     for start in range(0, DIMENSIONS, 32):
-        own = blend = kinds[:, start : start + 32].astype(np.float32)
-        for _ in range(_HOPS):
-            blend = _BLEND * (graph @ blend) + (1 - _BLEND) * own
-        kinds[:, start : start + 32] = blend
+        own = kinds[:, start : start + 32].astype(np.float32)
+        kinds[:, start : start + 32] = _BLEND * (graph @ own) + (1 - _BLEND) * own
     packed, plainness = np.empty(kinds.shape, np.int8), np.empty(len(kinds), np.float32)
     for block in _blocks(len(kinds)):
         directions = unit(kinds[block].astype(np.float32))

@@ -18,17 +18,18 @@ from veduta_workers.search.vectors import greatest
 
 MOST_OUTLINED = 20_000
 """Among more candidates than this, only those that look most alike have their outlines compared."""
-_FINALISTS = 12
-"""For each clue, up to two, so many models are fitted with care."""
-_CHANCE_FIT = 0.02
+_OUTLINED = 256
+_FINALISTS = 16
+"""So many models are fitted with care; twice as many where several clues must agree."""
+_CHANCE_FIT = 0.025
 """The error at which a fit starts to say that this is the very model."""
 _FIT_SHARPNESS = 6
 _TRACED_FIT = 0.009
 """The error under which a bare outline was traced from a model, rather than drawn freely."""
-_TRACED_APPEARANCE = 0.15
+_TRACED_APPEARANCE = 0.3
 _EXACT_FIT = 0.006
 _STRAY_LOG_ODDS, _STRAY_SLOPE = -7.0, 0.1
-"""A clue may show something else, so past these odds it counts ever less against a model."""
+"""A picture may show something else, so past these odds it counts ever less against a model."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,10 @@ def rank(
     def log_posterior() -> NDArray[np.float64]:
         each = [w.log_posterior(models, look) for w, look in zip(witnesses, looks, strict=True)]
         if len(each) > 1:
-            each = [np.logaddexp(one, _STRAY_LOG_ODDS + _STRAY_SLOPE * one) for one in each]
+            each = [
+                np.logaddexp(one, _STRAY_LOG_ODDS + _STRAY_SLOPE * one) if clue.is_picture else one
+                for one, clue in zip(each, clues, strict=True)
+            ]
         return _normalised(prior + sum(each))
 
     finalists = models[greatest(log_posterior(), _FINALISTS * min(len(clues), 2))]
@@ -86,7 +90,7 @@ class _Witness:
         self.outline = None
         if clue.outline and clue.outline.confidence >= WHOLE:
             if len(candidates) > MOST_OUTLINED:
-                candidates = self.shortlist[: appearance.COMPARED]
+                candidates = self.shortlist[:_OUTLINED]
             self.outline = Evidence(index, clue.outline, candidates)
             fitting = candidates[greatest(-self.outline.errors[candidates], 4 * _FINALISTS)]
             self.shortlist = np.concatenate([self.shortlist, fitting])
