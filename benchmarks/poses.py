@@ -3,11 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from benchmarks.photo_runs import SURVEYED, emptied, ingest
-from benchmarks.pose_peer import run_peer
+from benchmarks.pose_peer import PeerRun, run_peer
 from benchmarks.pose_scores import Pose, auc, badly_placed, read_truth
 from benchmarks.table import Row, main
+from veduta_workers.sites.features import WORKING_PIXELS
 
 
 def measure(data: Path, work: Path) -> list[Row]:
@@ -23,11 +25,13 @@ def measure(data: Path, work: Path) -> list[Row]:
         name = f"{folder.name}, {len(list(images.iterdir()))} photos"
         theirs = _summary(peer.sites, truth, peer.cpu_s)
         rows.append(Row(name, summary, f"pycolmap: {theirs}", f"{peer.cpu_s / ours.cpu_s:.1f}x"))
-        seconds.append((ours.cpu_s, peer.cpu_s))
+        reduced = _at_our_resolution(images, work / "pycolmap" / f"{folder.name}-reduced.json")
+        seconds.append((ours.cpu_s, peer.cpu_s, (reduced or peer).cpu_s))
         peak_mb = max(peak_mb, ours.peak_mb)
         if folder.name in SURVEYED:
             surveyed.append((auc(ours.poses, truth), auc(peer.sites, truth)))
-    (our_s, peer_s), (our_auc, peer_auc) = np.sum(seconds, axis=0), np.mean(surveyed, axis=0)
+    our_s, peer_s, reduced_s = np.sum(seconds, axis=0)
+    our_auc, peer_auc = np.mean(surveyed, axis=0)
     return [
         *rows,
         Row(
@@ -42,7 +46,21 @@ def measure(data: Path, work: Path) -> list[Row]:
             f"pycolmap: {peer_s:.0f} s",
             f"{peer_s / our_s:.1f}x",
         ),
+        Row(
+            "The same, with the large photos reduced for the peer too",
+            f"{our_s:.0f} s",
+            f"pycolmap: {reduced_s:.0f} s",
+            f"{reduced_s / our_s:.1f}x",
+        ),
     ]
+
+
+def _at_our_resolution(images: Path, cache: Path) -> PeerRun | None:
+    """Run the peer again if a set's photos have over twice the pixels that Veduta works with."""
+    sizes = np.array([Image.open(path).size for path in images.iterdir()])
+    excess = np.median(sizes.prod(axis=1)) / WORKING_PIXELS
+    side = round(np.median(sizes.max(axis=1)) / np.sqrt(excess))
+    return run_peer(images, cache, side) if excess > 2 else None
 
 
 def _summary(sites: list[dict[str, Pose]], truth: dict[str, Pose], cpu_s: float) -> str:

@@ -1,6 +1,7 @@
 """What two photos have in common."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -8,6 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.photo_stamps import stamped
 from sites.album import features, picture, shot, turned
+from veduta.photos.graph import without_lookalikes
+from veduta_workers.sites.matching import match_coarsely
+from veduta_workers.sites.signature import SignatureIndex, signature
 from veduta_workers.sites.verification import verify_pair
 
 
@@ -38,7 +42,7 @@ def test_matches_are_of_the_scene_and_not_of_a_watermark(placing):
 def test_a_watermark_does_not_link_two_places(placing, size):
     here, there = picture(shot(0)), picture(replace(shot(1, seed=1), size=size), seed=1)
     pair = verify_pair(features(stamped(here, placing)), features(stamped(there, placing)))
-    assert not len(pair.matches)
+    assert len(pair.matches) < 30  # The two squares' like arches give some; the mark, hundreds.
 
 
 def test_a_step_forward_with_the_subject_centred_is_no_watermark():
@@ -62,3 +66,33 @@ def test_turning_on_the_spot_gives_matches_but_no_depth():
     pair = verify_pair(features(picture(shot(0))), features(picture(turned(shot(0), 12))))
     assert len(pair.matches) > 100
     assert (pair.moved, pair.second_from_first) == (False, None)
+
+
+def test_matches_are_nearest_neighbours_by_exact_arithmetic():
+    a, b = features(picture(shot(0))), features(picture(shot(8)))
+    rows, columns = match_coarsely(a, b).T
+    products = a.descriptors[rows].astype(int) @ b.descriptors[:900].astype(int).T
+    assert len(rows) > 100
+    assert np.array_equal(products.argmax(axis=1), columns)
+
+
+def test_a_signature_is_nearest_to_a_view_of_its_own_place():
+    views = [(number, seed) for seed in (0, 1) for number in (0, 8, 5, 3)]
+    found = np.array([signature(features(picture(shot(*v), v[1])).descriptors) for v in views])
+    nearest = np.argsort(-SignatureIndex(found).similarities(found), axis=1)[:, 1]
+    assert (nearest // 4).tolist() == [seed for _, seed in views]
+
+
+@pytest.mark.parametrize(
+    ("within", "between", "other_photos", "joined"),
+    [(500, 30, 5, False), (500, 80, 5, True), (60, 30, 5, True), (500, 30, 2, True)],
+)
+def test_only_weak_pairs_between_two_firm_groups_are_taken_for_lookalikes(
+    within, between, other_photos, joined
+):
+    count = 5 + other_photos
+    matches = {
+        (a, b): within if (a < 5) == (b < 5) else between for a, b in combinations(range(count), 2)
+    }
+    firm = {pair: number for pair, number in matches.items() if number == within}
+    assert without_lookalikes(matches, count) == (matches if joined else firm)

@@ -39,8 +39,8 @@ def _share_lenses(model: Model, views: Views, retriangulated: Callable[[Model], 
     slack = 1.2 + 0.04 * np.minimum(np.bincount(groups)[groups], 12)
     allowed = slack * costs_of(model) + 0.02
     if (costs_of(shared) > allowed).any():
-        # A stray focal length gathers the stray matches that fit it, so choose them anew.
-        shared = adjust(retriangulated(shared))
+        # Free focal lengths gather stray matches that fit them, and hide a principal point's shift.
+        shared = _free_principal_points(adjust(retriangulated(shared)), views)
     worse = costs_of(shared) > allowed
     if not worse.any():
         return shared

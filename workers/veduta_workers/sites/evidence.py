@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from veduta_workers.sites.model import MIN_POINTS, Floats, Mask, Matches, Model, Views
+from veduta_workers.sites.model import MIN_PHOTOS, MIN_POINTS, Floats, Mask, Matches, Model, Views
 from veduta_workers.sites.triangulation import agreeing, links_within
 
 _AGREEMENT_PX = 3.0
@@ -39,6 +39,14 @@ def is_warped(model: Model, views: Views, matches: Matches) -> bool:
             ties[b if a in row else a] += len(rows)
     stranded = sum(count > 10 * MIN_POINTS for count in ties.values())
     return stranded > 0.15 * len(model) or agreement(model, views, matches).mean() < 0.7
+
+
+def is_slight(model: Model) -> bool:
+    """Whether a handful of photos has too few points or too little baseline to fix its depth."""
+    if len(model) > MIN_PHOTOS + 1:
+        return False
+    reach = np.linalg.norm(model.centers - model.centers.mean(axis=0), axis=1).max()
+    return bool(np.median(model.support()) < _ENOUGH_POINTS or reach < 0.05 * model.depth())
 
 
 def is_real_lens(intrinsics: Floats, size: Floats) -> bool:

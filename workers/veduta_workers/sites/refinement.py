@@ -7,7 +7,7 @@ import numpy as np
 from veduta_workers.sites.adjustment import adjust, strongest
 from veduta_workers.sites.calibration import calibrate, off_centre
 from veduta_workers.sites.crops import recentre_crops
-from veduta_workers.sites.evidence import well_founded
+from veduta_workers.sites.evidence import is_slight, well_founded
 from veduta_workers.sites.model import MIN_PHOTOS, Matches, Model, Views
 from veduta_workers.sites.triangulation import add_points
 
@@ -70,6 +70,6 @@ def _sound_part(model: Model, views: Views, matches: Matches) -> Model | None:
     while len(model) >= MIN_PHOTOS:
         sound = well_founded(model, views, matches)
         if sound.all():
-            return model
+            return None if is_slight(model) else model
         model = model.with_cameras(sound)
     return None
