@@ -27,6 +27,8 @@ _THREAD_VARIABLES = (
     "NUMBA_NUM_THREADS",
     "OPENCV_FOR_THREADS_NUM",
 )
+_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
+"""glibc would return SIFT's pyramid to the kernel after each photo: a quarter of SIFT's time."""
 _BETWEEN_TASKS_S = 3600
 """Before its first task a child may be downloading the encoder."""
 _LOOK_S = 0.25
@@ -43,9 +45,8 @@ class Slot:
 
     def __init__(self, settings: Settings, threads: int | None = 1) -> None:
         self._settings = settings
-        self._environment = os.environ | dict.fromkeys(
-            _THREAD_VARIABLES if threads else (), str(threads)
-        )
+        few_threads = dict.fromkeys(_THREAD_VARIABLES if threads else (), str(threads))
+        self._environment = _KEEP_FREED_MEMORY | os.environ | few_threads
         self._memory_bytes = settings.task_memory_bytes or 0.9 * memory_bytes()
         self._child: subprocess.Popen[bytes] | None = None
         self._answers: queue.SimpleQueue[str] = queue.SimpleQueue()
