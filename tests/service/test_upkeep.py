@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from pipeline.parts import index, published, write_parts
-from veduta import Veduta
+from veduta import Settings, Veduta
 from veduta.pipeline.claims import claimed
 from veduta_schemas.errors import BusyError, NotFoundError
 from veduta_workers.uploads import upload
@@ -97,3 +97,14 @@ def test_uploads_expire(meshes):
     os.utime(store.local_path(f"uploads/{old}"), (0, 0))
     meshes.veduta.gc()
     assert keys(meshes, "uploads/") == {f"uploads/{new}"}
+
+
+def test_runs_drop_their_local_copies_of_replaced_snapshots(s3_store, tmp_path):
+    meshes = Veduta(s3_store, "", settings=Settings(cache=tmp_path / "cache")).meshes()
+    for seed in range(2):
+        index(meshes, write_parts(tmp_path / "parts", [seed]))
+    for copy in tmp_path.glob("cache/segments/*/*"):
+        os.utime(copy, (0, 0))
+    index(meshes)
+    held = {copy.name[:64] for copy in tmp_path.glob("cache/segments/*/*") if copy.is_file()}
+    assert held == {segment.sha256 for segment in meshes.snapshot().manifest.every_segment()}

@@ -46,6 +46,7 @@ def read_state(store: Store, collection: str, cache: Path, verify: bool) -> Stat
             state.ledger = snapshot.ledger.to_dict() | state.ledger
         if not damaged:
             state.whole = snapshot
+            snapshot.segments.forget_all_but(manifest.every_segment())
             break
     if state.manifest and not state.is_intact:
         log.warning(
