@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from veduta.meshes.parts import write_parts
+from veduta.meshes.parts import MappedInTurn, write_parts
 from veduta.pipeline.job import Item, Job, Reduced
 from veduta.pipeline.run import Run
 from veduta_schemas.errors import UsageError
@@ -62,7 +62,7 @@ class MeshJob(Job):
 
     def reduce(self, run: Run, items: Sequence[Item], previous: Snapshot | None) -> Reduced:
         parts, rows = write_parts(run, [item.key for item in items], previous)
-        columns = Columns(list(map(run.read_segment, parts)), rows)
+        columns = Columns(MappedInTurn(run, parts), rows)
         ids = bytes.fromhex("".join(item.digest[: 2 * ID_BYTES] for item in items))
         table: Arrays = {"rows": rows, "ids": np.frombuffer(ids, np.uint8).reshape(-1, ID_BYTES)}
         made = {"models": table | pack_paths([item.paths for item in items]) | _facts(columns)}

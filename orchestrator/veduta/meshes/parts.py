@@ -1,6 +1,8 @@
 """Packing the models' descriptors into parts, which later snapshots share."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +18,20 @@ from veduta_workers.store.bundle import Bundle
 PART_MODELS = 4096
 
 
+class MappedInTurn(Sequence[Bundle]):
+    """Parts that stay mapped only while in use, so that a reduce holds few of them in memory."""
+
+    def __init__(self, run: Run, parts: Sequence[Segment]) -> None:
+        self._read = lru_cache(2)(lambda place: run.read_segment(parts[place]))
+        self._count = len(parts)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, place: Any) -> Any:
+        return self._read(place)
+
+
 def write_parts(
     run: Run, keys: Sequence[str], previous: Snapshot | None
 ) -> tuple[list[Segment], NDArray[np.int64]]:
@@ -28,7 +44,7 @@ def write_parts(
     rows: dict[str, int] = {}
     parts: list[Segment] = []
     start = 0
-    for part, held in _earlier_parts(previous):
+    for part, held in _earlier_parts(run, previous):
         used = {key: start + row for row, key in enumerate(held) if key in wanted}
         if len(used.keys() - rows.keys()) > PART_MODELS // 2:
             parts.append(part)
@@ -42,11 +58,11 @@ def write_parts(
     return parts, np.array([rows[key] for key in keys], np.int64)
 
 
-def _earlier_parts(previous: Snapshot | None) -> Iterator[tuple[Segment, list[str]]]:
+def _earlier_parts(run: Run, previous: Snapshot | None) -> Iterator[tuple[Segment, list[str]]]:
     if previous:
         for name in MeshSummary.model_validate(previous.manifest.summary).parts:
-            held = [key.tobytes().hex() for key in previous.segment(name)["key"]]
-            yield previous.manifest.segments[name], held
+            part = previous.manifest.segments[name]
+            yield part, [key.tobytes().hex() for key in run.read_segment(part)["key"]]
 
 
 def _stack(run: Run, keys: Sequence[str]) -> Bundle:
