@@ -42,7 +42,13 @@ def offsets(a: NDArray[np.float32], b: NDArray[np.float32], overlay: NDArray) ->
 
 
 def is_copy(a: NDArray[np.float32], b: NDArray[np.float32], overlay: NDArray) -> bool:
-    return bool(np.quantile(offsets(a, b, overlay), 0.8) < 0.8 * max(overlay[0], 1))
+    gaps = offsets(a, b, overlay) / max(overlay[0], 1)
+    return bool(np.quantile(gaps, 0.8) < _STAMP_PX and not _many_moved(gaps))
+
+
+def _many_moved(gaps: NDArray) -> bool:
+    """A bold stamp can outweigh a faint picture, whose own matches then give it away."""
+    return bool((gaps > 3 * OVERLAY_PX).sum() > min(0.2 * len(gaps), 20 + 0.03 * len(gaps)))
 
 
 def stamped_matches(
@@ -51,7 +57,7 @@ def stamped_matches(
     """Return which matches are a stamp's: they stay in place while the picture changes."""
     stamped, stretch = np.zeros(len(a), bool), second.size / first.size
     placings = [(b - stretch * a, np.array([stretch.mean(), 0, 0]))]
-    if _is_anchored(overlay, first.size, second.size):
+    if not np.allclose(stretch, 1) and _is_anchored(overlay, first.size, second.size):
         placings.append((b - overlay[0] * a - overlay[1:], overlay))
     for gaps, placing in placings:
         lengths = np.linalg.norm(gaps, axis=1)
@@ -59,8 +65,7 @@ def stamped_matches(
         # Two zoomed views of one subject line up too, but never as exactly as a stamp does.
         if exact.sum() < max(_FEWEST_STAMPED, 0.4 * (lengths < 2 * OVERLAY_PX).sum()):
             continue
-        # A bold stamp can outweigh a faint picture, whose own matches then give it away.
-        if (lengths > 2 * OVERLAY_PX).mean() > 0.2 or correlation(first, second, placing) < 0.95:
+        if _many_moved(lengths) or correlation(first, second, placing) < 0.95:
             # The picture behind a stamp shifts its coarser features, its letters match each
             # other, and a tiled one repeats.
             apart = np.maximum(*(KDTree(xy[exact]).query(xy)[0] for xy in (a, b)))
@@ -94,8 +99,6 @@ def _is_anchored(overlay: NDArray, first_size: NDArray, second_size: NDArray) ->
     """Whether the overlay keeps a corner, an edge's middle or the centre in place, as stamps do."""
     anchors = np.array([[0], [0.5], [1]])
     drift = np.abs(overlay[0] * anchors * first_size + overlay[1:] - anchors * second_size)
-    if np.allclose(first_size, second_size):
-        return False  # Only a stamp that has not moved at all, which is looked for anyway.
     return bool((drift.min(axis=0) < 0.015 * second_size).all())
 
 
