@@ -24,11 +24,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for _module in _MODULES:
-    try:
-        app.add_typer(importlib.import_module(f"veduta.cli.{_module}").commands)
-    except ModuleNotFoundError as _absent:
-        if _absent.name != f"veduta.cli.{_module}":
-            raise
+    app.add_typer(importlib.import_module(f"veduta.cli.{_module}").commands)
 
 
 class _Notes(logging.Handler):
