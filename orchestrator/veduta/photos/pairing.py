@@ -1,6 +1,6 @@
 """The pairs round: choose a bounded number of pairs for each new photo, and have them matched."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.spatial import KDTree
 
-from veduta.photos.graph import Edge, Graph, Tie, edge, groups, neighbours
+from veduta.photos.graph import SURE_MATCHES, Edge, Graph, Tie, edge, groups, neighbours
 from veduta.pipeline.run import Run, Work
 from veduta_schemas.mapping import PhotoFacts
 from veduta_workers.sites.signature import SignatureIndex
@@ -23,6 +23,8 @@ _LINKS = 7
 _FEW_LINKS = 4
 _FEWEST_VOTES = 6
 _STRONG = 30
+_WAYS_OUT = 250
+"""How many candidates outside itself a component screens in each wave."""
 
 
 def pair_work(keys: Sequence[str], edges: Iterable[Edge]) -> list[Work]:
@@ -54,8 +56,11 @@ class Pairing:
         self._match(graph, {e for photo in new for e in self._best(graph, photo)[:_LINKS]})
         for _ in range(2):
             links = neighbours(graph, len(self._keys))
-            group = groups((e for e, tie in graph.items() if tie.matches >= _STRONG), len(links))
-            self._screen({p: _further(p, similar[p], links, group) for p in new})
+            group = groups(
+                (e for e, tie in graph.items() if tie.matches >= SURE_MATCHES), len(links)
+            )
+            sizes = Counter(group)
+            self._screen({p: self._further(p, similar[p], links, group, sizes) for p in new})
             self._match(graph, {e for p in new for e in self._wanted(graph, p, links, group)})
 
     def _most_similar(self, new: Sequence[int], usable: Sequence[int]) -> dict[int, list[int]]:
@@ -92,6 +97,21 @@ class Pairing:
         ranked = sorted(votes, key=lambda other: (-votes[other], other))
         pairs = (edge(photo, other) for other in ranked if votes[other] >= _FEWEST_VOTES)
         return [pair for pair in pairs if pair not in graph]
+
+    def _further(
+        self,
+        photo: int,
+        similar: list[int],
+        links: list[dict[int, int]],
+        group: list[int],
+        sizes: Counter[int],
+    ) -> list[int]:
+        """Return more candidates for a photo, now that some of its links are known."""
+        if _is_lonely(photo, links):
+            return _second_hand(photo, links) + similar
+        unseen = (other for other in similar if other not in self._votes[photo])
+        outside = [other for other in unseen if group[other] != group[photo]]
+        return _second_hand(photo, links) + outside[: 1 + _WAYS_OUT // sizes[group[photo]]]
 
     def _wanted(
         self, graph: Graph, photo: int, links: list[dict[int, int]], group: list[int]
@@ -138,16 +158,6 @@ class Pairing:
         count, ends = len(self._keys), np.array(edges, np.int32).reshape(-1, 2).T
         graph = coo_array((np.ones(len(edges)), tuple(ends)), shape=(count, count))
         return np.argsort(reverse_cuthill_mckee(graph.tocsr())).tolist()
-
-
-def _further(
-    photo: int, similar: list[int], links: list[dict[int, int]], group: list[int]
-) -> list[int]:
-    """Return more candidates for a photo, now that some of its links are known."""
-    if _is_lonely(photo, links):
-        return _second_hand(photo, links) + similar
-    outside = [other for other in similar if group[other] != group[photo]]
-    return _second_hand(photo, links) + outside[:4]
 
 
 def _is_lonely(photo: int, links: list[dict[int, int]]) -> bool:
