@@ -1,5 +1,7 @@
 """The `veduta` command. Its modules import nothing heavy until a command runs."""
 
+import atexit
+import gc
 import importlib
 import logging
 import signal
@@ -34,6 +36,8 @@ class _Notes(logging.Handler):
 
 def main() -> None:
     """Exit with 0 when done, 3 if some files failed, 2 on wrong usage, 1 if nothing was done."""
+    gc.set_threshold(100_000)  # Importing numba makes many objects, and no garbage.
+    atexit.register(gc.freeze)  # Spares the collection at exit.
     logging.basicConfig(handlers=[_Notes()], level=logging.WARNING)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
