@@ -50,7 +50,7 @@ def test_neighbours_are_of_one_kind_and_blending_draws_them_together():
 def test_neighbours_agree_with_comparing_every_pair(monkeypatch, most_exact, recall):
     monkeypatch.setattr(neighbours, "_MOST_EXACT", most_exact)
     monkeypatch.setattr(neighbours, "_BLOCK", 700)
-    points = clustered(3000, 150, 32, 1)[0]
+    points = clustered(3000, 150, 35, 1)[0]
     found, cosines = neighbours.nearest(lambda some: points[some], len(points), 5)
     pairs = points @ points.T - 2 * np.eye(len(points))
     truly = np.take_along_axis(pairs, found, axis=1)
