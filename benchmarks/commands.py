@@ -12,16 +12,14 @@ _RUNS = 30
 
 def measure(data: Path, work: Path) -> list[Row]:
     store, photo = psb(data, work).veduta.settings.store, photos_in(data, 1)[0]
+
+    def run(line):
+        words = (photo if word == "PHOTO" else word for word in line.split())
+        timed("-m", "veduta", *words, VEDUTA_STORE=store)
+
     return [
-        Row(
-            f"veduta {' '.join(words).replace(str(photo), 'PHOTO')}",
-            percentiles(
-                wall_seconds(
-                    lambda w: timed("-m", "veduta", *w, VEDUTA_STORE=store), [words] * _RUNS
-                )
-            ),
-        )
-        for words in (["--help"], ["status"], ["search", str(photo), "--method", "silhouette"])
+        Row(f"veduta {line}", percentiles(wall_seconds(run, [line] * _RUNS)))
+        for line in ("--help", "status", "search PHOTO --method silhouette")
     ]
 
 

@@ -12,6 +12,8 @@ from inputs.solids import FACES, OUTLINE, VERTICES
 from pipeline.parts import index, write, write_parts
 from veduta import Veduta
 from veduta.meshes.batch import read_batch
+from veduta.meshes.evaluation.labels import Member, read_queries
+from veduta_workers.search.index import MeshIndex
 
 
 @pytest.fixture(scope="module")
@@ -104,3 +106,24 @@ def test_show_and_plot_draw_pictures(meshes, cli, tmp_path):
     assert listed.splitlines()[1].endswith("shelf é/BRACKET.STL")
     for name in ("BRACKET-views.png", "hits.png"):
         assert (np.array(Image.open(tmp_path / name).convert("L")) < 170).mean() > 0.03
+
+
+@pytest.mark.parametrize("between", [",", ";", "\t"])
+def test_labels_are_the_same_however_a_spreadsheet_saved_them(meshes, tmp_path, between):
+    rows = [
+        "File|Relevant ",
+        "q\\a.png|shelf é\\BRACKET.STL",
+        "|",
+        " ",
+        "b.png|odd parts",
+        "c.png|x y",
+    ]
+    text = "\n".join(["", *rows, "|"]).replace("|", between)
+    (tmp_path / "q.csv").write_text(text, "utf-8-sig", newline="\r\n")
+    found = meshes.snapshot().opened(MeshIndex)
+    classes = [
+        Member(model, name, "all") for model, name in enumerate(["odd parts", "parts", "x", "y"])
+    ]
+    questions = read_queries(found, tmp_path / "q.csv", classes)
+    assert [one.relevant for one in questions] == [{found.find("BRACKET.STL")}, {0}, {2, 3}]
+    assert questions[0].file == tmp_path / "q" / "a.png"

@@ -66,10 +66,12 @@ def read_queries(index: MeshIndex, path: PathLike, members: Iterable[Member]) ->
         if not (file or text):
             raise InputError(f"{shown(str(path))}: query {number} has neither `file` nor `text`")
         relevant = _named(index, model) if model else set()
-        for word in row.get("relevant", "").split():
-            relevant |= of_class.get(word) or _named(index, word)
+        cell = row.get("relevant", "")
+        # One name may hold spaces, so the cell is tried whole before it is split.
+        for name in [cell] if cell in of_class or _named(index, cell) else cell.split():
+            relevant |= of_class.get(name) or _named(index, name)
         group, label = row.get("kind") or "all", row.get("class") or row.get("relevant") or model
-        where = Path(path).parent / file if file else None
+        where = Path(path).parent / file.replace("\\", "/") if file else None
         questions.append(
             Question(file or str(text), group, label, frozenset(relevant), where, text)
         )
@@ -78,7 +80,7 @@ def read_queries(index: MeshIndex, path: PathLike, members: Iterable[Member]) ->
 
 def _named(index: MeshIndex, name: str) -> set[int]:
     try:
-        return {index.find(name)}
+        return {index.find(name.replace("\\", "/"))} if name else set()
     except NotFoundError:
         return set()
 
@@ -92,21 +94,25 @@ def _is_cla(path: PathLike) -> bool:
 
 
 def _rows(path: PathLike) -> list[dict[str, str]]:
+    text = read_text(path).lstrip()
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)
     try:
-        rows = list(csv.DictReader(io.StringIO(read_text(path), newline=""), restval=""))
+        reader = csv.DictReader(io.StringIO(text, newline=""), restval="", delimiter=delimiter)
+        rows = [{k.strip().lower(): v.strip() for k, v in row.items() if k} for row in reader]
     except csv.Error as error:
         raise InputError(f"{shown(str(path))}: is not CSV ({error})") from None
-    if not rows:
+    if not (rows := [row for row in rows if any(row.values())]):
         raise InputError(f"{shown(str(path))}: has no rows under its header")
-    return [
-        {key.strip().lower(): value.strip() for key, value in row.items() if key} for row in rows
-    ]
+    return rows
 
 
 def _labelled(path: PathLike) -> Iterator[tuple[str, str, str]]:
     for row in _rows(path):
         if not {"file", "class"} <= row.keys():
-            raise InputError("needs the columns `file` and `class`, or for queries `relevant`")
+            raise InputError(
+                "needs the columns `file` and `class`, or for queries `relevant`; "
+                f"its first line has {', '.join(row)}"
+            )
         if row["file"] and row["class"]:
             yield row["file"], row["class"], row.get("split") or "all"
 
