@@ -5,14 +5,17 @@ import json
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image, ImageDraw
 
 from benchmarks.mesh_files import WRITERS
 from inputs.solids import FACES, OUTLINE, VERTICES
 from pipeline.parts import index, write, write_parts
 from veduta import Veduta
+from veduta.figures import save_figure
 from veduta.meshes.batch import read_batch
 from veduta.meshes.evaluation.labels import Member, read_queries
+from veduta_schemas.errors import UsageError
 from veduta_workers.search.index import MeshIndex
 
 
@@ -127,3 +130,13 @@ def test_labels_are_the_same_however_a_spreadsheet_saved_them(meshes, tmp_path, 
     questions = read_queries(found, tmp_path / "q.csv", classes)
     assert [one.relevant for one in questions] == [{found.find("BRACKET.STL")}, {0}, {2, 3}]
     assert questions[0].file == tmp_path / "q" / "a.png"
+
+
+@pytest.mark.parametrize("suffix", [".png", ".JPG", ".svg", ".pdf"])
+def test_a_plot_replaces_a_plot_and_never_a_photo(tmp_path, suffix):
+    for _ in range(2):
+        save_figure(Figure(), tmp_path / f"plot{suffix}")
+    (tmp_path / f"photo{suffix}").write_bytes(PICTURES["cmyk.jpg"])
+    with pytest.raises(UsageError, match="not a plot"):
+        save_figure(Figure(), tmp_path / f"photo{suffix}")
+    assert (tmp_path / f"photo{suffix}").read_bytes() == PICTURES["cmyk.jpg"]

@@ -191,7 +191,8 @@ def export(
     store: shared.Store = None,
 ) -> None:
     """Write a site in other programs' formats, or as a page to share."""
-    targets: dict[ExportFormat, Path | None] = {"colmap": colmap, "ply": ply, "geojson": geojson}
+    # GeoJSON goes first: a site without geotags refuses it, and then nothing has been written.
+    targets: dict[ExportFormat, Path | None] = {"geojson": geojson, "colmap": colmap, "ply": ply}
     if not (html or any(targets.values())):
         raise UsageError("say what to write: --html, --colmap, --ply or --geojson")
     photos = shared.connect(store).photos(collection)

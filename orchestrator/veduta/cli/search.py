@@ -68,6 +68,8 @@ def search(
     """Find models from photos, sketches, words or a mesh."""
     options: SearchOptions = {"text": text, "mesh": mesh, "like": like, "k": k, "method": method}
     options |= {"crop": _box(crop), "under": under, "size": size}
+    if words := next((one for one in images or () if not (one.suffix or one.exists())), None):
+        raise UsageError(f'there is no file {words}; to search by words, use --text "{words}"')
     meshes = shared.connect(store, broker).meshes(collection)
     if batch:
         if images or site or plot or no_wait:

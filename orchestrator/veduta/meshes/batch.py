@@ -28,7 +28,7 @@ class BatchLine(Record):
     k: int | None = None
     method: Method | None = None
     under: str | None = None
-    size: str | None = None
+    size: str | float | None = None
 
 
 def read_batch(

@@ -4,7 +4,7 @@ import io
 import math
 import textwrap
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Unpack
 
 import numpy as np
@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 from numpy.typing import NDArray
 
+from veduta.figures import save_figure
 from veduta.meshes.collection import MeshCollection
 from veduta.meshes.queries import Image, SearchOptions, make_query
 from veduta.pipeline.request import PathLike
-from veduta_schemas.errors import UsageError
 from veduta_schemas.meshes import SearchResult
 from veduta_workers.images import flatten
 from veduta_workers.search.pictures import render_png
@@ -66,10 +66,14 @@ def plot_search(
         words = textwrap.fill(textwrap.shorten(f'"{query.text}"', 120), 18)
         cells[-1].text(0.5, 0.5, words, ha="center", va="center", size=12, parse_math=False)
     cells = _cells(right.subplots(rows, _COLUMNS, squeeze=False))
+    # Only the stored thumbnail has a model's materials.
+    painted = meshes.snapshot().manifest.recipe["materials"]
     for place, (cell, hit) in enumerate(zip(cells, hits, strict=False), 1):
-        pixels = _pixels(meshes.picture(hit.id, hit.viewpoint.rotation))
-        _fill(cell, pixels, f"{place}. {_last(hit.path)}\n{hit.score:.3f}")
-    _save(figure, target)
+        png = (
+            meshes.thumbnail(hit.id) if painted else meshes.picture(hit.id, hit.viewpoint.rotation)
+        )
+        _fill(cell, _pixels(png), f"{place}. {_last(hit.path)}\n{hit.score:.3f}")
+    save_figure(figure, target)
 
 
 def plot_views(meshes: MeshCollection, model: PathLike, target: PathLike) -> None:
@@ -87,7 +91,7 @@ def plot_views(meshes: MeshCollection, model: PathLike, target: PathLike) -> Non
     _fill(first, _pixels(meshes.thumbnail(found.id)), "")
     for cell, mask, view in zip(cells, masks, views, strict=False):
         _fill(cell, np.where(mask[..., None], [43, 58, 85], 255), f"stands for {view.represents}")
-    _save(figure, target)
+    save_figure(figure, target)
 
 
 def _figure(columns: float, rows: float) -> Figure:
@@ -112,10 +116,3 @@ def _pixels(png: bytes) -> NDArray:
 def _last(path: str) -> str:
     name = PurePosixPath(path).name
     return name if len(name) <= 24 else f"{name[:12]}\N{HORIZONTAL ELLIPSIS}{name[-11:]}"
-
-
-def _save(figure: Figure, target: PathLike) -> None:
-    if Path(target).suffix.lower()[1:] not in figure.canvas.get_supported_filetypes():
-        raise UsageError(f"{target}: end a picture's name in .png, .jpg, .svg or .pdf")
-    Path(target).parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(target, dpi=110)

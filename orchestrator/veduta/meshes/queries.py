@@ -28,12 +28,12 @@ class SearchOptions(TypedDict, total=False):
     k: int
     method: Method | None
     under: PathLike | None
-    size: str | None
+    size: str | float | None
 
 
 def make_query(images: Sequence[Image], limits: Limits, **options: Unpack[SearchOptions]) -> Query:
     mesh, like, under = options.get("mesh"), options.get("like"), options.get("under")
-    crop = checked_crop(options.get("crop"))
+    crop, size = checked_crop(options.get("crop")), options.get("size")
     if crop and not images:
         raise UsageError("a crop needs a picture")
     return Query(
@@ -44,7 +44,7 @@ def make_query(images: Sequence[Image], limits: Limits, **options: Unpack[Search
         k=options.get("k", 10),
         method=options.get("method"),
         under=None if under is None else as_indexed(under),
-        size=options.get("size"),
+        size=None if size is None else str(size),
     )
 
 

@@ -119,6 +119,8 @@ class PhotoCollection(Collection):
 
         def change(old: PhotoOptions) -> PhotoOptions:
             entries = set(getattr(old, field))
+            if undo and entry not in entries:
+                raise UsageError(f"that {'pair' if other else 'photo'} is not excluded")
             return old.model_copy(
                 update={field: sorted(entries - {entry} if undo else entries | {entry})}
             )

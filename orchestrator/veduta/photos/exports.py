@@ -16,6 +16,9 @@ from veduta_workers.sites.model import Model
 def export_site(catalogue: Catalogue, site: Site, format: str, target: Path) -> None:
     if format not in _WRITERS:
         raise UsageError(f"there is no format {format}; choose from {', '.join(_WRITERS)}")
+    if target.exists() and target.is_dir() != (format == "colmap"):
+        wanted = "folder" if format == "colmap" else "file"
+        raise UsageError(f"{target} is there already, and is not a {wanted}")
     target.parent.mkdir(parents=True, exist_ok=True)
     _WRITERS[format](catalogue, site, target)
 

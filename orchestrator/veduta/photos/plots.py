@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image, ImageOps
 
+from veduta.figures import save_figure
 from veduta.photos.collection import PhotoCollection, Points
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.photos import Site
@@ -39,7 +40,7 @@ def plot_sites(photos: PhotoCollection, sites: Sequence[Site], target: Path) -> 
             title = f"{site.name or site.id}: {len(site.photos):,} photos"
             _draw_plan(plan, site, photos.points(site.id), _labels(site, 1), title)
             _draw_layers(tree, site, photos)
-        _save(figure, target)
+        save_figure(figure, target)
 
 
 def plot_comparison(photos: PhotoCollection, site: Site, target: Path) -> None:
@@ -60,7 +61,7 @@ def plot_comparison(photos: PhotoCollection, site: Site, target: Path) -> None:
         figure = Figure(figsize=(11, 10), layout="constrained")
         for axes, (name, labels) in zip(figure.subplots(2, 2).flat, found.items(), strict=True):
             _draw_plan(axes, site, cloud, labels, f"{name}: {labels.max() + 1} clusters")
-        _save(figure, target)
+        save_figure(figure, target)
 
 
 def _labels(site: Site, depth: int) -> Ints:
@@ -115,11 +116,3 @@ def _draw_layers(axes: Axes, site: Site, photos: PhotoCollection) -> None:
     sizes = " > ".join(f"{len(layer):,}" for layer in site.layers)
     axes.set(xlim=(0, width), ylim=(len(site.layers), 0), title=f"Layers of {sizes}")
     axes.set_axis_off()
-
-
-def _save(figure: Figure, target: Path) -> None:
-    formats = figure.canvas.get_supported_filetypes()
-    if target.suffix[1:].lower() not in formats:
-        raise UsageError(f"{target.name}: name the picture .png, .jpg, .svg or .pdf")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(target, dpi=110)

@@ -62,7 +62,10 @@ def list_source(source: Source, suffixes: frozenset[str], unread: frozenset[str]
     else:
         lister.walk()
     if reason := lister.listing.unseen.get(location):
-        raise UnavailableError(f"the source {shown(location)} {reason}; nothing was changed")
+        raise UnavailableError(
+            f"the source {shown(location)} {reason}; nothing was changed. "
+            "If an indexed source has moved, `veduta remove` takes its old name out"
+        )
     return lister.listing
 
 

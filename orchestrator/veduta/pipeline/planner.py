@@ -179,7 +179,7 @@ class Planner:
         """Stop when every worker refuses, or when no batch has succeeded for too long."""
         verb = "refuses the job" if outcome.state == "refused" else "failed"
         message = f"worker {outcome.worker} {verb}: {outcome.message}"
-        if outcome.worker not in self._unable:
+        if not any(last.message == outcome.message for last in self._unable.values()):
             log.warning("%s", message)
         self._unable[outcome.worker] = outcome
         self._troubled_since = self._troubled_since or sent_at

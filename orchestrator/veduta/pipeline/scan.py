@@ -68,6 +68,8 @@ class Scanner:
             if source.location not in listing.found:
                 self._drop_missing(scan, source, listing)
             self._take_changes(scan, listing, look_again)
+            if not (listing.found or source.keep_missing):
+                scan.warnings.append(f"{shown(source.location)} holds no {self._job.kind}")
             scan.seen.update(listing.found)
             for suffix, paths in listing.unread.items():
                 scan.unread[suffix] = sorted({*scan.unread.get(suffix, ()), *paths})

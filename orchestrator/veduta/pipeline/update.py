@@ -142,8 +142,16 @@ class Update:
             run.release_workers()
             with contextlib.suppress(UnavailableError), impatient():
                 run.clear_copies()
-        return self._report(scan, {file.path: file for file in contents.files}).model_copy(
-            update={"snapshot": number, "items": contents.indexed, "failed": contents.failed}
+        report = self._report(scan, {file.path: file for file in contents.files})
+        new = {shown(file.path) for file in contents.files if file.path not in (self._before or ())}
+        added = report.added - sum(failure.path in new for failure in contents.failed)
+        return report.model_copy(
+            update={
+                "snapshot": number,
+                "items": contents.indexed,
+                "added": added,
+                "failed": contents.failed,
+            }
         )
 
     def _describe(

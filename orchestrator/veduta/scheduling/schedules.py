@@ -3,6 +3,7 @@
 import builtins
 import logging
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from veduta.pipeline.request import PathLike, Request
@@ -13,6 +14,7 @@ from veduta_schemas.runs import RunReport
 from veduta_schemas.schedules import Schedule, ScheduleStatus, Tick
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.sources import Kind
+from veduta_workers.files import is_s3
 from veduta_workers.store import documents, manifests
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 R = TypeVar("R", bound=Record)
+log = logging.getLogger(__name__)
 _SCHEDULES, _TICKS = "schedules/", "ticks/"
 
 
@@ -72,6 +75,9 @@ class Schedules:
         self._check_fit(schedule, existing)
         if not self._store.create(_key(_SCHEDULES, name), documents.encode(schedule)):
             raise UsageError(f"there is a schedule named {name} already; remove it first")
+        for source in schedule.sources:
+            if not is_s3(source) and not Path(source).exists():
+                log.warning("warning: %s is not here; the scheduler must see it", shown(source))
         return self._describe(schedule)
 
     def list(self) -> builtins.list[ScheduleStatus]:

@@ -1,11 +1,11 @@
 """The parameters that several routes take, and the making of a query from an upload."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import PurePosixPath
 from typing import Annotated, TypeVar
 
-from fastapi import Depends, File, Form, Path, UploadFile
+from fastapi import Depends, File, Form, Path, Request, UploadFile
 from fastapi import Query as InUrl
 
 from veduta.meshes.queries import checked_crop
@@ -79,7 +79,17 @@ class _SearchForm:
         )
 
 
-SearchForm = Annotated[_SearchForm, Depends()]
+async def _whole_form(request: Request, form: Annotated[_SearchForm, Depends()]) -> _SearchForm:
+    """A misspelt field would otherwise be left out of the query in silence."""
+    known = [field.name for field in fields(form)]
+    if "json" in request.headers.get("content-type", ""):
+        raise UsageError("send a search as a form, not as JSON")
+    if unknown := sorted((await request.form()).keys() - set(known)):
+        raise UsageError(f"a search has no field {unknown[0][:50]}; it has {', '.join(known)}")
+    return form
+
+
+SearchForm = Annotated[_SearchForm, Depends(_whole_form)]
 
 
 def image_of(upload: UploadFile, crop: Box | None = None) -> QueryImage:

@@ -8,6 +8,7 @@ from pathlib import Path
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from veduta.figures import save_figure
 from veduta.pipeline.request import PathLike
 from veduta_schemas.errors import UsageError
 from veduta_schemas.evaluation import Curve
@@ -42,4 +43,4 @@ def plot_curves(curves: Iterable[Curve], target: PathLike) -> None:
     figure.legend(lines.values(), lines, loc="outside right upper", frameon=False)
     figure.supxlabel("Recall")
     figure.supylabel("Precision")
-    figure.savefig(target, dpi=100)
+    save_figure(figure, target)
