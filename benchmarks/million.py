@@ -31,7 +31,7 @@ from veduta_workers.store.bundle import Bundle
 SIZES = (100_000, 1_000_000)
 _MADE_UP = ("gist", "looks", "form")
 _TIMED, _CHECKED = 100, 20
-_EXACTLY_COMPARED = 50_000
+_EXACTLY_COMPARED = 20_000
 
 
 def mapped(path):
@@ -90,7 +90,7 @@ def snapshot_in(folder, size):
 
 
 def ask(folder, size, data):
-    """The exact ranking walks the whole graph, and compares the views of 50,000 models."""
+    """The exact ranking walks the whole graph, and compares the views of 20,000 models."""
     snapshot = snapshot_in(folder, size)
 
     def top_ten(photo):

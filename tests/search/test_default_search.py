@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from shapes.drawing import dark_on_white, encoded, photographed, strokes
 from veduta.demo.models import MODELS, write_models
 from veduta_schemas.errors import InputError
-from veduta_workers.search import appearance, ranking
+from veduta_workers.search import appearance, ranking, searcher
 from veduta_workers.shapes.clay import look_from
 
 THINGS = ("mug", "airplane", "office_chair", "gear", "teapot", "hammer", "dog", "car")
@@ -109,6 +109,12 @@ def test_filters_come_before_the_shortlists(meshes, photo, monkeypatch):
     assert sorted(names(seats)) == ["bench", "chair", "office_chair", "sofa", "stool"]
     small = meshes.search(picture, size="..100", k=100).results
     assert {hit.id for hit in small} == {each.id for each in meshes.models(size="..100").models}
+
+
+def test_releasing_mapped_rows_changes_no_answer(meshes, monkeypatch):
+    kept = meshes.search(like="mug.stl")
+    monkeypatch.setattr(searcher, "_MOST_KEPT_MAPPED", 0)
+    assert meshes.search(like="mug.stl") == meshes.search(like="mug.stl") == kept
 
 
 @pytest.mark.parametrize("count", [1, 2, 20])

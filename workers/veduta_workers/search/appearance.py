@@ -10,7 +10,7 @@ from veduta_workers.search.index import MeshIndex
 from veduta_workers.search.vectors import FORM_SHARE, STEP, form_direction, greatest, unit
 from veduta_workers.shapes.halves import in_halves
 
-SHORTLIST = 2048
+SHORTLIST = 8192
 """How many models share their likelihood with their neighbours."""
 COMPARED = 256
 """How many are compared view by view."""

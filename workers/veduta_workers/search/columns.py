@@ -1,5 +1,6 @@
 """The descriptors of all models, as columns that are split over memory-mapped parts."""
 
+import mmap
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -52,3 +53,9 @@ class Columns:
     def scan(self, measure: Callable[[Bundle], NDArray[Any]]) -> NDArray[Any]:
         """Apply a function that gives a value a row to every part; return a value a model."""
         return np.concatenate([measure(part) for part in self._parts])[self._rows]
+
+    def release(self) -> None:
+        """Stop counting the rows that were read as this process's memory. They stay readable."""
+        for held in {array.base for part in self._parts for array in part.arrays.values()}:
+            if isinstance(held, mmap.mmap):
+                held.madvise(mmap.MADV_DONTNEED)

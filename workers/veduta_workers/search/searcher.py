@@ -11,6 +11,9 @@ from veduta_workers.search.query import Query
 from veduta_workers.search.ranking import rank
 from veduta_workers.snapshot import Snapshot
 
+_MOST_KEPT_MAPPED = 100_000
+"""Each query reads other rows, so in time a process would hold all of a larger collection."""
+
 
 def search(snapshot: Snapshot, query: Query, limits: Limits) -> SearchResult:
     index = snapshot.opened(MeshIndex)
@@ -28,6 +31,8 @@ def search(snapshot: Snapshot, query: Query, limits: Limits) -> SearchResult:
                 ranking.models, ranking.scores, ranking.cam_from_model(), strict=True
             )
         ]
+    if method == "appearance" and len(index) > _MOST_KEPT_MAPPED:
+        index.columns.release()
     return SearchResult(snapshot=snapshot.manifest.id, method=method, results=hits)
 
 
