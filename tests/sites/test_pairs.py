@@ -85,7 +85,7 @@ def test_a_signature_is_nearest_to_a_view_of_its_own_place():
 
 @pytest.mark.parametrize(
     ("within", "between", "other_photos", "joined"),
-    [(500, 30, 5, False), (500, 80, 5, True), (60, 30, 5, True), (500, 30, 2, True)],
+    [(500, 60, 5, False), (500, 120, 5, True), (60, 30, 5, True), (500, 30, 2, True)],
 )
 def test_only_weak_pairs_between_two_firm_groups_are_taken_for_lookalikes(
     within, between, other_photos, joined

@@ -12,7 +12,7 @@ Edge = tuple[int, int]
 """Two places in the collection's list of photos, the lower first."""
 Overlay = tuple[float, float, float]
 
-SURE_MATCHES = 50
+_SURE_MATCHES = 100
 _GROUP_PHOTOS = 4
 
 
@@ -84,7 +84,7 @@ def without_lookalikes(matches: Mapping[Edge, int], count: int) -> dict[Edge, in
     for pair in sorted(matches, key=lambda pair: -matches[pair]):
         small, large = sorted((leader[photo] for photo in pair), key=lambda g: len(members[g]))
         usual = min(total[group] / len(members[group]) for group in (small, large))
-        weak = matches[pair] < min(SURE_MATCHES, 0.2 * usual)
+        weak = matches[pair] < min(_SURE_MATCHES, 0.2 * usual)
         if small != large and not (weak and len(members[small]) >= _GROUP_PHOTOS):
             for photo in members[small]:
                 leader[photo] = large

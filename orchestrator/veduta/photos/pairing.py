@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.spatial import KDTree
 
-from veduta.photos.graph import SURE_MATCHES, Edge, Graph, Tie, edge, groups, neighbours
+from veduta.photos.graph import Edge, Graph, Tie, edge, groups, neighbours
 from veduta.pipeline.run import Run, Work
 from veduta_schemas.mapping import PhotoFacts
 from veduta_workers.sites.signature import SignatureIndex
@@ -23,6 +23,8 @@ _LINKS = 7
 _FEW_LINKS = 4
 _FEWEST_VOTES = 6
 _STRONG = 30
+_FIRM = 50
+"""Pairs with this many matches make the components, from which ways out are sought."""
 _WAYS_OUT = 250
 """How many candidates outside itself a component screens in each wave."""
 
@@ -56,9 +58,7 @@ class Pairing:
         self._match(graph, {e for photo in new for e in self._best(graph, photo)[:_LINKS]})
         for _ in range(2):
             links = neighbours(graph, len(self._keys))
-            group = groups(
-                (e for e, tie in graph.items() if tie.matches >= SURE_MATCHES), len(links)
-            )
+            group = groups((e for e, tie in graph.items() if tie.matches >= _FIRM), len(links))
             sizes = Counter(group)
             self._screen({p: self._further(p, similar[p], links, group, sizes) for p in new})
             self._match(graph, {e for p in new for e in self._wanted(graph, p, links, group)})
