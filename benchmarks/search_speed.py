@@ -12,7 +12,7 @@ from benchmarks.processes import timed
 from benchmarks.retrieval import psb
 from benchmarks.table import Row, main
 
-_OUR_MESHES, _PEER_MESHES = 100, 12
+_OUR_MESHES, _PEER_MESHES = 300, 24
 _WARM_PHOTOS, _COLD_PHOTOS = 150, 20
 
 
