@@ -40,7 +40,7 @@ def compare(data: Path, folder: Path, method: str, source: Path) -> list[Row]:
         with workers(folder, count):
             celery[count] = index(source, method=method)
             assert json.loads(index(source, method=method).output)["computed"] == 0
-    pictures = sorted(path for path in (data / "queries").glob("*/*/*"))
+    pictures = sorted((data / "queries").glob("*/*/*"))[:: 1 if method == "silhouette" else 5]
     pairs = zip(rankings(Veduta(local_store), pictures), rankings(Veduta(), pictures), strict=True)
     same = sum(a == b for a, b in pairs)
     items = json.loads(local.output)["items"]

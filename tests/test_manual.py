@@ -73,7 +73,7 @@ def test_the_demo_finds_its_teapot_and_places_every_photo(demo, cli, tmp_path):
     assert "holds other files" in cli("demo", tmp_path, status=2).stderr
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.name)
 def test_a_pages_commands_work(page, home):
     site = Veduta().photos().site().id
     names = {"SITE": site, "fcff5a00": site, "north-1.jpg": "square0-002.jpg"}

@@ -23,7 +23,7 @@ _CHORE_TIMEOUT_S = 3600
 
 
 class QueryTasks:
-    """A query that kills the slot's child gets an error as its answer, and is not sent again."""
+    """A query that kills the slot's child twice gets an error as its answer."""
 
     def __init__(
         self, app: Celery, slot: Slot, leased: Callable[[str], AbstractContextManager[None]]
@@ -54,9 +54,15 @@ class QueryTasks:
         if len(body) > MOST_REQUEST_BYTES:
             limit = f"{len(body):,} bytes, past the limit of {MOST_REQUEST_BYTES:,}"
             return _failure(LimitError.code, f"the request has {limit}; send files as uploads")
+        deadline = time.monotonic() + timeout_s
         try:
             with self._using:
-                return json.loads(self._slot.ask(kind, body, timeout_s))
+                try:
+                    return json.loads(self._slot.ask(kind, body, timeout_s))
+                except ChildDiedError:  # One death is no proof that the query caused it.
+                    if time.monotonic() >= deadline:
+                        raise
+                    return json.loads(self._slot.ask(kind, body, timeout_s))
         except ChildDiedError as death:
             if self._slot.closed:  # The worker is leaving; the query goes to another.
                 threading.Event().wait()
