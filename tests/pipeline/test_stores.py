@@ -1,9 +1,13 @@
 """One contract for both stores, and the formats kept in them."""
 
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
+import urllib3
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -135,3 +139,21 @@ def test_a_ledger_finds_what_a_pack_holds(tmp_path, results):
     assert ledger.to_dict() == locations
     assert ledger.find("g" * 32) is None
     assert list(packs.read_all(store, map(ledger.find, results))) == list(results.values())
+
+
+def test_a_slow_link_carries_an_object_that_takes_longer_than_the_timeout():
+    received = []
+
+    class Slow(BaseHTTPRequestHandler):
+        def do_PUT(self):
+            for _ in range(int(self.headers["Content-Length"]) // 2**20):
+                received.append(len(self.rfile.read(2**20)))
+                time.sleep(0.03)
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Slow) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        http = s3._Http(timeout=urllib3.Timeout(connect=0.7, read=30), retries=False)
+        reply = http.request("PUT", f"http://127.0.0.1:{server.server_port}/", body=bytes(2**26))
+    assert (reply.status, sum(received)) == (200, 2**26)

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import urllib3
@@ -23,6 +23,20 @@ from veduta_workers.store.folder import SCRATCH
 T = TypeVar("T")
 _PAGE = 1000
 _PASSING_STATUSES = {408, 409, 429}
+_BLOCK_BYTES = 2**18
+_CONTENT_TYPE = "application/x-veduta"
+"""Given the default type, SeaweedFS gzips each object, which triples its work."""
+
+
+class _Http(urllib3.PoolManager):
+    """The connect timeout covers each whole write to a socket, so large bodies go in blocks."""
+
+    def urlopen(self, method: str, url: str, redirect: bool = True, **options: Any) -> Any:  # type: ignore[override]
+        if isinstance(body := options.get("body"), bytes) and len(body) > _BLOCK_BYTES:
+            options["headers"] = urllib3.HTTPHeaderDict(options["headers"])
+            options["headers"]["Content-Length"] = str(len(body))
+            options["body"] = io.BytesIO(body)
+        return super().urlopen(method, url, redirect, **options)
 
 
 class S3Store:
@@ -35,8 +49,11 @@ class S3Store:
         self._patience_s = patience_s
         self._service = f"{self.location} at {access.endpoint_url}"
         self._conditions_hold = False
-        self._http = urllib3.PoolManager(
-            timeout=urllib3.Timeout(connect=5, read=30), maxsize=16, retries=False
+        self._http = _Http(
+            timeout=urllib3.Timeout(connect=5, read=30),
+            maxsize=16,
+            retries=False,
+            blocksize=_BLOCK_BYTES,
         )
         self._client = _client(access, self._http)
 
@@ -72,6 +89,7 @@ class S3Store:
                 object_name=self._prefix + key,
                 data=io.BytesIO(data),
                 length=len(data),
+                content_type=_CONTENT_TYPE,
                 part_size=64 * 2**20,
             )
 
