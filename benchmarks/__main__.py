@@ -12,7 +12,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 HEADLINES = {
     "silhouette_speed": ("Silhouette indexing",),
     "search_speed": ("",),
-    "poses": ("Photo ingestion", "Mean AUC"),
+    "poses": ("Mean AUC", "Photo ingestion", "The same"),
     "outlines": ("One plain photo",),
     "commands": ("",),
 }
