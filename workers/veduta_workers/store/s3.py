@@ -174,6 +174,8 @@ class S3Store:
             try:
                 return action()
             except S3Error as error:
+                # The SDK's frame holds its error. That cycle would keep every caller's arrays.
+                error.with_traceback(None)
                 if error.code == "NoSuchKey":
                     raise NotFoundError(f"{self.location} holds no {key}") from None
                 if error.code == "NoSuchBucket":
