@@ -6,7 +6,6 @@ Each run has a new store and starts its processes cold, as a user's would.
 import json
 import os
 from pathlib import Path
-from unittest.mock import patch
 
 from benchmarks.cluster_scale import generate, index
 from benchmarks.processes import servers, workers
@@ -41,10 +40,6 @@ def compare(data: Path, folder: Path, method: str, source: Path) -> list[Row]:
         with workers(folder, count):
             celery[count] = index(source, method=method)
             assert json.loads(index(source, method=method).output)["computed"] == 0
-    shared = None
-    if method == "silhouette":
-        with patch.dict(os.environ, VEDUTA_STORE=f"{base}-shared"), workers(folder, 2):
-            shared = index(source, "--shared", method=method)
     pictures = sorted((data / "queries").glob("*/*/*"))[:: 1 if method == "silhouette" else 5]
     pairs = zip(rankings(Veduta(local_store), pictures), rankings(Veduta(), pictures), strict=True)
     same = sum(a == b for a, b in pairs)
@@ -53,7 +48,7 @@ def compare(data: Path, folder: Path, method: str, source: Path) -> list[Row]:
     def rate(run):
         return f"{items / run.wall_s:.1f} meshes/s"
 
-    rows = [
+    return [
         Row(
             f"{method}, {items:,} meshes: two Celery workers and S3",
             rate(celery[2]),
@@ -68,10 +63,6 @@ def compare(data: Path, folder: Path, method: str, source: Path) -> list[Row]:
         ),
         Row("Queries whose top 100 and scores are equal in both", f"{same} of {len(pictures)}"),
     ]
-    if shared:
-        ratio = f"{local.wall_s / shared.wall_s:.2f}"
-        rows.append(Row("Two workers, with --shared", rate(shared), "the local pool", ratio))
-    return rows
 
 
 def measure(data: Path, work: Path) -> list[Row]:

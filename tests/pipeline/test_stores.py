@@ -1,7 +1,9 @@
 """One contract for both stores, and the formats kept in them."""
 
+import gc
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -157,3 +159,18 @@ def test_a_slow_link_carries_an_object_that_takes_longer_than_the_timeout():
         http = s3._Http(timeout=urllib3.Timeout(connect=0.7, read=30), retries=False)
         reply = http.request("PUT", f"http://127.0.0.1:{server.server_port}/", body=bytes(2**26))
     assert (reply.status, sum(received)) == (200, 2**26)
+
+
+def test_asking_for_an_absent_object_keeps_nothing_of_the_callers_alive(s3_store):
+    store = open_store(s3_store, patience_s=30)
+
+    def caller():
+        segment = threading.Event()
+        assert store.stat("absent") is None
+        return weakref.ref(segment)
+
+    gc.disable()
+    try:
+        assert caller()() is None
+    finally:
+        gc.enable()
