@@ -13,7 +13,6 @@ from veduta_schemas.errors import UsageError
 if TYPE_CHECKING:
     from veduta.photos import PhotoCollection
     from veduta.photos.collection import ExportFormat
-    from veduta_schemas.photos import Constraints
 
 commands = Typer()
 
@@ -51,6 +50,8 @@ def ingest(
     as_json: shared.Json = False,
 ) -> None:
     """Sort photos into sites, and find where each was taken from."""
+    from veduta_schemas.photos import Constraints
+
     given = {"b_min": b_min, "w_max": w_max, "k_max": k_max, "k_min": k_min}
     constrained = auto_layers or any(value is not None for value in given.values())
     photos = shared.connect(store, broker).photos(collection)
@@ -58,7 +59,7 @@ def ingest(
         report = photos.ingest(
             *sources or (),
             rebuild=rebuild,
-            constraints=_constraints(given) if constrained else None,
+            constraints=shared.checked(Constraints, given) if constrained else None,
             jobs=jobs,
             shared=is_shared,
             keep_missing=keep_missing,
@@ -203,18 +204,6 @@ def export(
         from veduta.web.share import export_html
 
         say(f"Wrote {export_html(photos, site, html, coordinates=coordinates)}")
-
-
-def _constraints(given: dict[str, float | None]) -> "Constraints":
-    from pydantic import ValidationError
-
-    from veduta_schemas.photos import Constraints
-
-    try:
-        return Constraints.model_validate(given)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise UsageError(": ".join([*map(str, fault["loc"]), fault["msg"]])) from None
 
 
 def _say_outcome(photos: "PhotoCollection") -> None:

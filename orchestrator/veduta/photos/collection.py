@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from veduta.collection import Collection
 from veduta.pipeline.request import PathLike, Request, RunOptions
-from veduta_schemas.errors import InputError, NotFoundError, UsageError
+from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.mapping import PhotoOptions
 from veduta_schemas.photos import Constraints, Located, Site, Sites
 from veduta_schemas.record import shown
@@ -72,16 +72,15 @@ class PhotoCollection(Collection):
 
     def locate(self, image: PathLike | bytes) -> Located:
         """Find where a photo was taken. The collection does not change."""
+        from veduta_workers.search.query import blaming
         from veduta_workers.sites.locating import locate
 
         snapshot, limits = self.snapshot(), self.veduta.settings.limits
         if isinstance(image, bytes):
             return locate(snapshot, image, limits)
-        try:
+        with blaming(shown(str(image))):
             limits.check("max_file_bytes", Path(image).stat().st_size)
             return locate(snapshot, Path(image).read_bytes(), limits)
-        except InputError as error:
-            raise type(error)(f"{shown(str(image))}: {error}") from error
 
     def export(self, site: str | None, format: ExportFormat, target: PathLike) -> Path:
         """Write a site as a COLMAP model's folder, a PLY file or a GeoJSON file."""
