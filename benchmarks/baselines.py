@@ -13,17 +13,17 @@ from veduta.meshes.evaluation.measures import measure as measure_one
 from veduta.meshes.evaluation.measures import summarise
 from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import Prior
-from veduta_workers.encoder.siglip import embed_picture
-from veduta_workers.images import flatten
-from veduta_workers.search.clues import gather
-from veduta_workers.search.framing import frame
-from veduta_workers.search.pictures import unpack_preview
-from veduta_workers.search.query import Query, QueryImage, decode
-from veduta_workers.search.ranking import rank
-from veduta_workers.shapes.bayes import MAGNITUDE_STEP
-from veduta_workers.shapes.clay import look_from, on_white, render_clay
-from veduta_workers.shapes.outline import find_outline
-from veduta_workers.shapes.zernike import both_moments
+from veduta_workers.encoders.siglip import embed_picture
+from veduta_workers.io.images import flatten
+from veduta_workers.meshes.appearance.framing import frame
+from veduta_workers.meshes.search.query import Query, QueryImage, decode
+from veduta_workers.meshes.search.query_features import gather
+from veduta_workers.meshes.search.ranking import rank
+from veduta_workers.meshes.segmentation.outline import find_outline
+from veduta_workers.meshes.silhouette.bayes import MAGNITUDE_STEP
+from veduta_workers.meshes.silhouette.zernike import both_moments
+from veduta_workers.rendering.renderer import unpack_preview
+from veduta_workers.rendering.shaded import look_from, on_white, render_clay
 
 _PRIORS = ((0.01, 0.01), (0, 0), (0.01, 1), (1e3, 0.01), (1e4, 0.01))
 

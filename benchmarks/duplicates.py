@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.table import Row, main
 from veduta import Veduta
-from veduta_workers.shapes.load import load_mesh
+from veduta_workers.io.meshes.load import load_mesh
 
 _EACH = 40
 _FACES = range(500, 20_000)

@@ -20,13 +20,14 @@ from benchmarks.table import Row, main
 from veduta.meshes.parts import PART_MODELS
 from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import MeshSummary, Prior
-from veduta_workers.search import appearance, silhouettes
-from veduta_workers.search.columns import Columns
-from veduta_workers.search.index import MeshIndex
-from veduta_workers.search.paths import pack_paths
-from veduta_workers.search.query import Query, QueryImage
-from veduta_workers.search.searcher import search
-from veduta_workers.store.bundle import Bundle
+from veduta_workers.meshes.appearance import scoring
+from veduta_workers.meshes.index.columns import Columns
+from veduta_workers.meshes.index.mesh_index import MeshIndex
+from veduta_workers.meshes.index.paths import pack_paths
+from veduta_workers.meshes.search.query import Query, QueryImage
+from veduta_workers.meshes.search.searcher import search
+from veduta_workers.meshes.silhouette import silhouettes
+from veduta_workers.storage.bundle import Bundle
 
 SIZES = (100_000, 1_000_000)
 _MADE_UP = ("gist", "looks", "form")
@@ -68,10 +69,10 @@ def parts_in(folder, size):
 
 
 def reduce(folder, size):
-    from veduta_workers.search import kinds
+    from veduta_workers.meshes.appearance import augmentation
 
     columns = Columns(list(parts_in(folder, size).values()), np.arange(size))
-    (folder / f"appearance-{size}").write_bytes(Bundle(kinds.reduce(columns)).encode())
+    (folder / f"appearance-{size}").write_bytes(Bundle(augmentation.reduce(columns)).encode())
     (folder / "silhouettes").write_bytes(Bundle(silhouettes.reduce(columns, Prior())).encode())
     table = {name: columns.take(name) for name in ("dimensions", "unit", "faces")}
     table |= {"rows": np.arange(size), "ids": np.arange(size, dtype=">u8")[:, None].view(np.uint8)}
@@ -101,7 +102,7 @@ def ask(folder, size, data):
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     checked = photos[:: _TIMED // _CHECKED]
     found = list(map(top_ten, checked))
-    with patch.multiple(appearance, SHORTLIST=size, COMPARED=_EXACTLY_COMPARED):
+    with patch.multiple(scoring, SHORTLIST=size, COMPARED=_EXACTLY_COMPARED):
         exact = list(map(top_ten, checked))
     recall = np.mean([len(a & b) / 10 for a, b in zip(found, exact, strict=True)])
     print(json.dumps([latency, peak_bytes, recall]))

@@ -10,10 +10,10 @@ from PIL import Image
 from benchmarks import perspective
 from benchmarks.table import Row, main
 from veduta import Veduta
-from veduta_workers.images import read_picture
-from veduta_workers.search.silhouettes import Matcher
-from veduta_workers.shapes.load import load_mesh
-from veduta_workers.shapes.outline import find_outline
+from veduta_workers.io.images import read_picture
+from veduta_workers.io.meshes.load import load_mesh
+from veduta_workers.meshes.segmentation.outline import find_outline
+from veduta_workers.meshes.silhouette.silhouettes import Matcher
 
 
 def rows_of(path):

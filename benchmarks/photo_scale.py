@@ -16,7 +16,7 @@ _NEW_PLACE = 99
 _HIERARCHY = """
 import numpy as np
 from veduta_schemas.photos import Constraints
-from veduta_workers.sites.hierarchy import build_hierarchy
+from veduta_workers.photos.clustering.hierarchy import build_hierarchy
 points = np.random.default_rng(0).normal(size=(20_000, 6)) * [3, 3, 0.1, 0.3, 0.3, 0.05]
 print(len(build_hierarchy(points, Constraints()).labels))
 """

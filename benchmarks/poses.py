@@ -9,7 +9,7 @@ from benchmarks.photo_runs import SURVEYED, emptied, ingest
 from benchmarks.pose_peer import PeerRun, run_peer
 from benchmarks.pose_scores import Pose, auc, badly_placed, read_truth
 from benchmarks.table import Row, main
-from veduta_workers.sites.features import WORKING_PIXELS
+from veduta_workers.photos.features.sift import WORKING_PIXELS
 
 
 def measure(data: Path, work: Path) -> list[Row]:

@@ -12,7 +12,7 @@ from benchmarks import phone_pictures
 from benchmarks.outlines import outlines_of, rows_of
 from benchmarks.table import Row, main
 from veduta import Veduta
-from veduta_workers.shapes.load import load_mesh
+from veduta_workers.io.meshes.load import load_mesh
 
 _PHONE_PICTURES = 500
 _OUTLINED_EVERY = 3

@@ -13,7 +13,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 from transformers import SiglipVisionModel
 
-from veduta_workers.encoder.files import REPOSITORY, REVISION, SIDE
+from veduta_workers.encoders.files import REPOSITORY, REVISION, SIDE
 
 os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
 

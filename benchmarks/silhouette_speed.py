@@ -14,10 +14,10 @@ import trimesh
 from benchmarks import perspective
 from benchmarks.processes import timed
 from benchmarks.table import Row, main
-from veduta_workers.shapes.mesh import Mesh
-from veduta_workers.shapes.rasterise import SIZE
-from veduta_workers.shapes.viewpoints import VIEWS, view_rotations
-from veduta_workers.shapes.zernike import MAX_ORDER, ORDERS, REPETITIONS
+from veduta_workers.geometry.mesh import Mesh
+from veduta_workers.geometry.viewpoints import VIEWS, view_rotations
+from veduta_workers.meshes.silhouette.zernike import MAX_ORDER, ORDERS, REPETITIONS
+from veduta_workers.rendering.rasterise import SIZE
 
 _ACROSS = 16
 _VERTEX_SHADER = """#version 330

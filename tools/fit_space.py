@@ -15,14 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import save_file
 
-from veduta_workers.encoder.siglip import embed_text
-from veduta_workers.encoder.space import DIMENSIONS, FILE
-from veduta_workers.search.pictures import Studio
-from veduta_workers.search.views import embed_views
-from veduta_workers.shapes.axes import find_axes
-from veduta_workers.shapes.load import load_mesh
-from veduta_workers.shapes.normalise import Shape, normalise
-from veduta_workers.shapes.upright import FRONT_VIEW, stances
+from veduta_workers.encoders.projection import DIMENSIONS, FILE
+from veduta_workers.encoders.siglip import embed_text
+from veduta_workers.geometry.axes import find_axes
+from veduta_workers.geometry.normalise import Shape, normalise
+from veduta_workers.io.meshes.load import load_mesh
+from veduta_workers.meshes.appearance.orientation import FRONT_VIEW, stances
+from veduta_workers.meshes.appearance.views import embed_views
+from veduta_workers.rendering.renderer import Studio
 
 PLAIN = "a photo of a {}"
 NOUNS_A_STYLE = 16

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.settings import Settings
 from veduta_schemas.sources import Kind
-from veduta_workers.store import Store, documents, manifests, open_store
+from veduta_workers.storage import Store, documents, manifests, open_store
 
 if TYPE_CHECKING:
     from veduta.collection import Collection
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from veduta.queued import QueryQueue
     from veduta.scheduling.schedules import Schedules
     from veduta_schemas.status import GcReport, Status
-    from veduta_workers.snapshot import Shelf
+    from veduta_workers.storage.snapshots import Shelf
 
 _READER_PATIENCE_S = 3
 
@@ -67,13 +67,13 @@ class Veduta:
 
     def status(self, collection: str | None = None, runs: int = 10) -> "Status":
         """Describe one collection or all, with the latest runs, the queues and the workers."""
-        from veduta.status import read_status
+        from veduta.monitoring.status import read_status
 
         return read_status(self, collection, runs)
 
     def gc(self, keep_days: float = 30, dry_run: bool = False) -> "GcReport":
         """Free what no kept snapshot uses. A snapshot is kept that long after it was replaced."""
-        from veduta.gc import collect_garbage
+        from veduta.pipeline.gc import collect_garbage
 
         return collect_garbage(self.patient_store, self.settings.cache, keep_days, dry_run)
 
@@ -102,7 +102,7 @@ class Veduta:
 
     @cached_property
     def shelf(self) -> "Shelf":
-        from veduta_workers.snapshot import Shelf
+        from veduta_workers.storage.snapshots import Shelf
 
         return Shelf(self.store, self.settings.cache)
 

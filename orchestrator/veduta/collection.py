@@ -11,13 +11,13 @@ from veduta_schemas.runs import RunReport
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.sources import Kind
 from veduta_schemas.status import SnapshotInfo
-from veduta_workers.store import manifests
+from veduta_workers.storage import manifests
 
 if TYPE_CHECKING:
     from veduta.client import Veduta
-    from veduta.pipeline.claims import Claim
     from veduta.pipeline.job import Job
-    from veduta_workers.snapshot import Snapshot
+    from veduta.pipeline.leases import Claim
+    from veduta_workers.storage.snapshots import Snapshot
 
 
 class Collection:
@@ -49,7 +49,7 @@ class Collection:
 
     def remove_sources(self, *sources: PathLike, **options: Unpack[RunOptions]) -> RunReport:
         """Take sources and their files out of the collection. The files themselves stay."""
-        from veduta.pipeline.listing import normal_location
+        from veduta.sources.listing import normal_location
 
         names = {shown(normal_location(source)) for source in sources}
         for schedule in self.veduta.schedules.list():
@@ -63,7 +63,7 @@ class Collection:
         """Publish an earlier snapshot again, as the newest."""
 
         def earlier() -> Manifest:
-            from veduta_workers.store.segments import Segments
+            from veduta_workers.storage.segments import Segments
 
             store = self.veduta.patient_store
             manifest = manifests.read_manifest(store, self.name, number)
@@ -91,7 +91,7 @@ class Collection:
 
     def update(self, job: "Job", request: Request, claim: "Claim | None" = None) -> RunReport:
         """Run the pipeline, waiting first for any other run on this collection."""
-        from veduta.pipeline.claims import claimed
+        from veduta.pipeline.leases import claimed
         from veduta.pipeline.update import Update
 
         store = self.veduta.patient_store
@@ -104,7 +104,7 @@ class Collection:
             return update.run(claim)
 
     def _republish(self, choose: Callable[[], Manifest]) -> SnapshotInfo:
-        from veduta.pipeline.claims import claimed
+        from veduta.pipeline.leases import claimed
 
         store = self.veduta.patient_store
         with claimed(store, "edit", self.name, self.kind) as claim:

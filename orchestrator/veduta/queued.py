@@ -17,11 +17,11 @@ from veduta_schemas.meshes import SearchResult
 from veduta_schemas.photos import Located
 from veduta_schemas.queued import TASKS, LocateReply, QueryKind, SearchReply
 from veduta_schemas.record import shown
-from veduta_workers import uploads
 from veduta_workers.execution.broker import Broker, queue_name
 from veduta_workers.execution.celery_app import celery_app
-from veduta_workers.search.query import Query
-from veduta_workers.store.manifests import checked_name
+from veduta_workers.meshes.search.query import Query
+from veduta_workers.storage import uploads
+from veduta_workers.storage.manifests import checked_name
 
 if TYPE_CHECKING:
     from veduta.client import Veduta

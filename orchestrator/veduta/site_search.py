@@ -8,7 +8,7 @@ from veduta.photos import PhotoCollection
 from veduta_schemas.errors import NotFoundError
 from veduta_schemas.meshes import SearchResult
 from veduta_schemas.photos import Cluster, Photo, Site
-from veduta_workers.search.query import QueryImage
+from veduta_workers.meshes.search.query import QueryImage
 
 MOST_PHOTOS = 6
 

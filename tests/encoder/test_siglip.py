@@ -9,7 +9,7 @@ import pytest
 
 from encoder.siglip_reference import PHRASES, RECORDED, pictures
 from veduta_schemas.errors import UnavailableError
-from veduta_workers.encoder import files, siglip
+from veduta_workers.encoders import files, siglip
 
 
 def cosines(ours, name):
@@ -102,7 +102,7 @@ def test_offline_indexing_names_the_ways_out_and_blames_no_file(cli, empty_cache
 def test_a_built_graph_needs_neither_the_hub_nor_pytorch():
     siglip.embed_text("a gear")
     script = (
-        "import sys; from veduta_workers.encoder import siglip; siglip.embed_text('a gear'); "
+        "import sys; from veduta_workers.encoders import siglip; siglip.embed_text('a gear'); "
         "assert not {'torch', 'transformers', 'onnx', 'huggingface_hub'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -18,10 +18,9 @@ import atheris
 import numpy as np
 
 with atheris.instrument_imports(include=["veduta_workers"], enable_loader_override=False):
-    from veduta_workers.images import read_picture
-    from veduta_workers.shapes import weld  # noqa: F401
-    from veduta_workers.shapes.formats import collada, gltf, obj, off, ply, stl, threemf  # noqa: F401
-    from veduta_workers.shapes.load import load_mesh, side_file_names
+    from veduta_workers.io.images import read_picture
+    from veduta_workers.io.meshes import threemf
+    from veduta_workers.io.meshes.load import load_mesh, side_file_names
 
 from benchmarks import mesh_files as files
 from inputs import test_exporters, test_images, test_materials, test_scenes

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from veduta_workers.shapes.load import load_mesh
+from veduta_workers.io.meshes.load import load_mesh
 
 OUTLINE = np.array([(3, 0), (3, 1), (1, 1), (1, 2), (0, 2), (0, 0)], float)
 """An L of area 4. A fan from its first corner would cover the notch."""

@@ -11,8 +11,8 @@ from benchmarks import mesh_files as files
 from inputs.solids import FACES, VERTICES, assert_bracket, assert_surface
 from veduta_schemas.errors import InputError, LimitError
 from veduta_schemas.limits import Limits
-from veduta_workers.shapes.load import load_mesh, side_file_names
-from veduta_workers.suffixes import MESH_SUFFIXES
+from veduta_workers.io.meshes.load import load_mesh, side_file_names
+from veduta_workers.io.suffixes import MESH_SUFFIXES
 
 CLEAN = {name: write(VERTICES, FACES) for name, write in files.WRITERS.items()}
 UNCOMPRESSED = [name for name in CLEAN if "draco" not in name]

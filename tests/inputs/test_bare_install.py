@@ -8,8 +8,8 @@ from benchmarks.mesh_files import WRITERS
 from inputs.pictures import FORMATS, UPRIGHT, assert_same_picture, encoded
 from inputs.solids import FACES, VERTICES, assert_bracket
 from veduta_schemas.errors import MissingExtraError
-from veduta_workers.images import read_picture
-from veduta_workers.shapes.load import load_mesh
+from veduta_workers.io.images import read_picture
+from veduta_workers.io.meshes.load import load_mesh
 
 
 @pytest.fixture(autouse=True)

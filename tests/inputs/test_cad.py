@@ -8,7 +8,7 @@ import pytest
 from benchmarks.mesh_files import lines
 from inputs.solids import FACES, POLYGONS, VERTICES, area, assert_surface
 from veduta_schemas.errors import InputError
-from veduta_workers.shapes.load import load_mesh
+from veduta_workers.io.meshes.load import load_mesh
 
 
 def step(radius_mm=10.0, more=""):

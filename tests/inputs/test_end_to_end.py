@@ -16,7 +16,7 @@ from veduta.figures import save_figure
 from veduta.meshes.batch import read_batch
 from veduta.meshes.evaluation.labels import Member, read_queries
 from veduta_schemas.errors import UsageError
-from veduta_workers.search.index import MeshIndex
+from veduta_workers.meshes.index.mesh_index import MeshIndex
 
 
 @pytest.fixture(scope="module")

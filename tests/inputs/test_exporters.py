@@ -9,7 +9,7 @@ import trimesh
 
 from benchmarks import mesh_files as files
 from inputs.solids import FACES, POLYGONS, VERTICES, assert_bracket, assert_surface
-from veduta_workers.shapes.load import load_mesh
+from veduta_workers.io.meshes.load import load_mesh
 
 CLEAN = {name: write(VERTICES, FACES) for name, write in files.WRITERS.items()}
 TEXTS = [name for name in CLEAN if name.startswith("text")]

@@ -13,7 +13,7 @@ from PIL import Image, ImageCms
 from inputs.pictures import FORMATS, UPRIGHT, assert_same_picture, encoded
 from veduta_schemas.errors import InputError, LimitError
 from veduta_schemas.limits import Limits
-from veduta_workers.images import encode_jpeg, flatten, read_picture
+from veduta_workers.io.images import encode_jpeg, flatten, read_picture
 
 # How a sensor would have recorded the upright scene, from the EXIF standard's table.
 STORED = {

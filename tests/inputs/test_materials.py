@@ -6,7 +6,7 @@ import pytest
 from benchmarks import mesh_files as files
 from inputs.pictures import UPRIGHT, encoded
 from inputs.solids import SQUARE, SQUARE_FACES
-from veduta_workers.shapes.load import load_mesh, side_file_names
+from veduta_workers.io.meshes.load import load_mesh, side_file_names
 
 PNG = encoded(UPRIGHT, "PNG")
 UV = SQUARE[:, :2]

@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks import mesh_files as files
 from inputs.solids import area, assert_surface
-from veduta_workers.shapes.formats.rows import read_rows
-from veduta_workers.shapes.load import load_mesh
+from veduta_workers.io.meshes.load import load_mesh
+from veduta_workers.io.meshes.rows import read_rows
 
 seeds = st.integers(0, 2**32)
 

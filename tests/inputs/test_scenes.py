@@ -15,7 +15,7 @@ from inputs.solids import (
     assert_surface,
 )
 from veduta_schemas.errors import InputError
-from veduta_workers.shapes.load import load_mesh, side_file_names
+from veduta_workers.io.meshes.load import load_mesh, side_file_names
 
 TURN = Rotation.from_rotvec([0.3, -0.5, 0.9])
 MOVED = TURN.apply(VERTICES * [1, 2, -3]) + np.array([10, 20, 30])

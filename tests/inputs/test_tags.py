@@ -8,7 +8,7 @@ from PIL.ExifTags import GPS, IFD, Base
 from PIL.TiffImagePlugin import IFDRational
 
 from inputs.pictures import UPRIGHT, encoded
-from veduta_workers.images import Gps, Tags, read_picture
+from veduta_workers.io.images import Gps, Tags, read_picture
 
 UNDEFINED = IFDRational(1, 0)
 PLACE = {

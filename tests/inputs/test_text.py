@@ -3,7 +3,7 @@
 import pytest
 
 from veduta_schemas.errors import InputError
-from veduta_workers.text import read_text
+from veduta_workers.io.text import read_text
 
 TEXT = "path,class\ncafé.stl,crème\n"
 

@@ -9,7 +9,7 @@ import pytest
 
 from pipeline.parts import index, names, part, published, write, write_parts
 from veduta import Settings, Veduta
-from veduta.pipeline.listing import list_source
+from veduta.sources.listing import list_source
 from veduta_schemas.errors import InputError, UnavailableError, UsageError
 from veduta_schemas.sources import Source
 

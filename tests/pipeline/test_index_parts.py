@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from pipeline.parts import index, write_parts
 from veduta import Veduta
 from veduta.meshes import parts
-from veduta_workers.search.index import MeshIndex
-from veduta_workers.search.paths import Paths, pack_paths
-from veduta_workers.store.bundle import Bundle
+from veduta_workers.meshes.index.mesh_index import MeshIndex
+from veduta_workers.meshes.index.paths import Paths, pack_paths
+from veduta_workers.storage.bundle import Bundle
 
 
 def test_parts_are_shared_between_snapshots_and_change_no_ranking(tmp_path, monkeypatch):

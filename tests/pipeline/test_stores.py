@@ -23,9 +23,9 @@ from veduta_schemas.errors import (
 )
 from veduta_schemas.snapshots import StoreIdentity
 from veduta_schemas.sources import Source
-from veduta_workers.store import documents, open_store, packs, s3
-from veduta_workers.store.bundle import Bundle
-from veduta_workers.store.ledger import Ledger, encode_ledger
+from veduta_workers.storage import documents, open_store, packs, s3
+from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.ledger import Ledger, encode_ledger
 
 
 @pytest.fixture(params=["folder", "s3"])

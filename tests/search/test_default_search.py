@@ -10,8 +10,9 @@ from scipy.spatial.transform import Rotation
 from shapes.drawing import dark_on_white, encoded, photographed, strokes
 from veduta.demo.models import MODELS, write_models
 from veduta_schemas.errors import InputError
-from veduta_workers.search import appearance, ranking, searcher
-from veduta_workers.shapes.clay import look_from
+from veduta_workers.meshes.appearance import scoring
+from veduta_workers.meshes.search import ranking, searcher
+from veduta_workers.rendering.shaded import look_from
 
 THINGS = ("mug", "airplane", "office_chair", "gear", "teapot", "hammer", "dog", "car")
 
@@ -100,8 +101,8 @@ def test_scores_fall_and_sum_to_one_over_the_collection(meshes, photo):
 
 
 def test_filters_come_before_the_shortlists(meshes, photo, monkeypatch):
-    monkeypatch.setattr(appearance, "SHORTLIST", 3)
-    monkeypatch.setattr(appearance, "COMPARED", 2)
+    monkeypatch.setattr(scoring, "SHORTLIST", 3)
+    monkeypatch.setattr(scoring, "COMPARED", 2)
     monkeypatch.setattr(ranking, "MOST_OUTLINED", 2)
     picture = photo("airplane", 1)
     assert names(meshes.search(picture, k=3))[0] == "airplane"

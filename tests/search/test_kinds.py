@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from veduta_workers.search import kinds, neighbours
-from veduta_workers.search.columns import Columns
-from veduta_workers.search.vectors import STEP, unit
-from veduta_workers.store.bundle import Bundle
+from veduta_workers.meshes.appearance import augmentation, neighbours
+from veduta_workers.meshes.appearance.vectors import STEP, unit
+from veduta_workers.meshes.index.columns import Columns
+from veduta_workers.storage.bundle import Bundle
 
 
 def clustered(size, groups, width, seed, noise=0.5):
@@ -23,7 +23,7 @@ def reduced(gists):
     size = len(gists)
     arrays = {"key": np.zeros((size, 1)), "gist": gists / 3, "form": np.ones((size, 98))}
     part = Bundle({name: array.astype(np.float16) for name, array in arrays.items()})
-    learnt = kinds.reduce(Columns([part], np.arange(size)))
+    learnt = augmentation.reduce(Columns([part], np.arange(size)))
     links = tuple(learnt[f"link_{name}"] for name in ("weights", "ends", "starts"))
     return learnt, sparse.csr_array(links, (size, size))
 

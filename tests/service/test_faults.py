@@ -12,7 +12,7 @@ from celery import Celery
 
 from pipeline.parts import index, part, published, wait_until, write, write_parts
 from veduta import Settings, Veduta
-from veduta.pipeline import claims
+from veduta.pipeline import leases
 from veduta_schemas.errors import DamagedError, RefusedError, UnavailableError
 
 INDEX = ("index", "--method", "silhouette", "--jobs", 1)
@@ -59,7 +59,7 @@ def test_workers_that_cannot_see_the_files_publish_the_same(cluster, tasks, sour
 def test_shared_folders_and_s3_sources_are_read_in_place(
     cluster, tasks, source, tmp_path, s3_store
 ):
-    from veduta_workers.store import open_store
+    from veduta_workers.storage import open_store
 
     bucket = open_store(f"{s3_store}-source", patience_s=10)
     bucket.put("a b+c/é.obj", part(100).encode())
@@ -181,7 +181,7 @@ def test_two_runs_on_one_collection_take_turns(slow, start, source, clean, tmp_p
 
 
 def test_a_run_that_loses_the_race_to_publish_merges(copy, tmp_path, monkeypatch):
-    monkeypatch.setattr(claims.Claim, "_rival", lambda self: None)
+    monkeypatch.setattr(leases.Claim, "_rival", lambda self: None)
     rivals = [write_parts(tmp_path / "rival", [101])]
 
     def overtake(progress):

@@ -19,7 +19,7 @@ from pipeline.parts import index, part, wait_until, write, write_parts
 from veduta import Veduta
 from veduta_schemas.errors import InputError, NotFoundError, UnavailableError, UsageError
 from veduta_schemas.queued import MOST_REQUEST_BYTES
-from veduta_workers import uploads
+from veduta_workers.storage import uploads
 
 DOC = Path(__file__).parents[2] / "docs" / "queued-queries.md"
 

@@ -16,7 +16,7 @@ from veduta import Veduta
 from veduta.scheduling.times import next_due, next_tick
 from veduta_schemas.errors import UnavailableError, UsageError
 from veduta_schemas.schedules import Schedule, Tick
-from veduta_workers.store import documents
+from veduta_workers.storage import documents
 
 MADE = datetime(2026, 1, 1, tzinfo=UTC)
 

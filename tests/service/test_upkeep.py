@@ -8,9 +8,9 @@ import pytest
 
 from pipeline.parts import index, published, write_parts
 from veduta import Settings, Veduta
-from veduta.pipeline.claims import claimed
+from veduta.pipeline.leases import claimed
 from veduta_schemas.errors import BusyError, NotFoundError
-from veduta_workers.uploads import upload
+from veduta_workers.storage.uploads import upload
 
 
 @pytest.fixture

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from veduta_workers.search import silhouettes
-from veduta_workers.shapes import bayes
+from veduta_workers.meshes.silhouette import bayes, silhouettes
 
 
 def posterior(distances, represents, alpha, beta, temperature=1.0):

@@ -15,13 +15,13 @@ from benchmarks import mesh_files as files
 from inputs.test_mesh_properties import crumpled, disguised
 from veduta.demo.models import model
 from veduta_schemas.meshes import MeshRecipe
-from veduta_workers.search.description import describe_mesh
-from veduta_workers.shapes import surface
-from veduta_workers.shapes.bayes import MAGNITUDE_STEP
-from veduta_workers.shapes.load import load_mesh
-from veduta_workers.shapes.mesh import Mesh
-from veduta_workers.shapes.nearest import TriangleTree
-from veduta_workers.shapes.normalise import normalise
+from veduta_workers.geometry import surface
+from veduta_workers.geometry.mesh import Mesh
+from veduta_workers.geometry.nearest import TriangleTree
+from veduta_workers.geometry.normalise import normalise
+from veduta_workers.io.meshes.load import load_mesh
+from veduta_workers.meshes.description import describe_mesh
+from veduta_workers.meshes.silhouette.bayes import MAGNITUDE_STEP
 
 
 def described(vertices, faces, name):

@@ -13,7 +13,6 @@ from benchmarks.mesh_files import WRITERS
 from veduta import Veduta
 from veduta.demo import solids
 from veduta.demo.models import MODELS
-from veduta_workers.search import duplicates
 
 
 def turned(mesh, seed, scale=1.0):
@@ -221,6 +220,6 @@ def test_a_revision_too_fine_for_the_stored_copy_of_a_large_mesh_is_not_the_same
 def test_a_family_of_similar_parts_costs_a_few_comparisons_each(tmp_path, monkeypatch):
     sizes = {f"{i}.stl": solids.box((100 + i / 50, 40, 10)) for i in range(100)}
     meshes, calls = indexed(tmp_path, sizes), []
-    monkeypatch.setattr(duplicates, "compare", lambda *pair: calls.append(pair))
+    monkeypatch.setattr(grouping, "compare", lambda *pair: calls.append(pair))
     meshes.duplicates()
     assert len(calls) <= 12 * len(sizes)

@@ -11,10 +11,10 @@ from PIL import Image
 from veduta import Veduta
 from veduta.demo.models import MODELS, model, write_models
 from veduta_schemas.errors import NotFoundError
-from veduta_workers.search.pictures import Studio
-from veduta_workers.shapes.clay import look_from
-from veduta_workers.shapes.mesh import Material, Mesh, Part
-from veduta_workers.shapes.normalise import normalise
+from veduta_workers.geometry.mesh import Material, Mesh, Part
+from veduta_workers.geometry.normalise import normalise
+from veduta_workers.rendering.renderer import Studio
+from veduta_workers.rendering.shaded import look_from
 
 CARD = np.array([(0, 0, 0), (2, 0, 0), (2, 2, 0), (0, 2, 0)], float) + 1e6
 FACES = np.array([(0, 1, 2), (3, 2, 0)], np.int32)

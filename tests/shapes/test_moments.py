@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from veduta_workers.shapes.zernike import REPETITIONS, both_moments, zernike_moments
+from veduta_workers.meshes.silhouette.zernike import REPETITIONS, both_moments, zernike_moments
 
 seeds = st.integers(0, 2**32)
 

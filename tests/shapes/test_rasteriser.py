@@ -10,11 +10,11 @@ from shapes.drawing import opengl
 from veduta.demo import solids
 from veduta.demo.models import model
 from veduta_schemas.errors import InputError
-from veduta_workers.shapes import regions
-from veduta_workers.shapes.mesh import Mesh
-from veduta_workers.shapes.normalise import normalise
-from veduta_workers.shapes.rasterise import MARGIN, SIZE, silhouettes
-from veduta_workers.shapes.viewpoints import view_rotations
+from veduta_workers.geometry.mesh import Mesh
+from veduta_workers.geometry.normalise import normalise
+from veduta_workers.geometry.viewpoints import view_rotations
+from veduta_workers.meshes.segmentation import morphology
+from veduta_workers.rendering.rasterise import MARGIN, SIZE, silhouettes
 
 
 def soup():
@@ -46,8 +46,8 @@ def test_silhouettes_differ_from_pyrenders_only_along_their_rims(name):
     for mask, theirs in zip(ours, by_pyrender(mesh, rotations), strict=True):
         # pyrender samples depth a third of a pixel off centre, which tells on a chair's legs.
         assert (mask & theirs).sum() > 0.92 * (mask | theirs).sum()
-        assert not (theirs & ~regions.grown(mask, 1)).any()
-        assert not (regions.shrunk(mask, 1) & ~regions.grown(theirs, 1)).any()
+        assert not (theirs & ~morphology.grown(mask, 1)).any()
+        assert not (morphology.shrunk(mask, 1) & ~morphology.grown(theirs, 1)).any()
 
 
 def test_a_spoke_far_thinner_than_a_pixel_is_drawn_unbroken():

@@ -12,7 +12,7 @@ from shapes.drawing import dark_on_white, encoded, opengl, photographed, strokes
 from veduta import Veduta
 from veduta.demo.models import MODELS, model, write_models
 from veduta_schemas.errors import InputError
-from veduta_workers.shapes.clay import look_from
+from veduta_workers.rendering.shaded import look_from
 
 SIDE_ON = look_from([0.25, 0.3, 1], [0, 1, 0])
 

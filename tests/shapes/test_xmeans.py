@@ -5,10 +5,10 @@ import pytest
 import trimesh
 
 from veduta.demo.models import model
-from veduta_workers.search.silhouettes import describe
-from veduta_workers.shapes.mesh import Mesh
-from veduta_workers.shapes.normalise import normalise
-from veduta_workers.shapes.xmeans import characteristic_views
+from veduta_workers.geometry.mesh import Mesh
+from veduta_workers.geometry.normalise import normalise
+from veduta_workers.meshes.silhouette.silhouettes import describe
+from veduta_workers.meshes.silhouette.xmeans import characteristic_views
 
 
 def planted(count, seed):

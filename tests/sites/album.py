@@ -13,8 +13,8 @@ from scipy.spatial.transform import Rotation
 from benchmarks.pose_scores import pair_error_deg
 from veduta.demo.scene import Scene
 from veduta_schemas.limits import Limits
-from veduta_workers.sites.description import describe_photo
-from veduta_workers.sites.features import Features
+from veduta_workers.photos.features.description import describe_photo
+from veduta_workers.photos.features.sift import Features
 
 SIZE = (560, 420)
 ARC_DEG = 100

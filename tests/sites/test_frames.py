@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from veduta_schemas.photos import Position
-from veduta_workers.sites import geography
-from veduta_workers.sites.frames import aligned
+from veduta_workers.photos.georeference import geotags
+from veduta_workers.photos.georeference.frames import aligned
 
 places = st.builds(
     Position, latitude=st.floats(-80, 80), longitude=st.sampled_from([-70.5, 0.0, 13.2, 179.9999])
@@ -23,23 +23,23 @@ def test_a_street_is_fitted_to_its_geotags_although_a_quarter_are_wrong(origin, 
     errors = rng.normal(0, 2, metres.shape)
     errors[::4, :2] = rng.choice([-1, 1], (6, 2)) * rng.uniform(80, 5000, (6, 2))
     centers = Rotation.from_euler("z", turn, True).apply(metres) / scale + 7
-    fit = geography.fit_geotags(centers, [geography.moved(origin, *at) for at in metres + errors])
+    fit = geotags.fit_geotags(centers, [geotags.moved(origin, *at) for at in metres + errors])
     assert (fit.tags, fit.metres_per_unit) == (18, pytest.approx(scale, rel=0.05))
     for center, at in zip(centers, metres, strict=True):
-        found = geography.metres_between(origin, geography.position_of(fit, center))
+        found = geotags.metres_between(origin, geotags.position_of(fit, center))
         assert found == pytest.approx(at[:2], abs=4)
 
 
 @given(places, seeds)
 def test_tags_that_are_only_noise_about_one_spot_give_no_fit(origin, seed):
     rng = np.random.default_rng(seed)
-    tags = [geography.moved(origin, *rng.normal(0, 5, 3)) for _ in range(20)]
-    assert geography.fit_geotags(rng.normal(size=(20, 3)), tags) is None
+    tags = [geotags.moved(origin, *rng.normal(0, 5, 3)) for _ in range(20)]
+    assert geotags.fit_geotags(rng.normal(size=(20, 3)), tags) is None
 
 
 def test_degrees_have_their_published_lengths():
     start = Position(latitude=45, longitude=0)
-    east, north = geography.metres_between(start, Position(latitude=45.001, longitude=0.001))
+    east, north = geotags.metres_between(start, Position(latitude=45.001, longitude=0.001))
     assert (east, north) == pytest.approx((78.847, 111.132), abs=0.001)
 
 

@@ -11,9 +11,9 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import pdist, squareform
 
 from veduta_schemas.photos import Constraints
-from veduta_workers.sites import comparisons
-from veduta_workers.sites.agglomeration import spanning_tree
-from veduta_workers.sites.hierarchy import MOST_CHILDREN, build_hierarchy, view_space
+from veduta_workers.photos.clustering import baselines
+from veduta_workers.photos.clustering.agglomeration import spanning_tree
+from veduta_workers.photos.clustering.hierarchy import MOST_CHILDREN, build_hierarchy, view_space
 
 
 def layout(kind, count, seed, extent):
@@ -76,7 +76,7 @@ def test_layers_nest_and_each_representative_is_its_childrens_most_central(point
 @given(layouts(fewest=14))
 def test_the_tree_is_shallower_than_an_unconstrained_one_and_never_wide(points):
     found = build_hierarchy(points, Constraints())
-    assert len(found.labels) < comparisons.depth_of(comparisons.unconstrained_tree(points))
+    assert len(found.labels) < baselines.depth_of(baselines.unconstrained_tree(points))
     for coarse, below in zip(found.labels, found.representatives[1:], strict=False):
         for cluster in np.flatnonzero(np.bincount(coarse[below]) > MOST_CHILDREN):
             assert pdist(points[coarse == cluster]).max() < 0.1, "only a burst may be wide"
@@ -107,8 +107,8 @@ def test_each_comparison_finds_clumps_that_are_plainly_apart():
     clump = np.arange(60) % 3
     points = 10 * np.eye(6)[clump] + np.random.default_rng(0).normal(0, 0.3, (60, 6))
     for labels in (
-        comparisons.unconstrained(points, 3),
-        comparisons.k_means(points, 3),
-        comparisons.mean_shift(points),
+        baselines.unconstrained(points, 3),
+        baselines.k_means(points, 3),
+        baselines.mean_shift(points),
     ):
         assert len(set(zip(clump, labels, strict=True))) == len(set(labels)) == 3

@@ -7,10 +7,10 @@ import pytest
 
 from benchmarks.pose_scores import auc
 from sites.album import SIZE, shot
-from veduta_workers.sites.mappers import map_globally
-from veduta_workers.sites.model import View
-from veduta_workers.sites.reconstruct import reconstruct
-from veduta_workers.sites.refinement import refined
+from veduta_workers.photos.sfm.mappers import map_globally
+from veduta_workers.photos.sfm.mapping import reconstruct
+from veduta_workers.photos.sfm.reconstruction import View
+from veduta_workers.photos.sfm.refinement import refined
 
 
 def observed(focals, seed, principal_point=(0, 0), noise_px=0.2):

@@ -9,10 +9,10 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.photo_stamps import stamped
 from sites.album import features, picture, shot, turned
-from veduta.photos.graph import without_lookalikes
-from veduta_workers.sites.matching import match_coarsely
-from veduta_workers.sites.signature import SignatureIndex, signature
-from veduta_workers.sites.verification import verify_pair
+from veduta_workers.photos.features.vlad import SignatureIndex, signature
+from veduta_workers.photos.matching.match_graph import without_lookalikes
+from veduta_workers.photos.matching.nearest_neighbours import match_coarsely
+from veduta_workers.photos.matching.verification import verify_pair
 
 
 def off_epipolar_px(first, second, a, b):

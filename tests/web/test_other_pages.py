@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from benchmarks.browser import serving
 from veduta import Veduta
 from veduta.demo.models import write_models
-from veduta.pipeline.claims import claimed
+from veduta.pipeline.leases import claimed
 from veduta_schemas.runs import Progress
 
 

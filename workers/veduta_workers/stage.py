@@ -12,7 +12,7 @@ from veduta_schemas.errors import RefusedError
 from veduta_schemas.limits import Limits
 from veduta_schemas.record import Record
 from veduta_schemas.work import Queue
-from veduta_workers.store.bundle import Bundle
+from veduta_workers.storage.bundle import Bundle
 
 R = TypeVar("R", bound=Record)
 RESULTS = "results/"
@@ -47,7 +47,7 @@ class Stage(Generic[R]):
     """A function from a task to a result. It raises `InputError` when the input is at fault."""
 
     name: str
-    """`module.attribute` in `veduta_workers.stages`; the module is the collection's kind."""
+    """`meshes.describe` names `DESCRIBE` in `veduta_workers.meshes.stages`."""
     version: int
     """Raise it whenever the same input and recipe would give another result."""
     recipe_type: type[R]
@@ -76,7 +76,7 @@ def digest_of(*parts: Any) -> str:
 def find_stage(name: str) -> Stage[Any]:
     if re.fullmatch(r"(meshes|photos)\.[a-z_]+", name):
         kind, _, attribute = name.partition(".")
-        module = importlib.import_module(f"veduta_workers.stages.{kind}")
+        module = importlib.import_module(f"veduta_workers.{kind}.stages")
         if isinstance(stage := getattr(module, attribute.upper(), None), Stage):
             return stage
     raise RefusedError(f"it has no stage named {name}")

@@ -52,7 +52,7 @@ def demo(
 
 
 def _best_method() -> "Method":
-    from veduta_workers.encoder.files import graph_file
+    from veduta_workers.encoders.files import graph_file
 
     note("Preparing the image encoder. The first time, this downloads 815 MB.")
     try:

@@ -44,8 +44,8 @@ def worker(
 ) -> None:
     """Take work from the broker's queues until stopped."""
     from veduta_schemas.work import Queue
+    from veduta_workers.execution.logs import log_as_json
     from veduta_workers.execution.supervisor import run_workers
-    from veduta_workers.logs import log_as_json
 
     served = [name.strip() for name in queues.split(",")]
     if not set(served) <= set(get_args(Queue)):

@@ -97,7 +97,7 @@ def connect(store: str | None = None, broker: str | None = None) -> "Veduta":
 
 def pick(name: str | None, store: str | None, broker: str | None = None) -> "Collection":
     """Return the named collection; without a name, the store's only one, or else `meshes`."""
-    from veduta_workers.store.manifests import COLLECTIONS
+    from veduta_workers.storage.manifests import COLLECTIONS
 
     veduta = connect(store, broker)
     names = [name] if name else list(veduta.store.folders(COLLECTIONS))

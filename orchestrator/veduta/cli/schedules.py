@@ -86,14 +86,14 @@ def scheduler(
 ) -> None:
     """Run the schedules as they fall due, until stopped."""
     from veduta.scheduling.scheduler import run_scheduler
-    from veduta_workers.logs import log_as_json
+    from veduta_workers.execution.logs import log_as_json
 
     log_as_json()
     veduta = options.connect(store, broker)
     if metrics_port:
         from prometheus_client import start_http_server
 
-        from veduta.metrics import metrics_registry
+        from veduta.monitoring.metrics import metrics_registry
 
         start_http_server(metrics_port, metrics_host, metrics_registry(veduta))
     with contextlib.suppress(KeyboardInterrupt):

@@ -8,7 +8,7 @@ import numpy as np
 from trimesh import Trimesh
 
 from veduta.demo import household, workshop
-from veduta_workers.shapes.mesh import Mesh
+from veduta_workers.geometry.mesh import Mesh
 
 MODELS: dict[str, Callable[[], Trimesh]] = {
     name: make

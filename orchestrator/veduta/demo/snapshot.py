@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from veduta_workers.images import encode_jpeg
-from veduta_workers.shapes.clay import as_rgba, look_from, render_clay
-from veduta_workers.shapes.mesh import Mesh
+from veduta_workers.geometry.mesh import Mesh
+from veduta_workers.io.images import encode_jpeg
+from veduta_workers.rendering.shaded import as_rgba, look_from, render_clay
 
 _SIDE, _HEIGHT, _WIDTH = 440, 540, 720
 _PAINT = np.array([1.45, 0.62, 0.36])

@@ -12,7 +12,7 @@ from veduta.pipeline.request import PathLike
 from veduta_schemas.errors import InputError
 from veduta_schemas.meshes import Box, Method
 from veduta_schemas.record import Record, first_fault, shown
-from veduta_workers.text import read_text
+from veduta_workers.io.text import read_text
 
 
 class BatchLine(Record):

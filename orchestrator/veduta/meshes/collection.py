@@ -22,7 +22,7 @@ from veduta_schemas.meshes import (
     SearchResult,
 )
 from veduta_schemas.runs import Progress, RunReport
-from veduta_workers.search.index import ID_PATTERN, MeshIndex, viewpoint
+from veduta_workers.meshes.index.mesh_index import ID_PATTERN, MeshIndex, viewpoint
 
 if TYPE_CHECKING:
     from veduta.meshes.job import MeshJob
@@ -46,7 +46,7 @@ class MeshCollection(Collection):
 
     def search(self, *images: Image, **options: Unpack[SearchOptions]) -> SearchResult:
         """Find the models that pictures, words and a mesh show: any of them, or all at once."""
-        from veduta_workers.search.searcher import search
+        from veduta_workers.meshes.search.searcher import search
 
         limits = self.veduta.settings.limits
         query = make_query(images, limits, **options)
@@ -88,7 +88,7 @@ class MeshCollection(Collection):
 
     def views(self, model: PathLike) -> list[CharacteristicView]:
         """Return a model's characteristic views, those that stand for most first."""
-        from veduta_workers.search.silhouettes import characteristic
+        from veduta_workers.meshes.silhouette.silhouettes import characteristic
 
         return [
             CharacteristicView(**dict(viewpoint(rotation)), represents=int(count))
@@ -99,8 +99,8 @@ class MeshCollection(Collection):
         self, model: PathLike | None = None, *, progress: Callable[[Progress], None] | None = None
     ) -> Duplicates:
         """Group the models that have one shape; or return one model's group, with it first."""
-        from veduta.meshes.spares import present_groups
-        from veduta_workers.search.duplicates import all_duplicates, duplicates_of
+        from veduta.meshes.stale_filter import present_groups
+        from veduta_workers.meshes.duplicates.grouping import all_duplicates, duplicates_of
 
         index = self._index()
         if model is None:
@@ -117,7 +117,7 @@ class MeshCollection(Collection):
 
     def picture(self, model: PathLike, rotation: ArrayLike | None = None, side: int = 256) -> bytes:
         """Return a grey view as a PNG. `rotation` is a viewpoint's, such as a hit's."""
-        from veduta_workers.search.pictures import render_png, unpack_preview
+        from veduta_workers.rendering.renderer import render_png, unpack_preview
 
         index, number = self._find(model)
         turn = index.columns.row("standard_view", number) if rotation is None else rotation
@@ -130,14 +130,14 @@ class MeshCollection(Collection):
 
     def preview(self, model: PathLike) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         """Return a small stored copy: vertices in the unit ball on the file's axes, and faces."""
-        from veduta_workers.search.pictures import unpack_preview
+        from veduta_workers.rendering.renderer import unpack_preview
 
         index, number = self._find(model)
         return unpack_preview(index.result(number))
 
     def source(self, model: PathLike) -> bytes:
         """Return the model's own file, from the first of its paths that can be read from here."""
-        from veduta.originals import read_original
+        from veduta.sources.originals import read_original
 
         index, number = self._find(model)
         return read_original(index.snapshot, index.id_of(number), self.veduta.settings.limits)

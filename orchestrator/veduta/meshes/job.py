@@ -11,14 +11,14 @@ from veduta.pipeline.run import Run
 from veduta_schemas.errors import UsageError
 from veduta_schemas.meshes import MeshRecipe, MeshSummary, Method, Prior
 from veduta_schemas.snapshots import Manifest
-from veduta_workers.search.columns import Arrays, Columns
-from veduta_workers.search.index import ID_BYTES
-from veduta_workers.search.paths import pack_paths
-from veduta_workers.snapshot import Snapshot
+from veduta_workers.io.suffixes import MESH_SUFFIXES, UNREAD_MESH_SUFFIXES
+from veduta_workers.meshes.index.columns import Arrays, Columns
+from veduta_workers.meshes.index.mesh_index import ID_BYTES
+from veduta_workers.meshes.index.paths import pack_paths
+from veduta_workers.meshes.stages import DESCRIBE
 from veduta_workers.stage import Stage
-from veduta_workers.stages.meshes import DESCRIBE
-from veduta_workers.store.bundle import Bundle
-from veduta_workers.suffixes import MESH_SUFFIXES, UNREAD_MESH_SUFFIXES
+from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.snapshots import Snapshot
 
 
 class MeshJob(Job):
@@ -51,12 +51,12 @@ class MeshJob(Job):
 
     def before_work(self, recipe: MeshRecipe) -> None:
         if recipe.method == "appearance":
-            from veduta_workers.encoder.files import graph_file
+            from veduta_workers.encoders.files import graph_file
 
             graph_file("image", int8=True)
 
     def side_file_names(self, recipe: MeshRecipe, data: bytes, name: str) -> list[str]:
-        from veduta_workers.shapes.load import side_file_names
+        from veduta_workers.io.meshes.load import side_file_names
 
         return side_file_names(data, name, materials=recipe.materials)
 
@@ -82,11 +82,11 @@ def _facts(columns: Columns) -> Arrays:
 
 
 def _statistics(run: Run, columns: Columns) -> dict[str, Arrays]:
-    from veduta_workers.search import silhouettes
+    from veduta_workers.meshes.silhouette import silhouettes
 
     made = {"silhouettes": silhouettes.reduce(columns, run.options)}
     if run.recipe.method == "appearance":
-        from veduta_workers.search import kinds
+        from veduta_workers.meshes.appearance import augmentation
 
-        made["appearance"] = kinds.reduce(columns)
+        made["appearance"] = augmentation.reduce(columns)
     return made

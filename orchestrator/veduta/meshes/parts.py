@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from veduta.pipeline.run import Run
 from veduta_schemas.meshes import MeshSummary
 from veduta_schemas.snapshots import Segment
-from veduta_workers.search.columns import Arrays
-from veduta_workers.snapshot import Snapshot
-from veduta_workers.stages.meshes import COLUMN
-from veduta_workers.store.bundle import Bundle
+from veduta_workers.meshes.index.columns import Arrays
+from veduta_workers.meshes.stages import COLUMN
+from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.snapshots import Snapshot
 
 PART_MODELS = 4096
 

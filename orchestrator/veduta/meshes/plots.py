@@ -18,14 +18,14 @@ from veduta.meshes.collection import MeshCollection
 from veduta.meshes.queries import Image, SearchOptions, make_query
 from veduta.pipeline.request import PathLike
 from veduta_schemas.meshes import SearchResult
-from veduta_workers.images import flatten
-from veduta_workers.search.pictures import render_png
-from veduta_workers.search.query import decode
-from veduta_workers.shapes.clay import look_from
-from veduta_workers.shapes.load import load_mesh
-from veduta_workers.shapes.mesh import Mesh
-from veduta_workers.shapes.normalise import normalise
-from veduta_workers.shapes.rasterise import silhouettes
+from veduta_workers.geometry.mesh import Mesh
+from veduta_workers.geometry.normalise import normalise
+from veduta_workers.io.images import flatten
+from veduta_workers.io.meshes.load import load_mesh
+from veduta_workers.meshes.search.query import decode
+from veduta_workers.rendering.rasterise import silhouettes
+from veduta_workers.rendering.renderer import render_png
+from veduta_workers.rendering.shaded import look_from
 
 _COLUMNS = 5
 _MOST_HITS = 40

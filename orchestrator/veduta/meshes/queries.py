@@ -13,7 +13,7 @@ from veduta_schemas.errors import InputError, UsageError
 from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import Box, Method
 from veduta_schemas.record import shown
-from veduta_workers.search.query import Query, QueryImage, QueryMesh, blaming
+from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh, blaming
 
 Image = PathLike | bytes | QueryImage
 
@@ -50,7 +50,7 @@ def make_query(images: Sequence[Image], limits: Limits, **options: Unpack[Search
 
 def as_indexed(name: PathLike) -> str:
     """Spell a path that exists here as a scan would; leave any other name as it is."""
-    from veduta.pipeline.listing import normal_location
+    from veduta.sources.listing import normal_location
 
     return normal_location(name) if os.path.lexists(name) else os.fspath(name)
 
@@ -82,10 +82,10 @@ def _image(image: Image, number: int, crop: Box | None, limits: Limits) -> Query
 
 
 def _mesh(path: PathLike, limits: Limits) -> QueryMesh:
-    from veduta.pipeline.digests import Digester
-    from veduta.pipeline.listing import normal_location
-    from veduta_workers.files import UnreadError
-    from veduta_workers.shapes.load import side_file_names
+    from veduta.sources.digests import Digester
+    from veduta.sources.listing import normal_location
+    from veduta_workers.io.files import UnreadError
+    from veduta_workers.io.meshes.load import side_file_names
 
     data, name, location = read_file(path, limits), shown(os.fspath(path)), normal_location(path)
     names_in = partial(side_file_names, materials=True)

@@ -14,7 +14,7 @@ from veduta_schemas.mapping import PhotoOptions
 from veduta_schemas.photos import Constraints, Located, Site, Sites
 from veduta_schemas.record import shown
 from veduta_schemas.runs import RunReport
-from veduta_workers.sites.catalogue import Catalogue
+from veduta_workers.photos.sites.catalogue import Catalogue
 
 if TYPE_CHECKING:
     from veduta.photos.job import Edit, PhotoJob
@@ -72,8 +72,8 @@ class PhotoCollection(Collection):
 
     def locate(self, image: PathLike | bytes) -> Located:
         """Find where a photo was taken. The collection does not change."""
-        from veduta_workers.search.query import blaming
-        from veduta_workers.sites.locating import locate
+        from veduta_workers.meshes.search.query import blaming
+        from veduta_workers.photos.search.localization import locate
 
         snapshot, limits = self.snapshot(), self.veduta.settings.limits
         if isinstance(image, bytes):

@@ -9,8 +9,8 @@ import numpy as np
 
 from veduta_schemas.errors import UsageError
 from veduta_schemas.photos import Photo, Site
-from veduta_workers.sites.catalogue import ID_LENGTH, Catalogue
-from veduta_workers.sites.model import Model
+from veduta_workers.photos.sfm.reconstruction import Model
+from veduta_workers.photos.sites.catalogue import ID_LENGTH, Catalogue
 
 
 def export_site(catalogue: Catalogue, site: Site, format: str, target: Path) -> None:
@@ -32,7 +32,7 @@ def relative_names(site: Site) -> dict[str, str]:
 
 def _write_colmap(catalogue: Catalogue, site: Site, target: Path) -> None:
     """Write the binary form, in which a name may hold any character. Copies are left out."""
-    from veduta_workers.sites.colmap import to_reconstruction
+    from veduta_workers.photos.sfm.colmap import to_reconstruction
 
     originals = {photo.id: photo for photo in site.photos if not photo.copy_of}
     ids = np.array([digest[:ID_LENGTH] for digest in catalogue.solved[site.id].cameras])

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
-from veduta.photos.graph import Edge, groups
 from veduta_schemas.mapping import SiteTask, SolvedSite
-from veduta_workers.sites.model import MIN_PHOTOS
+from veduta_workers.photos.matching.match_graph import Edge, groups
+from veduta_workers.photos.sfm.reconstruction import MIN_PHOTOS
 
 _GROWTH = 0.15
 """A site is solved again once photos added and removed pass this share of it, or two."""

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from veduta.photos.graph import Graph, find_copies, graph_arrays, read_graph, without_lookalikes
 from veduta.photos.grouping import Situation, plan_sites
 from veduta.photos.listing import list_sites
 from veduta.photos.pairing import Pairing, pair_work
@@ -21,14 +20,21 @@ from veduta_schemas.mapping import (
     SolvedSites,
 )
 from veduta_schemas.snapshots import Manifest
-from veduta_workers.sites import signature
-from veduta_workers.sites.catalogue import SIGNATURES_SEGMENT, SITES_SEGMENT, STATE_SEGMENT
-from veduta_workers.sites.model import MIN_PHOTOS
-from veduta_workers.snapshot import Snapshot
+from veduta_workers.io.suffixes import IMAGE_SUFFIXES, UNREAD_IMAGE_SUFFIXES
+from veduta_workers.photos.features import vlad
+from veduta_workers.photos.matching.match_graph import (
+    Graph,
+    find_copies,
+    graph_arrays,
+    read_graph,
+    without_lookalikes,
+)
+from veduta_workers.photos.sfm.reconstruction import MIN_PHOTOS
+from veduta_workers.photos.sites.catalogue import SIGNATURES_SEGMENT, SITES_SEGMENT, STATE_SEGMENT
+from veduta_workers.photos.stages import FEATURES, PAIRS, SITES
 from veduta_workers.stage import digest_of
-from veduta_workers.stages.photos import FEATURES, PAIRS, SITES
-from veduta_workers.store.bundle import Bundle
-from veduta_workers.suffixes import IMAGE_SUFFIXES, UNREAD_IMAGE_SUFFIXES
+from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.snapshots import Snapshot
 
 Edit = Callable[[PhotoOptions], PhotoOptions]
 _VERSIONS = [FEATURES.version, PAIRS.version, SITES.version]
@@ -126,7 +132,7 @@ class _Reduction:
 
     def _read_photos(self) -> tuple[list[PhotoFacts], np.ndarray]:
         """Fetch only the new photos' results: the last snapshot has the rest."""
-        signatures, facts = np.empty((len(self._items), signature.LENGTH), np.int8), {}
+        signatures, facts = np.empty((len(self._items), vlad.LENGTH), np.int8), {}
         if self._previous and self._current:
             old = self._previous.segment(SIGNATURES_SEGMENT)["signatures"]
             for row, (digest, known) in enumerate(self._old.photos.items()):

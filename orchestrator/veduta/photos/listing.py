@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from veduta.photos.graph import Graph, Overlay
 from veduta.pipeline.job import Item
 from veduta_schemas.mapping import PhotoOptions, PhotoState, SolvedCamera
 from veduta_schemas.photos import Photo, Sites, Unplaced
 from veduta_schemas.record import shown
-from veduta_workers.sites.catalogue import ID_LENGTH
-from veduta_workers.sites.presentation import full_size_camera, present_site
+from veduta_workers.photos.matching.match_graph import Graph, Overlay
+from veduta_workers.photos.sites.catalogue import ID_LENGTH
+from veduta_workers.photos.sites.presentation import full_size_camera, present_site
 
 
 def list_sites(

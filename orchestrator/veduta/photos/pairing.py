@@ -8,12 +8,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.spatial import KDTree
 
-from veduta.photos.graph import Edge, Graph, Tie, edge, groups, neighbours
 from veduta.pipeline.run import Run, Work
 from veduta_schemas.mapping import PhotoFacts
-from veduta_workers.sites.signature import SignatureIndex
+from veduta_workers.photos.features.vlad import SignatureIndex
+from veduta_workers.photos.matching.match_graph import Edge, Graph, Tie, edge, groups, neighbours
+from veduta_workers.photos.stages import PAIRS, SCREENS
 from veduta_workers.stage import digest_of
-from veduta_workers.stages.photos import PAIRS, SCREENS
 
 _SHORTLIST = 24
 _LONG_LIST = 96

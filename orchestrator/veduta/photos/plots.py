@@ -16,9 +16,9 @@ from veduta.figures import save_figure
 from veduta.photos.collection import PhotoCollection, Points
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.photos import Site
-from veduta_workers.sites import comparisons
-from veduta_workers.sites.model import Ints
-from veduta_workers.sites.presentation import points_of
+from veduta_workers.photos.clustering import baselines
+from veduta_workers.photos.sfm.reconstruction import Ints
+from veduta_workers.photos.sites.presentation import points_of
 
 MOST_SITES = 12
 _MOST_COMPARED = 5000
@@ -50,12 +50,12 @@ def plot_comparison(photos: PhotoCollection, site: Site, target: Path) -> None:
     views = points_of(site.photos, site.viewing_distance)
     depth = min(range(1, len(site.layers)), key=lambda i: abs(len(site.layers[i]) - 6))
     count, cloud = len(site.layers[depth]), photos.points(site.id)
-    unconstrained_depth = comparisons.depth_of(comparisons.unconstrained_tree(views))
+    unconstrained_depth = baselines.depth_of(baselines.unconstrained_tree(views))
     found = {
         f"Constrained, {len(site.layers)} layers": _labels(site, depth),
-        f"Unconstrained, {unconstrained_depth} layers": comparisons.unconstrained(views, count),
-        "k-means": comparisons.k_means(views, count),
-        "Mean shift": comparisons.mean_shift(views),
+        f"Unconstrained, {unconstrained_depth} layers": baselines.unconstrained(views, count),
+        "k-means": baselines.k_means(views, count),
+        "Mean shift": baselines.mean_shift(views),
     }
     with rc_context(_STYLE):
         figure = Figure(figsize=(11, 10), layout="constrained")

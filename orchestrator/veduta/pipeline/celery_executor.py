@@ -13,7 +13,7 @@ from veduta_schemas.settings import Settings
 from veduta_schemas.work import Batch, Outcome, Queue
 from veduta_workers.execution.broker import Broker, queue_name
 from veduta_workers.execution.celery_app import BATCH_TASK, celery_app
-from veduta_workers.patience import PassingError, patiently
+from veduta_workers.storage.retries import PassingError, patiently
 
 T = TypeVar("T")
 _LOOK_EVERY_S = 1

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from veduta.pipeline.job import Item
 from veduta.pipeline.run import Run
-from veduta.pipeline.scan import Scan
 from veduta.pipeline.state import State
+from veduta.sources.scan import Scan
 from veduta_schemas.record import shown
 from veduta_schemas.sources import FailedFile, SourceFile
 from veduta_workers.stage import result_key

@@ -7,7 +7,7 @@ from typing import Protocol
 from veduta_schemas.settings import Settings
 from veduta_schemas.work import Batch, Outcome, Queue
 from veduta_workers.execution.machine import default_jobs
-from veduta_workers.execution.slot import Slot
+from veduta_workers.execution.worker_process import Slot
 
 
 class Executor(Protocol):

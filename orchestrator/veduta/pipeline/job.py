@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from veduta_schemas.record import Record
 from veduta_schemas.snapshots import Manifest, Segment
 from veduta_schemas.sources import Kind
-from veduta_workers.snapshot import Snapshot
 from veduta_workers.stage import Stage
+from veduta_workers.storage.snapshots import Snapshot
 
 if TYPE_CHECKING:
     from veduta.pipeline.run import Run

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from veduta_schemas.work import Location
-from veduta_workers.store import Store, packs
+from veduta_workers.storage import Store, packs
 
 _READERS = 8
 

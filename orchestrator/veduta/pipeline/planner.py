@@ -12,7 +12,7 @@ from veduta.pipeline.executors import Executor
 from veduta.pipeline.staging import Staging
 from veduta_schemas.errors import DamagedError, RefusedError, UnavailableError
 from veduta_schemas.work import Batch, Location, Outcome, Queue, Task, Verdict
-from veduta_workers.store import Store, packs
+from veduta_workers.storage import Store, packs
 
 log = logging.getLogger(__name__)
 

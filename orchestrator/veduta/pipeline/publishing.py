@@ -6,13 +6,13 @@ from typing import Any
 from veduta.pipeline.contents import Contents
 from veduta.pipeline.job import Job
 from veduta.pipeline.run import Run
-from veduta.pipeline.scan import Scan
 from veduta.pipeline.state import State
+from veduta.sources.scan import Scan
 from veduta_schemas.errors import DamagedError
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.sources import Catalog
-from veduta_workers.store.bundle import Bundle
-from veduta_workers.store.ledger import encode_ledger
+from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.ledger import encode_ledger
 
 _INCIDENTAL = {"number", "created", "note", "cpu_s_per_file"}
 

@@ -18,9 +18,9 @@ from veduta_schemas.snapshots import Segment
 from veduta_schemas.sources import SourceFile
 from veduta_schemas.work import Batch, Location, Task
 from veduta_workers.stage import Stage, result_key
-from veduta_workers.store import Store, documents, packs
-from veduta_workers.store.bundle import Bundle
-from veduta_workers.store.segments import Segments
+from veduta_workers.storage import Store, documents, packs
+from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.segments import Segments
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from veduta_schemas.work import Task, Verdict
-from veduta_workers import files
-from veduta_workers.store import Store, packs
+from veduta_workers.io import files
+from veduta_workers.storage import Store, packs
 
 STAGING = "staging/"
 

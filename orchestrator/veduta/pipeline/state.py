@@ -7,8 +7,8 @@ from pathlib import Path
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.sources import SourceFile
 from veduta_schemas.work import Location
-from veduta_workers.snapshot import Snapshot
-from veduta_workers.store import Store, manifests
+from veduta_workers.storage import Store, manifests
+from veduta_workers.storage.snapshots import Snapshot
 
 log = logging.getLogger(__name__)
 

@@ -5,27 +5,27 @@ import math
 import time
 from collections.abc import Mapping
 
-from veduta.pipeline.claims import Claim
 from veduta.pipeline.contents import Contents, gather
 from veduta.pipeline.job import Job
 from veduta.pipeline.known import KnownResults
-from veduta.pipeline.listing import list_source
+from veduta.pipeline.leases import Claim
 from veduta.pipeline.publishing import draft_manifest, is_news
 from veduta.pipeline.request import Request
 from veduta.pipeline.run import Run, Work
-from veduta.pipeline.scan import Scan, Scanner
-from veduta.pipeline.sources import choose_sources, enclosing
 from veduta.pipeline.state import State, read_state
+from veduta.sources.listing import list_source
+from veduta.sources.scan import Scan, Scanner
+from veduta.sources.selection import choose_sources, enclosing
 from veduta_schemas.errors import DamagedError, InputError, UnavailableError, UsageError
 from veduta_schemas.record import Record, shown
 from veduta_schemas.runs import Progress, RunReport
 from veduta_schemas.settings import Settings
 from veduta_schemas.sources import FailedFile, SourceFile
-from veduta_workers import files
-from veduta_workers.patience import impatient
-from veduta_workers.snapshot import require_kind
-from veduta_workers.store import Store, manifests
-from veduta_workers.store.segments import Segments
+from veduta_workers.io import files
+from veduta_workers.storage import Store, manifests
+from veduta_workers.storage.retries import impatient
+from veduta_workers.storage.segments import Segments
+from veduta_workers.storage.snapshots import require_kind
 
 _REPAIRS = 3
 

@@ -14,12 +14,12 @@ from typing import Any
 
 from celery.beat import Scheduler, Service
 
-from veduta import history
 from veduta.client import Veduta
+from veduta.monitoring import history
 from veduta_schemas.errors import BusyError, VedutaError
 from veduta_schemas.settings import Settings
 from veduta_workers.execution.celery_app import celery_app
-from veduta_workers.logs import log_as_json
+from veduta_workers.execution.logs import log_as_json
 
 log = logging.getLogger("veduta.scheduler")
 _LOOK_EVERY_S = 2

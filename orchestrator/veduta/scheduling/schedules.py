@@ -14,8 +14,8 @@ from veduta_schemas.runs import RunReport
 from veduta_schemas.schedules import Schedule, ScheduleStatus, Tick
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.sources import Kind
-from veduta_workers.files import is_s3
-from veduta_workers.store import documents, manifests
+from veduta_workers.io.files import is_s3
+from veduta_workers.storage import documents, manifests
 
 if TYPE_CHECKING:
     from veduta.client import Veduta
@@ -50,7 +50,7 @@ class Schedules:
         """Add a schedule. `kind` defaults to the collection's, and for a new one to meshes."""
         from tzlocal import get_localzone_name
 
-        from veduta.pipeline.listing import normal_location
+        from veduta.sources.listing import normal_location
 
         collection = manifests.checked_name(collection or kind or "meshes")
         existing = manifests.latest_manifest(self._store, collection)
@@ -93,7 +93,7 @@ class Schedules:
 
     def serve(self, name: str, jobs: int | None = None) -> RunReport | None:
         """Run a schedule if it is due. Raises `BusyError` while another run has its collection."""
-        from veduta.pipeline.claims import claimed
+        from veduta.pipeline.leases import claimed
 
         if (schedule := self._read(_key(_SCHEDULES, name), Schedule)) is None:
             return None
@@ -124,7 +124,7 @@ class Schedules:
             return report
 
     def _check_fit(self, schedule: Schedule, existing: Manifest | None) -> None:
-        from veduta_workers.snapshot import require_kind
+        from veduta_workers.storage.snapshots import require_kind
 
         if schedule.recipe and schedule.kind == "photos":
             raise UsageError("a method and materials are settings of mesh collections")

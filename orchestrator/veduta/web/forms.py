@@ -12,9 +12,9 @@ from veduta.meshes.queries import checked_crop
 from veduta_schemas.errors import UsageError
 from veduta_schemas.meshes import MOST_IMAGES, Box, Method
 from veduta_schemas.web import Page
-from veduta_workers.search.index import ID_PATTERN
-from veduta_workers.search.query import Query, QueryImage, QueryMesh
-from veduta_workers.shapes.load import side_file_names
+from veduta_workers.io.meshes.load import side_file_names
+from veduta_workers.meshes.index.mesh_index import ID_PATTERN
+from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh
 
 T = TypeVar("T")
 MOST_LISTED = 500

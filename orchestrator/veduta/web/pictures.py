@@ -2,11 +2,11 @@
 
 from fastapi import Response
 
-from veduta.originals import read_original
 from veduta.photos import PhotoCollection
+from veduta.sources.originals import read_original
 from veduta_schemas.errors import InputError, NotFoundError
 from veduta_schemas.limits import Limits
-from veduta_workers.images import encode_jpeg, flatten, read_picture
+from veduta_workers.io.images import encode_jpeg, flatten, read_picture
 
 STORED_SIDE = 480
 LARGEST_SIDE = 2048

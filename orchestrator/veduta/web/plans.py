@@ -12,9 +12,9 @@ from veduta.photos.exports import relative_names
 from veduta.site_search import representative_photos
 from veduta_schemas.photos import Camera, Photo, Site
 from veduta_schemas.web import Plan, PlanLayer, PlanPhoto, SiteSummary
-from veduta_workers.sites import geography
-from veduta_workers.sites.catalogue import Catalogue
-from veduta_workers.snapshot import Snapshot
+from veduta_workers.photos.georeference import geotags
+from veduta_workers.photos.sites.catalogue import Catalogue
+from veduta_workers.storage.snapshots import Snapshot
 
 MOST_POINTS = 60_000
 
@@ -39,7 +39,7 @@ def plan_of(site: Site, *, coordinates: bool = True, times: bool = True) -> Plan
         if coordinates and fit:
             pose |= {"position": photo.position, "geotag_fault": geotag_fault(photo)}
             if photo.geotag:
-                pose["geotag_at"] = np.round(geography.metres_between(fit.origin, photo.geotag), 2)
+                pose["geotag_at"] = np.round(geotags.metres_between(fit.origin, photo.geotag), 2)
         taken = photo.taken.isoformat() if times and photo.taken else None
         photos.append(
             PlanPhoto(id=photo.id, name=names[photo.path], credit=photo.credit, taken=taken, **pose)
@@ -89,7 +89,7 @@ def geotag_fault(photo: Photo) -> str | None:
 def _frame(site: Site) -> tuple[float, np.ndarray]:
     if not site.georeference:
         return 1.0, np.eye(3)
-    move = geography.to_metres(site.georeference)
+    move = geotags.to_metres(site.georeference)
     return move.scale, move.rotation
 
 

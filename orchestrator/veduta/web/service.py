@@ -16,7 +16,7 @@ from veduta_schemas.limits import Limits
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.web import WebSettings
 from veduta_workers.execution.machine import default_jobs
-from veduta_workers.store import manifests
+from veduta_workers.storage import manifests
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -23,10 +23,10 @@ from veduta_schemas.errors import (
 )
 from veduta_schemas.record import Record
 from veduta_schemas.work import Batch, Location, Outcome, Task, Verdict
-from veduta_workers import files
+from veduta_workers.io import files
 from veduta_workers.stage import Inputs, Stage, find_stage
-from veduta_workers.store import Store, documents, packs
-from veduta_workers.store.bundle import Bundle
+from veduta_workers.storage import Store, documents, packs
+from veduta_workers.storage.bundle import Bundle
 
 log = logging.getLogger(__name__)
 _RECENT_BYTES = 2**27

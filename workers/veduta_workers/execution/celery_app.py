@@ -2,7 +2,7 @@
 
 from celery import Celery
 
-from veduta_workers.uploads import KEEP_S
+from veduta_workers.storage.uploads import KEEP_S
 
 BATCH_TASK = "veduta.batch"
 QUERY_TIMEOUT_S = 120

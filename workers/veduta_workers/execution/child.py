@@ -15,7 +15,7 @@ from typing import BinaryIO
 from veduta_schemas.settings import Settings
 from veduta_schemas.work import Batch
 from veduta_workers.execution.batches import BatchRunner
-from veduta_workers.store import open_store
+from veduta_workers.storage import open_store
 
 _LAST_WORDS_S = 10
 
@@ -46,7 +46,7 @@ def _serve(
         if kind == b"batch":
             say(f"done {_run_batch(Batch.model_validate_json(body), runner, say)}")
         else:
-            from veduta_workers.queries import QueryDesk
+            from veduta_workers.execution.queries import QueryDesk
 
             desk = desk or QueryDesk(settings)
             say(f"done {desk.serve(kind.decode(), body)}")

@@ -25,8 +25,8 @@ from veduta_schemas.settings import Settings
 from veduta_schemas.work import Batch, Outcome, Queue, WorkerStatus
 from veduta_workers.execution.broker import Broker, queue_name
 from veduta_workers.execution.celery_app import BATCH_TASK, celery_app
-from veduta_workers.execution.slot import Slot
-from veduta_workers.logs import log_as_json
+from veduta_workers.execution.logs import log_as_json
+from veduta_workers.execution.worker_process import Slot
 
 log = logging.getLogger("veduta_workers.consumer")
 _AFTER_REFUSAL_S = 1

@@ -13,7 +13,7 @@ from celery import Celery, Task
 from veduta_schemas.errors import InputError, LimitError, UnavailableError
 from veduta_schemas.queued import MOST_REQUEST_BYTES, TASKS, QueryKind
 from veduta_workers.execution.celery_app import QUERY_TIMEOUT_S
-from veduta_workers.execution.slot import ChildDiedError, Slot
+from veduta_workers.execution.worker_process import ChildDiedError, Slot
 
 log = logging.getLogger(__name__)
 _WARM_EVERY_S = 5

@@ -10,9 +10,9 @@ from pathlib import Path, PurePosixPath
 from veduta.pipeline.request import PathLike
 from veduta_schemas.errors import InputError, NotFoundError
 from veduta_schemas.record import shown
-from veduta_workers.search.index import MeshIndex
-from veduta_workers.search.query import blaming
-from veduta_workers.text import read_text
+from veduta_workers.io.text import read_text
+from veduta_workers.meshes.index.mesh_index import MeshIndex
+from veduta_workers.meshes.search.query import blaming
 
 _FILE, _ANSWER = ("file", "photo", "image"), ("mesh", "model")
 

@@ -19,11 +19,11 @@ from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import Method
 from veduta_schemas.record import shown
 from veduta_schemas.runs import Progress
-from veduta_workers.search.clues import Clue, gather, of_model
-from veduta_workers.search.index import MeshIndex
-from veduta_workers.search.ranking import rank
-from veduta_workers.search.searcher import choose_method
-from veduta_workers.suffixes import MESH_SUFFIXES
+from veduta_workers.io.suffixes import MESH_SUFFIXES
+from veduta_workers.meshes.index.mesh_index import MeshIndex
+from veduta_workers.meshes.search.query_features import Clue, gather, of_model
+from veduta_workers.meshes.search.ranking import rank
+from veduta_workers.meshes.search.searcher import choose_method
 
 MOST_PICTURES = 5
 _DRAWS = 5

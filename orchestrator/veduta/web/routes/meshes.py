@@ -14,10 +14,10 @@ from veduta.web.service import Serving
 from veduta_schemas.duplicates import Duplicates
 from veduta_schemas.meshes import ModelPage, SearchResult
 from veduta_schemas.web import ModelDetail
-from veduta_workers import files
-from veduta_workers.search import searcher
-from veduta_workers.search.index import MeshIndex, viewpoint
-from veduta_workers.search.query import Query
+from veduta_workers.io import files
+from veduta_workers.meshes.index.mesh_index import MeshIndex, viewpoint
+from veduta_workers.meshes.search import searcher
+from veduta_workers.meshes.search.query import Query
 
 router = APIRouter(prefix="/meshes/{collection}", tags=["Meshes"])
 _NUMBER = r"-?\d(\.\d{1,20})?(e-\d{1,3})?"

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from veduta import history
+from veduta.monitoring import history
 from veduta.web.forms import Paging
 from veduta.web.service import Serving
 from veduta_schemas.runs import RunRecord

@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from veduta.metrics import metrics_registry
+from veduta.monitoring.metrics import metrics_registry
 from veduta.web.access import COOKIE
 from veduta.web.forms import Upload, image_of
 from veduta.web.pictures import Jpeg, as_jpeg
@@ -14,9 +14,9 @@ from veduta.web.service import Serving
 from veduta_schemas.errors import UnavailableError, VedutaError
 from veduta_schemas.record import shown
 from veduta_schemas.web import CollectionInfo, Health, Info, Login, Session
-from veduta_workers.search.query import blaming
-from veduta_workers.store.manifests import COLLECTIONS
-from veduta_workers.suffixes import MESH_SUFFIXES
+from veduta_workers.io.suffixes import MESH_SUFFIXES
+from veduta_workers.meshes.search.query import blaming
+from veduta_workers.storage.manifests import COLLECTIONS
 
 router = APIRouter(tags=["Service"])
 sessions = APIRouter(prefix="/session", tags=["Service"])

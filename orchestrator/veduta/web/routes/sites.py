@@ -19,10 +19,10 @@ from veduta_schemas.web import (
     SiteSummary,
     WrongGeotag,
 )
-from veduta_workers.search import searcher
-from veduta_workers.search.query import Query, blaming
-from veduta_workers.sites import locating
-from veduta_workers.sites.catalogue import Catalogue
+from veduta_workers.meshes.search import searcher
+from veduta_workers.meshes.search.query import Query, blaming
+from veduta_workers.photos.search import localization
+from veduta_workers.photos.sites.catalogue import Catalogue
 
 router = APIRouter(prefix="/photos/{collection}", tags=["Photos"])
 
@@ -34,7 +34,7 @@ async def locate(collection: str, image: Upload, service: Serving) -> LocatedOnP
     def work() -> LocatedOnPlan:
         snapshot, photo = service.veduta.photos(collection).snapshot(), image_of(image)
         with blaming(photo.name):
-            found = locating.locate(snapshot, photo.data, service.limits)
+            found = localization.locate(snapshot, photo.data, service.limits)
         camera = found.camera and on_plan(
             snapshot.opened(Catalogue).site(found.site), found.camera, photo.name
         )

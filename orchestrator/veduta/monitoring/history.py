@@ -1,0 +1,80 @@
+"""The records of runs, living and past."""
+
+import contextlib
+import functools
+import os
+import socket
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import psutil
+
+from veduta_schemas.errors import DamagedError, NotFoundError
+from veduta_schemas.runs import Process, RunRecord
+from veduta_workers.storage import Store, documents
+
+ACTIVE = "active/"
+PAST = "runs/"
+CLAIM_S = 60
+"""A run that has given no sign of life for this long is taken for dead."""
+
+
+def active_key(run: str) -> str:
+    return f"{ACTIVE}{run}.json"
+
+
+def past_key(run: str) -> str:
+    return f"{PAST}{run}.json"
+
+
+def this_process() -> Process:
+    return Process(host=_host(), pid=os.getpid(), started=psutil.Process().create_time())
+
+
+def registered_runs(store: Store) -> list[RunRecord]:
+    """Return the runs that have not closed their record; the dead ones as `interrupted`."""
+    return [
+        run if _is_alive(run) else run.model_copy(update={"state": "interrupted"})
+        for run in _read(store, sorted(entry.key for entry in store.list(ACTIVE)))
+    ]
+
+
+def past_runs(store: Store, limit: int | None = None) -> Iterator[RunRecord]:
+    """Yield closed records, newest first."""
+    return _read(store, sorted((entry.key for entry in store.list(PAST)), reverse=True)[:limit])
+
+
+def recent_runs(store: Store, limit: int) -> list[RunRecord]:
+    """Return every registered run and the latest past ones, newest first."""
+    runs = {run.id: run for run in (*registered_runs(store), *past_runs(store, limit))}
+    return sorted(runs.values(), key=lambda run: run.id, reverse=True)
+
+
+def _read(store: Store, keys: Iterable[str]) -> Iterator[RunRecord]:
+    for key in keys:
+        try:
+            yield documents.read(store, key, RunRecord)
+        except (NotFoundError, DamagedError):
+            continue
+
+
+def _is_alive(run: RunRecord) -> bool:
+    if datetime.now(UTC) - run.updated > timedelta(seconds=CLAIM_S):
+        return False
+    if run.process.host != _host():
+        return True
+    try:
+        process = psutil.Process(run.process.pid)
+        same = abs(process.create_time() - run.process.started) < 2
+        return same and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return not isinstance(error, psutil.NoSuchProcess)
+
+
+@functools.cache
+def _host() -> str:
+    """Containers can share a host name without seeing each other's processes."""
+    with contextlib.suppress(OSError):
+        return f"{socket.gethostname()} {Path('/proc/self/ns/pid').readlink()}"
+    return socket.gethostname()

@@ -1,0 +1,74 @@
+"""Gathering the state of a store and its broker."""
+
+from typing import TYPE_CHECKING, Any, get_args
+
+from veduta.monitoring import history
+from veduta_schemas.errors import DamagedError, NotFoundError, UnavailableError
+from veduta_schemas.record import shown
+from veduta_schemas.snapshots import Manifest
+from veduta_schemas.status import CollectionStatus, SourceStatus, Status
+from veduta_schemas.work import Queue
+from veduta_workers.storage import manifests
+
+if TYPE_CHECKING:
+    from veduta.client import Veduta
+
+_SEARCHED_RUNS = 200
+
+
+def read_status(veduta: "Veduta", only: str | None, runs: int) -> Status:
+    store = veduta.store
+    collections: list[CollectionStatus] = []
+    problems: list[str] = []
+    for name in [only] if only else sorted(store.folders(manifests.COLLECTIONS)):
+        try:
+            if manifest := manifests.latest_manifest(store, name):
+                collections.append(_describe(manifest))
+        except DamagedError as error:
+            problems.append(str(error))
+    recent = history.recent_runs(store, _SEARCHED_RUNS if only else runs)
+    recent = [run for run in recent if only in (None, run.collection)]
+    schedules = [s for s in veduta.schedules.list() if only in (None, s.collection)]
+    if only and not (collections or problems or recent or schedules):
+        raise NotFoundError(f"there is no collection named {only} in {store.location}")
+    return Status(
+        store=shown(store.location),
+        items=sum(collection.items for collection in collections),
+        failed=[failure for collection in collections for failure in collection.failed],
+        collections=collections,
+        runs=[run for i, run in enumerate(recent) if i < runs or run.state == "running"],
+        schedules=schedules,
+        **_ask_broker(veduta.settings.broker, problems),
+        problems=problems,
+    )
+
+
+def _describe(manifest: Manifest) -> CollectionStatus:
+    return CollectionStatus(
+        name=manifest.collection,
+        kind=manifest.kind,
+        snapshot=manifest.number,
+        published=manifest.created,
+        items=manifest.items,
+        failed=manifest.failed,
+        sources=[
+            SourceStatus(location=shown(s.location), shared=s.shared, keep_missing=s.keep_missing)
+            for s in manifest.sources
+        ],
+        recipe=dict(manifest.recipe),
+    )
+
+
+def _ask_broker(url: str | None, problems: list[str]) -> dict[str, Any]:
+    if not url:
+        return {}
+    from veduta_workers.execution.broker import Broker, without_password
+
+    broker = Broker(url)
+    fields: dict[str, Any] = {"broker": without_password(url)}
+    try:
+        fields["queues"] = {queue: broker.queue_length(queue) for queue in get_args(Queue)}
+        fields["workers"] = broker.workers()
+    except UnavailableError as error:
+        problems.append(str(error))
+    return fields

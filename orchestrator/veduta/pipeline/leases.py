@@ -1,0 +1,155 @@
+"""A run's claim on its collection, which is also its progress report and then its record.
+
+Each claimant registers and then looks for the others, so two never both go ahead. Between runs a
+claim only saves work: publishing is what keeps snapshots safe. Between a run and `gc` it guards
+old results, so both check that their claim never lapsed before they publish or delete.
+"""
+
+import contextlib
+import logging
+import random
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Literal
+
+from veduta.monitoring import history
+from veduta.pipeline.staging import clear_after
+from veduta_schemas.errors import BusyError, UnavailableError
+from veduta_schemas.runs import Progress, RunRecord, RunReport
+from veduta_schemas.sources import Kind
+from veduta_workers.storage import Store, documents
+from veduta_workers.storage.retries import impatient
+
+log = logging.getLogger(__name__)
+_BEAT_S = 2
+_TRIES = 4
+_LISTED = 100
+
+
+class Claim:
+    def __init__(self, store: Store, record: RunRecord) -> None:
+        self.id = record.id
+        self.progress: Progress | None = None
+        self.report: RunReport | None = None
+        self.wants_record = True
+        """Cleared by a holder that finds nothing to do and should leave no trace."""
+        self._store = store
+        self._record = record
+        self._renewed_at = time.time()
+        self._lapsed = False
+        self._over = threading.Event()
+        self._heart = threading.Thread(target=self._beat, daemon=True)
+
+    @property
+    def lapsed(self) -> bool:
+        """Whether others may have taken this claim for dead, as after a suspend."""
+        return self._lapsed or time.time() - self._renewed_at > 0.75 * history.CLAIM_S
+
+    def take(self, wait: bool) -> None:
+        """Register until no rival is in sight. Raises `BusyError` unless told to wait."""
+        tries = 0
+        while True:
+            self._renew()
+            self._lapsed = False
+            if (rival := self._rival()) is None:
+                break
+            self._store.delete(history.active_key(self.id))
+            tries += 1
+            if tries == _TRIES:
+                busy = f"run {rival.id} ({rival.action}) on {rival.process.host.split()[0]}"
+                if not wait:
+                    raise BusyError(f"{busy} is at work; try again when it ends")
+                log.warning("waiting for %s to end", busy)
+            time.sleep(random.uniform(0.05, 0.3 if tries < _TRIES else 2))
+        if not self._heart.is_alive():
+            self._heart.start()
+
+    def close(self, error: BaseException | None) -> None:
+        self._over.set()
+        self._heart.join()
+        stopped = "failed" if isinstance(error, Exception) else "interrupted"
+        ending = {
+            "state": stopped if error else "done",
+            "error": str(error).encode(errors="backslashreplace").decode() if error else None,
+            "report": _abridged(self.report) if self.report else None,
+        }
+        if self.wants_record:
+            self._write(history.past_key(self.id), **ending)
+        self._store.delete(history.active_key(self.id))
+
+    def _rival(self) -> RunRecord | None:
+        for run in history.registered_runs(self._store):
+            if run.id == self.id:
+                continue
+            if run.state == "interrupted":
+                self._bury(run)
+            elif run.collection in (None, self._record.collection):
+                return run
+        return None
+
+    def _bury(self, run: RunRecord) -> None:
+        if not self._store.stat(history.past_key(run.id)):
+            self._store.put(history.past_key(run.id), documents.encode(run))
+        clear_after(self._store, run.id)
+        self._store.delete(history.active_key(run.id))
+
+    def _beat(self) -> None:
+        while not self._over.wait(_BEAT_S):
+            with contextlib.suppress(UnavailableError), impatient():
+                self._renew()
+
+    def _renew(self) -> None:
+        now = time.time()
+        self._write(history.active_key(self.id))
+        self._lapsed, self._renewed_at = self.lapsed, now
+
+    def _write(self, key: str, **fields: object) -> None:
+        fields |= {"updated": datetime.now(UTC), "progress": self.progress}
+        self._store.put(key, documents.encode(self._record.model_copy(update=fields)))
+
+
+@contextlib.contextmanager
+def claimed(
+    store: Store,
+    action: Literal["index", "ingest", "edit", "gc"],
+    collection: str | None = None,
+    kind: Kind | None = None,
+    *,
+    schedule: str | None = None,
+    wait: bool = True,
+) -> Iterator[Claim]:
+    """Hold a collection. `gc` names none: runs wait for it, and it works around those under way."""
+    now = datetime.now(UTC)
+    record = RunRecord(
+        id=f"{now:%Y%m%dT%H%M%S.%f}-{secrets.token_hex(2)}",
+        action=action,
+        collection=collection,
+        kind=kind,
+        schedule=schedule,
+        process=history.this_process(),
+        started=now,
+        updated=now,
+    )
+    claim = Claim(store, record)
+    claim.take(wait)
+    try:
+        yield claim
+    except BaseException as error:
+        with contextlib.suppress(UnavailableError), impatient():
+            claim.close(error)
+        raise
+    with contextlib.suppress(UnavailableError):
+        claim.close(None)
+
+
+def _abridged(report: RunReport) -> RunReport:
+    return report.model_copy(
+        update={
+            "failed": report.failed[:_LISTED],
+            "unread": {suffix: paths[:_LISTED] for suffix, paths in report.unread.items()},
+            "warnings": report.warnings[:_LISTED],
+        }
+    )

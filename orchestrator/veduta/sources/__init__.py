@@ -1,0 +1,1 @@
+"""Listing a collection's sources and finding what has changed in them."""

@@ -1,0 +1,97 @@
+"""Reading a new or changed file to learn its identity."""
+
+import os
+import posixpath
+import time
+from collections.abc import Callable
+
+from veduta.sources.listing import suffix_of
+from veduta_schemas.errors import InputError
+from veduta_schemas.limits import Limits
+from veduta_schemas.sources import SideFile, SourceFile
+from veduta_workers.io import files
+from veduta_workers.io.files import Sighting
+from veduta_workers.io.suffixes import NAMES_SIDE_FILES
+
+_QUIET_S = 0.3
+"""A file changed more recently than this is watched that long, in case it is being copied."""
+
+
+class Digester:
+    def __init__(
+        self, kind: str, root: str, limits: Limits, names_in: Callable[[bytes, str], list[str]]
+    ) -> None:
+        self._kind = kind
+        self._root = root
+        self._limits = limits
+        self._names_in = names_in
+
+    def is_current(self, file: SourceFile, sighting: Sighting) -> bool:
+        return file.stamp == sighting.stamp and all(
+            side.stamp == _stamp(self._sight_side(file.path, side.name)) for side in file.sides
+        )
+
+    def look(self, path: str, sighting: Sighting) -> SourceFile:
+        """Raises `UnreadError` or `LimitError`."""
+        self._limits.check("max_file_bytes", sighting.size)
+        if 0 <= (age_s := time.time() - sighting.modified) < _QUIET_S:
+            time.sleep(_QUIET_S - age_s)
+        data = files.read_file(path)
+        if not files.is_s3(path) and _stamp(files.sight(path)) != sighting.stamp:
+            raise files.UnreadError("is still being written; the next run takes it up")
+        stamps, sides = self.side_files(path, data)
+        return SourceFile(
+            path=path,
+            size=len(data) + sum(map(len, sides.values())),
+            stamp=sighting.stamp,
+            digest=files.content_digest(
+                files.digest_salt(self._kind, path), sides, [data, *sides.values()]
+            ),
+            sides=tuple(SideFile(name=name, stamp=stamp) for name, stamp in stamps.items()),
+        )
+
+    def side_files(self, path: str, data: bytes) -> tuple[dict[str, str | None], dict[str, bytes]]:
+        """Return the stamp of each file that this one names, and the bytes of those that exist."""
+        stamps: dict[str, str | None] = {}
+        contents: dict[str, bytes] = {}
+        total = len(data)
+        named = self._named_by(posixpath.basename(path), data)
+        for name in named:  # A material library adds its textures as the loop goes.
+            if name in stamps:
+                continue
+            sighting = self._sight_side(path, name)
+            stamps[name] = _stamp(sighting)
+            if sighting:
+                total += sighting.size
+                self._limits.check("max_file_bytes", total)
+                contents[name] = files.read_file(files.side_path(path, name))
+                named += self._named_by(name, contents[name])
+        return stamps, contents
+
+    def _named_by(self, name: str, data: bytes) -> list[str]:
+        if suffix_of(name) not in NAMES_SIDE_FILES:
+            return []
+        try:
+            names = self._names_in(data, posixpath.basename(name))
+        except InputError:  # The task that reads the file will name its fault.
+            return []
+        return [posixpath.normpath(posixpath.join(posixpath.dirname(name), n)) for n in names]
+
+    def _sight_side(self, path: str, name: str) -> Sighting | None:
+        """Look at a side file, unless its name or a link leads out of the source."""
+        side = files.side_path(path, name)
+        if name.startswith("/") or "\0" in name or not _is_below(self._root, side):
+            return None
+        if not files.is_s3(side):
+            homes = (self._root, posixpath.dirname(path))
+            if not any(_is_below(os.path.realpath(h), os.path.realpath(side)) for h in homes):
+                return None
+        return files.sight(side)
+
+
+def _is_below(folder: str, path: str) -> bool:
+    return path.startswith(folder.rstrip("/") + "/")
+
+
+def _stamp(sighting: Sighting | None) -> str | None:
+    return sighting.stamp if sighting else None

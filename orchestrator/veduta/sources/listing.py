@@ -1,0 +1,131 @@
+"""Listing one source: which files it has, and which parts of it could not be seen."""
+
+import os
+import posixpath
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from veduta_schemas.errors import UnavailableError
+from veduta_schemas.record import shown
+from veduta_schemas.sources import Source
+from veduta_workers.io import files
+from veduta_workers.io.files import Sighting
+
+_CLUTTER = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}
+
+
+def normal_location(location: str | os.PathLike[str]) -> str:
+    """Return a source's location as it is remembered: absolute, and with no closing slash."""
+    text = os.fspath(location)
+    if files.is_s3(text):
+        return text.rstrip("/")
+    return os.path.abspath(Path(text).expanduser())  # noqa: PTH100 - links keep their names
+
+
+def is_clutter(name: str) -> bool:
+    """Hidden files and folders, and those that archivers and file servers add."""
+    return name.startswith(".") or name in _CLUTTER
+
+
+def covers(location: str, path: str) -> bool:
+    """Say whether a listing of `location` would show `path`, if it existed."""
+    folder = location.rstrip("/") + "/"
+    if not path.startswith(folder):
+        return path == location
+    return not any(map(is_clutter, path[len(folder) :].split("/")))
+
+
+def suffix_of(path: str) -> str:
+    return posixpath.splitext(path)[1].lower()
+
+
+@dataclass
+class Listing:
+    root: str
+    """The folder outside which no side file is read."""
+    found: dict[str, Sighting] = field(default_factory=dict)
+    unread: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    unseen: dict[str, str] = field(default_factory=dict)
+    """Folders and links that could not be followed, each with the reason."""
+    mounts: list[str] = field(default_factory=list)
+
+
+def list_source(source: Source, suffixes: frozenset[str], unread: frozenset[str]) -> Listing:
+    """Raises `UnavailableError` if the source itself cannot be reached."""
+    location = source.location
+    if single := files.sight(location):
+        return Listing(posixpath.dirname(location), {location: single})
+    lister = _Lister(source, suffixes, unread)
+    if files.is_s3(location):
+        lister.list_prefix()
+    else:
+        lister.walk()
+    if reason := lister.listing.unseen.get(location):
+        raise UnavailableError(
+            f"the source {shown(location)} {reason}; nothing was changed. "
+            "If an indexed source has moved, `veduta remove` takes its old name out"
+        )
+    return lister.listing
+
+
+class _Lister:
+    def __init__(self, source: Source, suffixes: frozenset[str], unread: frozenset[str]) -> None:
+        self.listing = Listing(source.location)
+        self._source = source
+        self._suffixes = suffixes
+        self._unread = unread
+
+    def list_prefix(self) -> None:
+        location = self._source.location
+        bucket, prefix = files.bucket_and_key(location)
+        for entry in bucket.list(f"{prefix}/" if prefix else ""):
+            path = f"{bucket.location}/{entry.key}"
+            if covers(location, path) and self._wants(path):
+                self.listing.found[path] = Sighting(entry.size, entry.version, entry.modified)
+
+    def walk(self) -> None:
+        """Links are followed after real folders, and no folder twice, so loops end."""
+        folders = deque([self._source.location])
+        seen: set[tuple[int, int]] = set()
+        while folders:
+            folder = folders.popleft()
+            try:
+                found = os.stat(folder)  # noqa: PTH116
+                if found.st_ino and (found.st_dev, found.st_ino) in seen:
+                    continue
+                seen.add((found.st_dev, found.st_ino))
+                children = sorted(os.scandir(folder), key=lambda child: child.name)
+            except OSError as error:
+                self.listing.unseen[folder] = f"could not be listed: {error.strerror}"
+                continue
+            self._check_mount(folder, empty=not children)
+            for child in children:
+                if not is_clutter(child.name):
+                    self._visit(child, folders)
+        kept = (m for m in self._source.mounts if any(covers(u, m) for u in self.listing.unseen))
+        self.listing.mounts = sorted({*self.listing.mounts, *kept})
+
+    def _check_mount(self, folder: str, empty: bool) -> None:
+        if os.path.ismount(os.path.realpath(folder)):
+            self.listing.mounts.append(folder)
+        elif empty and folder in self._source.mounts:
+            self.listing.unseen[folder] = "is no longer mounted"
+
+    def _visit(self, child: os.DirEntry[str], folders: deque[str]) -> None:
+        try:
+            if child.is_dir():
+                (folders.append if child.is_symlink() else folders.appendleft)(child.path)
+            elif self._wants(child.path):
+                if sighting := files.sighting_of(child.stat()):
+                    self.listing.found[child.path] = sighting
+            elif child.is_symlink():
+                child.stat()  # A dangling link may have led to a folder that is unmounted.
+        except OSError as error:
+            self.listing.unseen[child.path] = f"could not be followed: {error.strerror}"
+
+    def _wants(self, path: str) -> bool:
+        suffix = suffix_of(path)
+        if suffix in self._unread:
+            self.listing.unread[suffix].append(shown(path))
+        return suffix in self._suffixes

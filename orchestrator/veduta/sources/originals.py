@@ -1,0 +1,41 @@
+"""The source files behind a snapshot's models and photos, where this machine can reach them."""
+
+from collections import defaultdict
+
+from veduta_schemas.errors import NotFoundError
+from veduta_schemas.limits import Limits
+from veduta_schemas.record import shown
+from veduta_schemas.sources import SourceFile
+from veduta_workers.io import files
+from veduta_workers.storage.snapshots import Snapshot
+
+_ID_LENGTH = 16
+
+
+def read_original(snapshot: Snapshot, id: str, limits: Limits) -> bytes:
+    """Return the file with this id, from the first of its paths that still holds it.
+
+    The content is checked, so nothing that has since been put in its place is ever handed out.
+    """
+    copies = snapshot.opened(_files_by_id).get(id)
+    if not copies:
+        raise NotFoundError(f"the collection {snapshot.manifest.collection} has no file {id}")
+    for file in copies:
+        seen = files.sight(file.path)
+        if not seen or seen.size > min(file.size, limits.max_file_bytes):
+            continue
+        try:
+            contents = files.read_with_sides(file)
+        except files.UnreadError:
+            continue
+        salt = files.digest_salt(snapshot.manifest.kind, file.path)
+        if files.content_digest(salt, files.side_names(file), contents) == file.digest:
+            return contents[0]
+    raise NotFoundError(f"{shown(copies[0].path)} has changed, or cannot be read from this machine")
+
+
+def _files_by_id(snapshot: Snapshot) -> dict[str, list[SourceFile]]:
+    found = defaultdict(list)
+    for file in snapshot.files():
+        found[file.digest[:_ID_LENGTH]].append(file)
+    return dict(found)

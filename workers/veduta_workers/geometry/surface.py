@@ -1,0 +1,90 @@
+"""The stored copy of a shape, and a few numbers that are the same for any copy of it."""
+
+import zlib
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from veduta_workers.geometry.normalise import Shape
+from veduta_workers.geometry.simplify import cluster_vertices
+
+MOST_FACES = 100_000
+_UNIT = 2**15 - 1
+# Dunavant's rule of degree 4: barycentric (a, a, 1 - 2a) in each order, and its weight.
+_RULE = ((0.445948490915965, 0.223381589678011), (0.091576213509771, 0.109951743655322))
+
+
+def pack_surface(shape: Shape) -> dict[str, NDArray]:
+    """Return the shape in 16-bit coordinates; past MOST_FACES, as fine a copy as fits."""
+    vertices, faces, cell = shape.vertices, shape.faces, 0.0
+    while len(faces) > MOST_FACES:
+        cell = max(cell * 1.1 * (len(faces) / MOST_FACES) ** 0.5, 2e-3)
+        vertices, faces = cluster_vertices(shape.vertices, shape.faces, cell)
+    return {
+        "surface_vertices": _deflate(np.rint(vertices.clip(-1, 1) * _UNIT).astype("<i2")),
+        "surface_faces": _deflate(faces.astype("<i4")),
+        "surface_cell": np.array(cell),
+    }
+
+
+def unpack_surface(
+    vertices: NDArray[np.uint8], faces: NDArray[np.uint8]
+) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    """Return vertices (n, 3) in the unit ball, on the file's axes, and faces (m, 3)."""
+    return _inflate(vertices, "<i2") * np.float32(1 / _UNIT), _inflate(faces, "<i4")
+
+
+def _deflate(rows: NDArray[np.integer]) -> NDArray[np.uint8]:
+    """Neighbouring rows are alike, so their differences' high bytes are mostly equal."""
+    steps = np.diff(rows, axis=0, prepend=np.zeros((1, 3), rows.dtype))
+    planes = np.ascontiguousarray(steps).view(np.uint8).reshape(len(rows), -1).T
+    return np.frombuffer(zlib.compress(planes.tobytes(), 1), np.uint8)
+
+
+def _inflate(packed: NDArray[np.uint8], dtype: str) -> NDArray:
+    planes = np.frombuffer(zlib.decompress(packed.tobytes()), np.uint8)
+    steps = planes.reshape(3 * np.dtype(dtype).itemsize, -1).T.copy().view(dtype)
+    return steps.cumsum(axis=0, dtype=dtype)
+
+
+def gyration(shape: Shape) -> float:
+    """Return the surface's root mean square distance from its centre, in the file's unit."""
+    return float(np.sqrt(np.trace(shape.covariance))) * shape.radius
+
+
+def signature(shape: Shape) -> NDArray[np.float32]:
+    """Return 8 numbers that no turn, mirror, scale or subdivision changes.
+
+    They are exact integrals over the surface, weighted so that remeshing moves each about alike.
+    """
+    size = np.trace(shape.covariance)
+    third, fourth = _higher_moments(shape.vertices, shape.faces)
+    spreads = np.linalg.eigvalsh([shape.covariance / size, fourth / size**2 / 2]).clip(0)
+    skew, area = np.linalg.norm(third) / size**1.5 / 3, np.log(shape.area / size) / 5
+    # The root of a spread near 0 would magnify rounding errors.
+    return np.array([*np.sqrt(spreads + 1e-4).ravel(), skew, area], np.float32)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _higher_moments(
+    vertices: NDArray[np.float32], faces: NDArray[np.int32]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the means of r² x and r² x xᵀ over the surface."""
+    total, third, fourth = 0.0, np.zeros(3), np.zeros((3, 3))
+    for face in range(len(faces)):
+        a, b, c = vertices[faces[face, 0]], vertices[faces[face, 1]], vertices[faces[face, 2]]
+        ux, uy, uz = float(b[0] - a[0]), float(b[1] - a[1]), float(b[2] - a[2])
+        vx, vy, vz = float(c[0] - a[0]), float(c[1] - a[1]), float(c[2] - a[2])
+        nx, ny, nz = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
+        area = np.sqrt(nx * nx + ny * ny + nz * nz)
+        total += area
+        for share, weight in _RULE:
+            for s, t in ((share, share), (share, 1 - 2 * share), (1 - 2 * share, share)):
+                point = (a[0] + s * ux + t * vx, a[1] + s * uy + t * vy, a[2] + s * uz + t * vz)
+                mass = area * weight * (point[0] ** 2 + point[1] ** 2 + point[2] ** 2)
+                for i in range(3):
+                    third[i] += mass * point[i]
+                    for j in range(3):
+                        fourth[i, j] += mass * point[i] * point[j]
+    return third / total, fourth / total

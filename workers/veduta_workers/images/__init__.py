@@ -1,7 +1,0 @@
-"""Pictures: from a file's bytes to upright sRGB pixels and trustworthy tags."""
-
-from veduta_workers.images.picture import Picture, encode_jpeg, flatten
-from veduta_workers.images.read import read_picture
-from veduta_workers.images.tags import Gps, Tags
-
-__all__ = ["Gps", "Picture", "Tags", "encode_jpeg", "flatten", "read_picture"]

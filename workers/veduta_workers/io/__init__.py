@@ -1,0 +1,1 @@
+"""Reading users' files: bytes from a source, then meshes, images and text."""

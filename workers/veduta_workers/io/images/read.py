@@ -1,0 +1,109 @@
+"""From a file's bytes to a picture."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from PIL.ExifTags import Base
+
+from veduta_schemas.errors import InputError
+from veduta_schemas.limits import Limits
+from veduta_workers.io.images.containers import open_image
+from veduta_workers.io.images.picture import Picture
+from veduta_workers.io.images.tags import read_tags
+from veduta_workers.io.images.tones import eight_bit, to_srgb
+from veduta_workers.io.images.wholeness import check_decoded, check_stated_size
+from veduta_workers.io.junk import reject_junk
+
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_ON_ITS_SIDE = (5, 6, 7, 8)
+_LIMIT_LOCK = threading.Lock()
+
+
+def read_picture(data: bytes, limits: Limits = Limits(), *, max_side: int) -> Picture:
+    """Return a picture no longer than `max_side`, or raise `InputError` with the cause.
+
+    Its edges are the full picture's edges, so pixel coordinates scale between the two.
+    """
+    return _read(data, limits, max_side, texture=False)
+
+
+def read_texture(data: bytes, limits: Limits, *, max_side: int) -> NDArray[np.uint8]:
+    """Return a mesh's texture, shape (height, width, 4). No orientation tag applies to it."""
+    picture = _read(data, limits, max_side, texture=True)
+    opaque = np.full(picture.rgb.shape[:2], 255, np.uint8)
+    return np.dstack([picture.rgb, opaque if picture.alpha is None else picture.alpha])
+
+
+def _read(data: bytes, limits: Limits, max_side: int, *, texture: bool) -> Picture:
+    limits.check("max_file_bytes", len(data))
+    reject_junk(data)
+    try:
+        try:
+            return _decode(data, limits, max_side, texture)
+        except Image.DecompressionBombError:
+            with _without_pillows_limit():
+                return _decode(data, limits, max_side, texture)
+    except (InputError, MemoryError, ImportError):
+        raise
+    except Exception as error:  # Pillow's decoders raise a dozen kinds for damaged data.
+        raise InputError(f"is a damaged, incomplete or unsupported image ({error})") from error
+
+
+@contextmanager
+def _without_pillows_limit() -> Iterator[None]:
+    """The TIFF and WebP plugins heed a global limit, which the calling program may rely on."""
+    with _LIMIT_LOCK:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
+def _decode(data: bytes, limits: Limits, max_side: int, texture: bool) -> Picture:
+    image: Image.Image = open_image(data, or_tga=texture)
+    limits.check("max_pixels", image.width * image.height)
+    check_stated_size(image, data)
+    full = image.size
+    scale = min(1, max_side / max(full))
+    size = max(1, round(full[0] * scale)), max(1, round(full[1] * scale))
+    reduced = image.draft(None, size)
+    image.load()
+    check_decoded(image, data)
+    # Read after the pixels: a TIFF is turned as it loads, and then no longer has the tag.
+    # libheif turns a HEIC likewise, and Pillow gives an AVIF's own rotation as this tag.
+    exif = _exif(image)
+    orientation = None if texture else exif.get(Base.Orientation)
+    profile = image.info.get("icc_profile")
+    box = reduced[1] if reduced else None
+    image = eight_bit(image).resize(size, Image.Resampling.LANCZOS, box, reducing_gap=2.0)
+    if orientation in _UPRIGHT:
+        image = image.transpose(_UPRIGHT[orientation])
+    alpha = None
+    if image.mode.endswith("A"):
+        alpha, image = np.array(image.getchannel("A")), image.convert(image.mode[:-1])
+    return Picture(
+        rgb=np.array(to_srgb(image, profile)),
+        alpha=None if alpha is None or alpha.min() == 255 else alpha,
+        full_size=(full[1], full[0]) if orientation in _ON_ITS_SIDE else full,
+        tags=read_tags(exif, full),
+    )
+
+
+def _exif(image: Image.Image) -> Image.Exif:
+    try:
+        return image.getexif()
+    except Exception:  # Damaged tags are missing tags.
+        return Image.Exif()

@@ -1,0 +1,242 @@
+"""glTF 2.0 and GLB, with Draco compression, instances and skins."""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veduta_schemas.errors import InputError
+from veduta_workers.geometry.mesh import Material, Part
+from veduta_workers.io.meshes.gltf_document import (
+    Document,
+    Json,
+    embedded,
+    file_name,
+    fractions,
+    split,
+)
+from veduta_workers.io.meshes.polygons import Paint, strip_triangles, triangle_parts
+from veduta_workers.io.meshes.rows import whole
+from veduta_workers.io.meshes.scene import IDENTITY, Node, Scene, place
+from veduta_workers.io.meshes.source import Source, near_names, relative_name
+from veduta_workers.io.meshes.tokens import Floats
+
+_TRIANGLES, _STRIP, _FAN = 4, 5, 6
+_DRACO = "KHR_draco_mesh_compression"
+_GAMMA = 2.2
+_MOVES = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
+
+Key = tuple[str, int]
+
+
+def read(source: Source) -> Scene:
+    parts = place(("scene", 0), _Reader(Document(source)).node, source.limits)
+    return Scene(parts, "m")
+
+
+def side_names(data: bytes, materials: bool) -> list[str]:
+    json, _ = split(data)
+
+    def files(kind: str) -> list[str]:
+        uris = (item.get("uri", "") for item in json.get(kind, []))
+        return [file_name(uri) for uri in uris if not uri.startswith("data:")]
+
+    buffers = [name for name in map(relative_name, files("buffers")) if name]
+    return buffers + [name for file in files("images") if materials for name in near_names(file)]
+
+
+def _matrices(translation: NDArray, rotation: NDArray, scale: NDArray) -> Floats:
+    """Return (..., 4, 4) from (..., 3) moves, (..., 4) quaternions with w last, (..., 3) scales."""
+    unit = rotation / np.linalg.norm(rotation, axis=-1, keepdims=True)
+    cross = np.cross(np.eye(3), unit[..., None, :3])
+    turn = np.eye(3) + 2 * (unit[..., 3, None, None] * cross + cross @ cross)
+    linear = turn * scale[..., None, :]
+    matrices = np.zeros((*np.broadcast_shapes(linear.shape[:-2], translation.shape[:-1]), 4, 4))
+    matrices[..., :3, :3], matrices[..., :3, 3], matrices[..., 3, 3] = linear, translation, 1
+    return matrices
+
+
+def _parent_from_node(node: Json) -> Floats:
+    if "matrix" in node:
+        return np.array(node["matrix"], float).reshape(4, 4).T
+    moves = (
+        np.array(node.get(name, still), float).reshape(len(still)) for name, still in _MOVES.items()
+    )
+    return _matrices(*moves) if _MOVES.keys() & node else IDENTITY
+
+
+class _Reader:
+    def __init__(self, document: Document) -> None:
+        self.document, self.source = document, document.source
+        self.nodes: list[Json] = document.json.get("nodes", [])
+        self.parents = {
+            child: index
+            for index, node in enumerate(self.nodes)
+            for child in node.get("children", [])
+        }
+        self.material = cache(self._material)
+
+    def node(self, key: Key) -> Node[Key]:
+        kind, index = key
+        if kind == "scene":
+            return [], self._roots()
+        if kind == "mesh":
+            return self._mesh(index, None), []
+        node = self.document.item("nodes", index)
+        if kind == "skinned":
+            return self._mesh(node["mesh"], self._scene_from_bind(node["skin"])), []
+        children = self._placed(node.get("children", []))
+        if "mesh" in node and "skin" not in node:
+            children.append((("mesh", node["mesh"]), self._instances(node)))
+        return [], children
+
+    def _placed(self, nodes: list[int]) -> list[tuple[Key, Floats]]:
+        return [(("node", at), _parent_from_node(self.document.item("nodes", at))) for at in nodes]
+
+    def _roots(self) -> list[tuple[Key, Floats]]:
+        json = self.document.json
+        if not self.nodes:
+            return [(("mesh", index), IDENTITY) for index in range(len(json.get("meshes", [])))]
+        if json.get("scenes"):
+            roots = self.document.item("scenes", json.get("scene", 0)).get("nodes", [])
+        else:
+            roots = [index for index in range(len(self.nodes)) if index not in self.parents]
+        # Its joints place a skinned mesh, whatever its own node says.
+        skinned = [
+            index
+            for index, node in enumerate(self.nodes)
+            if "skin" in node and "mesh" in node and self._ancestry(index)[-1] in roots
+        ]
+        return self._placed(roots) + [(("skinned", index), IDENTITY) for index in skinned]
+
+    def _ancestry(self, index: int) -> list[int]:
+        chain = [index]
+        while chain[-1] in self.parents:
+            chain.append(self.parents[chain[-1]])
+            if len(chain) > len(self.nodes):
+                raise InputError("has a part that contains itself")
+        return chain
+
+    def _scene_from_bind(self, index: int) -> Floats:
+        """Return (joints, 4, 4)."""
+        skin = self.document.item("skins", index)
+        matrices = np.tile(IDENTITY, (len(skin["joints"]), 1, 1))
+        if "inverseBindMatrices" in skin:
+            stated = self.document.array(skin["inverseBindMatrices"])
+            matrices[:] = stated[: len(matrices)].reshape(-1, 4, 4).mT
+        for matrix, joint in zip(matrices, skin["joints"], strict=True):
+            for _, parent_from_node in self._placed(self._ancestry(joint)):
+                matrix[:] = parent_from_node @ matrix
+        return matrices
+
+    def _instances(self, node: Json) -> Floats:
+        stated = node.get("extensions", {}).get("EXT_mesh_gpu_instancing", {}).get("attributes")
+        if not stated:
+            return IDENTITY
+        moves = (
+            self.document.array(stated[name.upper()]) if name.upper() in stated else still
+            for name, still in _MOVES.items()
+        )
+        return _matrices(*(np.array(move, float) for move in moves))
+
+    def _mesh(self, index: int, joints: Floats | None) -> list[Part]:
+        primitives = [
+            primitive
+            for primitive in self.document.item("meshes", index)["primitives"]
+            if primitive.get("mode", _TRIANGLES) >= _TRIANGLES
+            and "POSITION" in primitive["attributes"]
+        ]
+        self.source.limits.check("max_faces", sum(map(self._stated_faces, primitives)))
+        return [part for primitive in primitives for part in self._primitive(primitive, joints)]
+
+    def _stated_faces(self, primitive: Json) -> int:
+        accessor = primitive.get("indices", primitive["attributes"]["POSITION"])
+        count = max(int(self.document.item("accessors", accessor)["count"]), 2)
+        return count // 3 if primitive.get("mode", _TRIANGLES) == _TRIANGLES else count - 2
+
+    def _primitive(self, primitive: Json, joints: Floats | None) -> list[Part]:
+        wanted = {"POSITION"}
+        if joints is not None:
+            wanted |= {"JOINTS_0", "WEIGHTS_0"}
+        material, uv_name = None, ""
+        if self.source.materials:
+            if "material" in primitive:
+                material, uv_name = self.material(primitive["material"])
+            wanted |= {"COLOR_0", uv_name}
+        values, corners = self._geometry(primitive, wanted & primitive["attributes"].keys())
+        vertices = values["POSITION"]
+        if vertices.shape[1:] != (3,):
+            raise InputError("has positions that are not in three dimensions")
+        if joints is not None and "JOINTS_0" in values:
+            vertices = _skinned(vertices, joints, values["JOINTS_0"], values["WEIGHTS_0"])
+        paint = None
+        if self.source.materials:
+            colors, uv = values.get("COLOR_0"), values.get(uv_name)
+            paint = Paint(
+                None
+                if colors is None
+                else colors[:, [0, 1, 2]][corners].clip(0, 1) ** (1 / _GAMMA),
+                None if uv is None else uv[:, [0, 1]][corners] * [1, -1] + [0, 1],
+                [material],
+            )
+        return triangle_parts(vertices, corners, self.source.limits, paint)
+
+    def _geometry(self, primitive: Json, names: set[str]) -> tuple[dict[str, NDArray], NDArray]:
+        """Return the named attributes, and the corners of the triangles in one flat array."""
+        document, accessors = self.document, primitive["attributes"]
+        draco = primitive.get("extensions", {}).get(_DRACO, {"attributes": {}})
+        packed = names & draco["attributes"].keys()
+        values = {name: document.array(accessors[name]) for name in names - packed}
+        if packed:
+            import DracoPy
+
+            try:
+                mesh = DracoPy.decode(bytes(document.view(draco["bufferView"])))
+            except DracoPy.FileTypeException as error:
+                raise InputError("has damaged Draco data") from error
+            for name in packed:
+                stored = mesh.get_attribute_by_unique_id(draco["attributes"][name])["data"]
+                values[name] = fractions(stored, document.item("accessors", accessors[name]))
+            return values, np.ravel(mesh.faces)
+        if "indices" in primitive:
+            indices = document.array(primitive["indices"])[:, 0]
+            indices = indices if indices.dtype.kind == "u" else whole(indices)
+        else:
+            indices = np.arange(len(values["POSITION"]))
+        if (mode := primitive.get("mode")) in (_STRIP, _FAN):
+            return values, strip_triangles(indices, fan=mode == _FAN).ravel()
+        return values, indices[: len(indices) // 3 * 3]
+
+    def _material(self, index: int) -> tuple[Material, str]:
+        """Return a material, and the attribute that has its texture coordinates."""
+        material = self.document.item("materials", index)
+        older = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
+        model = material.get("pbrMetallicRoughness", {})
+        linear = model.get("baseColorFactor", older.get("diffuseFactor", (1, 1, 1)))
+        red, green, blue = np.array(linear[:3], float).clip(0, 1) ** (1 / _GAMMA)
+        use = model.get("baseColorTexture", older.get("diffuseTexture", {}))
+        texture = self._texture(use["index"]) if use else None
+        return Material((red, green, blue), texture), f"TEXCOORD_{use.get('texCoord', 0)}"
+
+    def _texture(self, index: int) -> NDArray[np.uint8] | None:
+        texture = self.document.item("textures", index)
+        choices = [texture, *texture.get("extensions", {}).values()]
+        index = next((choice["source"] for choice in choices if "source" in choice), -1)
+        if index < 0:
+            return None
+        image = self.document.item("images", index)
+        if "bufferView" in image:
+            return self.source.texture(bytes(self.document.view(image["bufferView"])))
+        if data := embedded(image["uri"]):
+            return self.source.texture(data)
+        return self.source.texture_file(file_name(image["uri"]))
+
+
+def _skinned(vertices: NDArray, matrices: Floats, joints: NDArray, weights: NDArray) -> Floats:
+    """Blend (vertices, 3) over the (vertices, 4) `joints` that pull each."""
+    moved = np.zeros(vertices.shape)
+    for joint, weight in zip(whole(joints).T, weights.T, strict=True):
+        turned = np.einsum("vij,vj->vi", matrices[joint, :3, :3], vertices)
+        moved += weight[:, None] * (turned + matrices[joint, :3, 3])
+    total = weights.sum(axis=1, keepdims=True)
+    return np.where(total > 0, moved / total, vertices)

@@ -1,0 +1,112 @@
+"""The zip package of a 3MF file, and its models' long lists of vertices and triangles."""
+
+import io
+import posixpath
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+import numpy as np
+
+from veduta_schemas.errors import InputError
+from veduta_schemas.limits import Limits
+from veduta_workers.io.meshes.markup import Element, parse_xml
+from veduta_workers.io.meshes.rows import narrowed
+from veduta_workers.io.meshes.source import INCOMPLETE
+from veduta_workers.io.meshes.tokens import Floats, scan_attributes
+
+_CHUNK_BYTES = 1 << 22
+_MAX_TAGS = 2_000_000
+_LIST_OR_COMMENT = re.compile(rb"<(?:!--|((?:\w+:)?(?:vertices|triangles))(?:\s[^<>]*)?(?<!/)>)")
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model's XML with its lists cut out: as a tree they would take gigabytes."""
+
+    root: Element
+    text: bytes
+
+    def table(self, emptied: Element | None, names: str) -> Floats:
+        """Return (entries, names): the attributes in a list, with NaN for those left out."""
+        start, end = (0, 0) if emptied is None else map(int, emptied.get("bytes", "0 0").split())
+        codes = np.array([int.from_bytes(name.encode()) for name in names.split()])
+        table = np.full((self.text.count(b"<", start, end), len(codes)), np.nan)
+        return table[: scan_attributes(np.frombuffer(self.text, np.uint8)[start:end], codes, table)]
+
+
+class Package:
+    """Counts what it unpacks against the limits."""
+
+    def __init__(self, data: bytes, limits: Limits) -> None:
+        try:
+            self._zip = zipfile.ZipFile(io.BytesIO(data))
+        except (zipfile.BadZipFile, NotImplementedError):
+            cause = f"is cut short; {INCOMPLETE}" if data[:2] == b"PK" else "is not a 3MF package"
+            raise InputError(cause) from None
+        self._members = {member_key(info.filename): info for info in self._zip.infolist()}
+        self._limits = limits
+        self._unpacked = self._faces = 0
+
+    def __contains__(self, path: str) -> bool:
+        return member_key(path) in self._members
+
+    def main_model(self) -> str:
+        if "_rels/.rels" in self:
+            for link in parse_xml(self.read("_rels/.rels")).iter("{*}Relationship"):
+                if link.get("Type", "").endswith("/3dmodel"):
+                    return member_key(link.get("Target", ""))
+        return "3d/3dmodel.model"
+
+    def read(self, path: str) -> bytes:
+        return b"".join(self._chunks(path))
+
+    def model(self, path: str) -> Model:
+        unpacked = io.BytesIO()
+        for chunk in self._chunks(path):
+            self._faces += chunk.count(b"<triangle ")
+            self._limits.check("max_faces", self._faces)
+            unpacked.write(chunk)
+        text = narrowed(unpacked.getvalue())
+        outline = b"".join(_without_lists(text))
+        if outline.count(b"<") > _MAX_TAGS:
+            raise InputError(f"has over {_MAX_TAGS:,} XML tags besides its vertices and triangles")
+        return Model(parse_xml(outline), text)
+
+    def _chunks(self, path: str) -> Iterator[bytes]:
+        """zipfile stops at a member's stated size, so a false size unpacks no more than that."""
+        if path not in self:
+            raise InputError(f"lacks its part {path[:200]!r}")
+        member = self._members[member_key(path)]
+        self._unpacked += member.file_size
+        self._limits.check("max_unpacked_bytes", self._unpacked)
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InputError("is packed by a method that 3MF does not allow")
+        try:
+            with self._zip.open(member) as stream:
+                yield from iter(lambda: stream.read(_CHUNK_BYTES), b"")
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise InputError(f"is a damaged or encrypted package ({error})") from None
+
+
+def member_key(path: str) -> str:
+    """Names in a package ignore case, and may or may not be percent-encoded."""
+    return posixpath.normpath(unquote(path).replace("\\", "/").lower()).lstrip("/")
+
+
+def _without_lists(text: bytes) -> Iterator[bytes]:
+    """Yield the XML without its comments, and with each list's place in the list's stead."""
+    at = 0
+    while match := _LIST_OR_COMMENT.search(text, at):
+        tag = match[1]
+        end = text.find(b"</" + tag if tag else b"-->", match.end())
+        if end < 0:
+            raise InputError(f"has a model that is cut short; {INCOMPLETE}")
+        yield text[at : match.start()]
+        if tag:
+            yield b'<%b bytes="%d %d">' % (tag, match.end(), end)
+        at = end if tag else end + len(b"-->")
+    yield text[at:]

@@ -1,0 +1,1 @@
+"""Retrieval by image embeddings of rendered views."""

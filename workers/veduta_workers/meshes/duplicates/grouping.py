@@ -1,0 +1,203 @@
+"""Finding the models of a collection that have one shape.
+
+Each model is laid only on its neighbours in a tree of signatures, nearest first, until several in
+a row have failed. A member is always measured against the first of its group, so that small
+differences cannot add up along a chain.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass
+from functools import cache, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from veduta_schemas.duplicates import Copy, DuplicateGroup, Relative
+from veduta_schemas.runs import Progress
+from veduta_workers.meshes.duplicates.sampled_surface import Skin
+from veduta_workers.meshes.duplicates.shape_equality import (
+    ROUNDING,
+    Congruence,
+    alike_in_count,
+    compare,
+)
+from veduta_workers.meshes.index.mesh_index import MeshIndex
+from veduta_workers.meshes.index.sizes import UNITS, in_millimetres
+from veduta_workers.rendering.renderer import unpack_preview
+
+_SIGNATURE_REACH = 0.02
+_SIGNATURE_ROUNDING, _SIGNATURE_REMESHING = 2e-5, 1e-3
+_MOST_MISSES = 6
+_SKINS_KEPT = 8
+_METRES = UNITS.index("m")
+
+
+@dataclass(frozen=True)
+class _Relation:
+    exact: bool = True
+    deviation: float = 0.0
+    scale: float = 1.0
+    mirrored: bool = False
+    altered: bool = False
+
+    @property
+    def same(self) -> bool:
+        return self.scale == 1 and not (self.mirrored or self.altered)
+
+
+Members = dict[int, _Relation]
+
+
+def all_duplicates(index: MeshIndex, progress: Callable[[Progress], None]) -> list[DuplicateGroup]:
+    """Return every group, in order of path. Its first model is the one with the most faces."""
+    if not len(index):
+        return []
+    judge = _Judge(index)
+    order = index.by_path[np.argsort(-judge.faces[index.by_path], kind="stable")]
+    # A model stands at its size as written, and again at its size in millimetres.
+    sized = [np.c_[judge.signatures, np.log(sizes)] for sizes in (judge.sizes, judge.sizes_mm)]
+    near = _Neighbours(np.vstack(sized), np.tile(np.arange(len(index)), 2))
+    twins = judge.gather(order, near, progress, only_same=True)
+    firsts = np.array(list(twins))
+    relatives = judge.gather(firsts, _Neighbours(judge.signatures[firsts], firsts), progress)
+    groups = (_group(index, first, twins[first] | relatives.get(first, {})) for first in twins)
+    return sorted(filter(None, groups), key=lambda group: group.same[0].path)
+
+
+def duplicates_of(index: MeshIndex, model: int) -> list[DuplicateGroup]:
+    """Return the group that has this model first, or none."""
+    judge = _Judge(index)
+    distances = np.linalg.norm(judge.signatures - judge.signatures[model], axis=1)
+    near = np.flatnonzero(distances < _SIGNATURE_REACH)
+    others = [other for other in near[np.argsort(distances[near])].tolist() if other != model]
+    return list(filter(None, [_group(index, model, judge.related(model, others))]))
+
+
+def _group(index: MeshIndex, first: int, members: Members) -> DuplicateGroup | None:
+    if not members and len(index.paths.of(first)) < 2:
+        return None
+    same, relatives = [], []
+    for model in [first, *sorted(members, key=index.paths.of)]:
+        relation, fields = members.get(model, _Relation()), dict(index.describe(model))
+        if relation.same:
+            same.append(Copy(**fields, exact=relation.exact, deviation=relation.deviation))
+        else:
+            relatives.append(Relative(**fields, **asdict(relation)))
+    return DuplicateGroup(same=same, relatives=relatives)
+
+
+class _Neighbours:
+    """Points in a tree, each of which belongs to a model."""
+
+    def __init__(self, points: NDArray[np.floating], owners: NDArray[np.int64]) -> None:
+        self._tree, self._owners = KDTree(points), owners
+        self._order = np.argsort(owners, kind="stable")
+        self._sorted = owners[self._order]
+
+    def of(self, model: int) -> Iterator[int]:
+        """Yield the models within reach, nearest first, and search no farther than is asked."""
+        start, stop = np.searchsorted(self._sorted, [model, model + 1])
+        own, seen, count = self._tree.data[self._order[start:stop]], {model}, 16
+        while True:
+            distances, places = self._tree.query(own, count, distance_upper_bound=_SIGNATURE_REACH)
+            nearest = np.argsort(distances, axis=None)[: np.isfinite(distances).sum()]
+            for other in self._owners[places.ravel()[nearest]].tolist():
+                if other not in seen:
+                    seen.add(other)
+                    yield other
+            if np.isinf(distances[:, -1]).all():
+                return
+            count *= 4
+
+
+class _Judge:
+    """Compares the models of one index, each pair once."""
+
+    def __init__(self, index: MeshIndex) -> None:
+        self._index = index
+        take = index.columns.take
+        self.signatures, self.faces, self.sizes = take("signature"), take("faces"), take("gyration")
+        self._radii, self._units = take("radius"), take("unit")
+        self.sizes_mm = in_millimetres(self.sizes[:, None], self._units)[:, 0]
+        self._skin = lru_cache(_SKINS_KEPT)(self._read_skin)
+        self._relation = cache(self._relate)
+
+    def gather(
+        self,
+        order: NDArray[np.int64],
+        near: _Neighbours,
+        progress: Callable[[Progress], None],
+        *,
+        only_same: bool = False,
+    ) -> dict[int, Members]:
+        """Return each model that no earlier one took, with those that it takes."""
+        phase = "Finding duplicates" if only_same else "Finding relatives"
+        groups, taken = {}, set()
+        for first in order.tolist():
+            if first not in taken:
+                taken.add(first)
+                members = self.related(first, (m for m in near.of(first) if m not in taken))
+                groups[first] = {m: how for m, how in members.items() if how.same or not only_same}
+                taken.update(groups[first])
+                progress(Progress(phase=phase, done=len(taken), total=len(order)))
+        return groups
+
+    def related(self, first: int, others: Iterable[int]) -> Members:
+        members, misses = {}, 0
+        for other in others:
+            if relation := self._relation(first, other):
+                members[other] = relation
+            misses = 0 if relation and not relation.altered else misses + 1
+            if misses == _MOST_MISSES:
+                break
+        # Subdividing hides how coarse a mesh's curves are, so its plainest copy has the last word.
+        copies = [model for model, how in members.items() if how.same and how.exact]
+        plainest = min([first, *copies], key=self.faces.__getitem__)
+        return {
+            model: (self._relation(plainest, model) or how) if how.altered else how
+            for model, how in members.items()
+        }
+
+    def _read_skin(self, model: int) -> tuple[Skin, float]:
+        result = self._index.result(model)
+        return Skin(*unpack_preview(result)), result["surface_cell"].item()
+
+    def _relate(self, first: int, other: int) -> _Relation | None:
+        (fixed, fixed_cell), (moved, moved_cell) = self._skin(first), self._skin(other)
+        blur = fixed_cell + moved_cell
+        match = compare(fixed, moved, blur)
+        return None if match is None else self._interpret(first, other, match, blur)
+
+    def _interpret(self, first: int, other: int, match: Congruence, blur: float) -> _Relation:
+        scale = self._radii[other] / (match.scale * self._radii[first])
+        slack, altered = ROUNDING + 3 * match.usual_deviation, not match.explained
+        if blur:
+            # Simplified copies may hide a small revision, but integrals of the originals show it.
+            gap = np.linalg.norm(self.signatures[first] - self.signatures[other])
+            alike = alike_in_count(self.faces[first], self.faces[other])
+            altered |= bool(gap > (_SIGNATURE_ROUNDING if alike else _SIGNATURE_REMESHING))
+            scale = self.sizes[other] / self.sizes[first]
+            slack = ROUNDING if alike else _SIGNATURE_REMESHING
+        scales = self._in_stated_units(first, other, float(scale))
+        return _Relation(
+            exact=match.deviation <= ROUNDING and not blur,
+            deviation=round(max(match.deviation, blur / 2), 5),
+            scale=1.0
+            if min(abs(one - 1) for one in scales) <= slack
+            else float(f"{scales[0]:.5g}"),
+            mirrored=match.mirrored,
+            altered=altered,
+        )
+
+    def _in_stated_units(self, first: int, other: int, scale: float) -> list[float]:
+        """Return what a ratio of two files' numbers may mean, the likeliest first.
+
+        glTF has no unit but the metre, and exporters write millimetres into it unconverted.
+        """
+        pair = [first, other]
+        first_mm, other_mm = self.sizes_mm[pair] / self.sizes[pair]
+        stated = scale * float(other_mm / first_mm)
+        if _METRES in self._units[pair] or 0 in self._units[pair]:
+            return sorted([stated, scale], key=lambda one: abs(np.log(one)))
+        return [stated]

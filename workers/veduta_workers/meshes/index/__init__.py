@@ -1,0 +1,1 @@
+"""The arrays that a snapshot holds for all its models."""

@@ -1,0 +1,119 @@
+"""A snapshot of a mesh collection, opened for reading."""
+
+import re
+from bisect import bisect_left
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veduta_schemas.errors import NotFoundError, UsageError
+from veduta_schemas.meshes import MeshRecipe, MeshSummary, Model, ModelPage, Prior, Viewpoint
+from veduta_schemas.record import shown
+from veduta_workers.meshes.index.columns import Columns
+from veduta_workers.meshes.index.paths import Paths
+from veduta_workers.meshes.index.sizes import UNITS, has_size, in_millimetres
+from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.snapshots import Snapshot
+
+ID_BYTES = 8
+ID_PATTERN = f"^[0-9a-f]{{{2 * ID_BYTES}}}$"
+
+
+class MeshIndex:
+    """Open it with `snapshot.opened(MeshIndex)`. A model is a number from 0 to its length."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.recipe = MeshRecipe.model_validate(snapshot.manifest.recipe)
+        self.prior = Prior.model_validate(snapshot.manifest.options)
+        summary = MeshSummary.model_validate(snapshot.manifest.summary)
+        self._table = snapshot.segment("models")
+        self.columns = Columns(list(map(snapshot.segment, summary.parts)), self._table["rows"])
+        self.paths = Paths(self._table)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def statistics(self, evidence: str) -> Bundle:
+        """Return what the reduce stage learnt for `silhouettes` or `appearance`."""
+        return self.snapshot.segment(evidence)
+
+    def result(self, model: int) -> Bundle:
+        """Fetch all that the stage made of a model, its pictures included."""
+        return self.snapshot.result(self.columns.row("key", model).tobytes().hex())
+
+    def id_of(self, model: int) -> str:
+        return self._table["ids"][model].tobytes().hex()
+
+    def describe(self, model: int) -> Model:
+        paths = list(map(shown, self.paths.of(model)))
+        return Model(
+            id=self.id_of(model),
+            path=paths[0],
+            paths=paths,
+            dimensions=self._table["dimensions"][model].tolist(),
+            unit=UNITS[self._table["unit"][model]],
+            faces=int(self._table["faces"][model]),
+        )
+
+    def find(self, name: str) -> int:
+        """Return the model with this id, this path, or a path that ends so."""
+        if re.fullmatch(ID_PATTERN, name):
+            model = bisect_left(range(len(self)), name, key=self.id_of)
+            if model < len(self) and self.id_of(model) == name:
+                return model
+        found = np.unique(self.paths.under(name) if name.strip("/") else [])
+        found = found if len(found) else np.unique(self.paths.ending_with(name))
+        if not len(found):
+            collection = self.snapshot.manifest.collection
+            raise NotFoundError(f"the collection {collection} has no model {shown(name)}")
+        if len(found) > 1:
+            raise UsageError(f"{shown(name)} names {len(found)} models; give a whole path or an id")
+        return int(found[0])
+
+    def select(self, under: str | None, size: str | None) -> NDArray[np.bool_] | None:
+        """Tell which models pass the filters, or return None if there are none to pass."""
+        if under is None and size is None:
+            return None
+        chosen = np.ones(len(self), bool) if size is None else has_size(self.dimensions_mm, size)
+        if under is not None:
+            sources = (source.location.rstrip("/") for source in self.snapshot.manifest.sources)
+            places = [under, *(f"{source}/{under}" for source in sources)]
+            inside = np.zeros(len(self), bool)
+            inside[np.concatenate([self.paths.under(place) for place in places])] = True
+            if not inside.any():
+                raise NotFoundError(f"no model of the collection lies under {shown(under)}")
+            chosen &= inside
+        return chosen
+
+    def page(
+        self, offset: int, limit: int, under: str | None, size: str | None, named: str | None
+    ) -> ModelPage:
+        """List the models that pass the filters, in order of path."""
+        if offset < 0 or limit < 0:
+            raise UsageError("a page's offset and limit cannot be negative")
+        chosen = self.select(under, size)
+        listed = self.by_path if chosen is None else self.by_path[chosen[self.by_path]]
+        for word in set((named or "").split()):
+            listed = listed[np.isin(listed, self.paths.containing(word))]
+        return ModelPage(
+            snapshot=self.snapshot.manifest.id,
+            total=len(listed),
+            offset=offset,
+            models=list(map(self.describe, listed[offset : offset + limit])),
+        )
+
+    @cached_property
+    def dimensions_mm(self) -> NDArray[np.float64]:
+        return in_millimetres(self._table["dimensions"], self._table["unit"])
+
+    @cached_property
+    def by_path(self) -> NDArray[np.int64]:
+        """The models in order of their first paths."""
+        return self.paths.owners[np.sort(np.unique(self.paths.owners, return_index=True)[1])]
+
+
+def viewpoint(cam_from_model: NDArray[np.floating]) -> Viewpoint:
+    rows = np.asarray(cam_from_model, np.float64).round(5) + 0.0
+    return Viewpoint(rotation=rows.tolist(), direction=(0.0 - rows[2]).tolist())

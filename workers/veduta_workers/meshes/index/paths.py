@@ -1,0 +1,70 @@
+"""The paths of all models, packed so that opening a million of them costs nothing."""
+
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veduta_workers.meshes.index.columns import Arrays
+from veduta_workers.storage.bundle import Bundle
+
+
+def pack_paths(paths_of_models: Sequence[Iterable[str]]) -> Arrays:
+    pairs = sorted(
+        (os.fsencode(path), model) for model, paths in enumerate(paths_of_models) for path in paths
+    )
+    owners = np.array([model for _, model in pairs], np.int64)
+    counts = np.bincount(owners, minlength=len(paths_of_models))
+    return {
+        "path_bytes": np.frombuffer(b"".join(path for path, _ in pairs), np.uint8),
+        "path_starts": np.cumsum([0, *(len(path) for path, _ in pairs)]),
+        "path_owners": owners,
+        "owned_paths": np.argsort(owners, kind="stable"),
+        "owned_starts": np.concatenate([[0], np.cumsum(counts)]),
+    }
+
+
+class Paths:
+    """A sorted sequence of paths, as bytes."""
+
+    def __init__(self, packed: Bundle) -> None:
+        self._packed = packed
+        self.owners: NDArray[np.int64] = packed["path_owners"]
+
+    def __len__(self) -> int:
+        return len(self.owners)
+
+    def __getitem__(self, place: int) -> bytes:
+        start, stop = self._packed["path_starts"][place : place + 2]
+        return self._packed["path_bytes"][start:stop].tobytes()
+
+    def of(self, model: int) -> list[str]:
+        start, stop = self._packed["owned_starts"][model : model + 2]
+        return [os.fsdecode(self[place]) for place in self._packed["owned_paths"][start:stop]]
+
+    def under(self, location: str) -> NDArray[np.int64]:
+        """Return the models at a path or in a folder, in order of path."""
+        exact = os.fsencode(location).rstrip(b"/")
+        bounds = (exact, exact + b"\0", exact + b"/", exact + b"0")  # "0" follows "/".
+        a, b, c, d = (bisect_left(self, bound) for bound in bounds)
+        return np.concatenate([self.owners[a:b], self.owners[c:d]])
+
+    def containing(self, word: str) -> NDArray[np.int64]:
+        """Return the models that have this word in a path, in either case if it is ASCII."""
+        wanted, starts = os.fsencode(word), self._packed["path_starts"]
+        found = re.finditer(b"(?=%s)" % re.escape(wanted), self._packed["path_bytes"].data, re.I)
+        at = np.fromiter((match.start() for match in found), np.int64)
+        places = np.searchsorted(starts, at, "right") - 1
+        return self.owners[places[at + len(wanted) <= starts[places + 1]]]
+
+    def ending_with(self, tail: str) -> NDArray[np.int64]:
+        """Return the models that have a path whose last components are these."""
+        wanted = b"/" + os.fsencode(tail)
+        stops, data = self._packed["path_starts"][1:], self._packed["path_bytes"]
+        places = np.flatnonzero(np.diff(self._packed["path_starts"]) >= len(wanted))
+        for back, byte in enumerate(reversed(wanted), 1):
+            places = places[data[stops[places] - back] == byte]
+        return self.owners[places]

@@ -1,0 +1,80 @@
+"""A query as it arrives, in bytes, and as the ranking sees it."""
+
+import contextlib
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from veduta_schemas.errors import InputError, UsageError
+from veduta_schemas.limits import Limits
+from veduta_schemas.meshes import MOST_HITS, MOST_IMAGES, Box, Method
+from veduta_workers.io.images import Picture, read_picture
+
+_SIDE = 512
+
+
+@dataclass(frozen=True)
+class QueryImage:
+    data: bytes
+    name: str = "the picture"
+    """For messages."""
+    crop: Box | None = None
+
+
+@dataclass(frozen=True)
+class QueryMesh:
+    data: bytes
+    name: str
+    """Its suffix says the format."""
+    side_files: Mapping[str, bytes] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Query:
+    """Every part that is given counts as evidence about one object."""
+
+    images: Sequence[QueryImage] = ()
+    text: str | None = None
+    mesh: QueryMesh | None = None
+    like: str | None = None
+    """A model of the collection, which is itself left out of the results."""
+    k: int = 10
+    method: Method | None = None
+    under: str | None = None
+    size: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "text", (self.text or "").strip() or None)
+        if not (self.images or self.text or self.mesh or self.like):
+            raise UsageError("give a picture, words or a mesh to search with")
+        if len(self.images) > MOST_IMAGES:
+            raise UsageError(f"a query takes at most {MOST_IMAGES} pictures")
+        if not 1 <= self.k <= MOST_HITS:
+            raise UsageError(f"the number of results must be from 1 to {MOST_HITS:,}")
+        if self.method not in (None, "appearance", "silhouette"):
+            raise UsageError(f"the method {self.method} is neither appearance nor silhouette")
+
+
+@contextlib.contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Put the input's name before the cause of its fault."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{name}: {error}") from error
+
+
+def decode(image: QueryImage, limits: Limits) -> Picture:
+    """Return the upright picture, or the part of it that was picked."""
+    if image.crop is None:
+        return read_picture(image.data, limits, max_side=_SIDE)
+    left, top, right, bottom = image.crop
+    side = min(round(_SIDE / max(right - left, bottom - top)), 8 * _SIDE)
+    whole = read_picture(image.data, limits, max_side=side)
+    height, width = whole.rgb.shape[:2]
+    window = (
+        slice(int(top * height), math.ceil(bottom * height)),
+        slice(int(left * width), math.ceil(right * width)),
+    )
+    alpha = None if whole.alpha is None else whole.alpha[window].copy()
+    return replace(whole, rgb=whole.rgb[window].copy(), alpha=alpha)

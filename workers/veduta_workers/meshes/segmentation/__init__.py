@@ -1,0 +1,1 @@
+"""Separating the object in a query image from its background."""

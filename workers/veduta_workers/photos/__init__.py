@@ -1,0 +1,1 @@
+"""From unsorted photos to sites, camera poses and hierarchies."""

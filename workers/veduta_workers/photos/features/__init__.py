@@ -1,0 +1,1 @@
+"""Local features and a global descriptor for each photo."""

@@ -1,0 +1,67 @@
+"""From a photo's bytes to all that is kept of it."""
+
+import cv2
+import numpy as np
+
+from veduta_schemas.limits import Limits
+from veduta_schemas.mapping import PhotoFacts
+from veduta_schemas.photos import Position
+from veduta_workers.io.images import encode_jpeg, flatten, read_picture
+from veduta_workers.photos.features.sift import READ_SIDE, Features, extract_features
+from veduta_workers.photos.features.vlad import signature
+from veduta_workers.storage.bundle import Bundle
+
+_THUMBNAIL_SIDE = 480
+_SMALLEST_SIDE = 160
+_WIDEST = 2.5
+_FEWEST_FEATURES = 50
+
+
+def describe_photo(data: bytes, limits: Limits) -> Bundle:
+    """Return the features, signature, thumbnail and `PhotoFacts` of an image file."""
+    picture = read_picture(data, limits, max_side=READ_SIDE)
+    rgb, tags = flatten(picture), picture.tags
+    features = extract_features(rgb, picture.full_size)
+    scale = features.size[0] / picture.full_size[0]
+    facts = PhotoFacts(
+        size=picture.full_size,
+        scale=scale,
+        focal_px=tags.focal_px and tags.focal_px * scale,
+        camera=tags.camera,
+        geotag=Position(**vars(tags.gps)) if tags.gps else None,
+        taken=tags.taken,
+        credit=tags.credit,
+        unusable=_why_unusable(picture.full_size, rgb, features),
+    )
+    return Bundle.of(
+        facts,
+        signature=signature(features.descriptors),
+        thumbnail=_thumbnail(rgb),
+        **vars(features),
+    )
+
+
+def _why_unusable(size: tuple[int, int], rgb: np.ndarray, features: Features) -> str | None:
+    if max(size) < _SMALLEST_SIDE:
+        return f"it is too small to place: {size[0]} by {size[1]} pixels"
+    if max(size) > _WIDEST * min(size) or (size[0] > 1.95 * size[1] and _wraps_around(rgb)):
+        return "it is a panorama or a strip, which no single camera pose describes"
+    if len(features.xy) < _FEWEST_FEATURES:
+        return "it is blank, or has too little detail to match"
+    return None
+
+
+def _wraps_around(rgb: np.ndarray) -> bool:
+    """Whether the right edge runs on into the left, as in a picture of the whole sphere."""
+    columns = rgb[:, :: rgb.shape[1] // 16].astype(float)
+    seam = np.abs(rgb[:, 0].astype(float) - rgb[:, -1]).mean()
+    has_detail = np.abs(np.diff(columns[:, 0], axis=0)).mean() > 0.2
+    return bool(has_detail and seam < 0.35 * np.abs(np.diff(columns, axis=1)).mean())
+
+
+def _thumbnail(rgb: np.ndarray) -> bytes:
+    scale = min(_THUMBNAIL_SIDE / max(rgb.shape), 1)
+    size = [max(round(side * scale), 1) for side in rgb.shape[1::-1]]
+    return encode_jpeg(
+        np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8), 80
+    )

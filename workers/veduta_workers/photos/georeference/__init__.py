@@ -1,0 +1,1 @@
+"""A site's coordinate frame and its place on Earth."""

@@ -1,0 +1,120 @@
+"""Fitting an upright site to its photos' geotags."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from veduta_schemas.photos import Georeference, Position
+from veduta_workers.photos.sfm.reconstruction import Floats, Similarity
+
+_EQUATOR_M = 6_378_137.0
+_ECCENTRICITY_SQUARED = 6.694_379_990_14e-3
+_USUAL_ERROR_M = 8.0
+_LEAST_WRONG_M = 30.0
+_MARKER_PX = 72
+
+
+def fit_geotags(centers: Floats, tags: Sequence[Position | None]) -> Georeference | None:
+    """Fit a scale, a turn about z and a shift, by RANSAC, if the tags determine them.
+
+    The site's own vertical is kept: tags along a street could not give one, and their altitudes
+    are poor.
+    """
+    tagged = [row for row, tag in enumerate(tags) if tag]
+    known = [tag for tag in tags if tag]
+    if len(known) < 3:
+        return None
+    middle = middle_of(known)
+    site = centers[tagged, 0] + 1j * centers[tagged, 1]
+    ground = np.array([complex(*metres_between(middle, tag)) for tag in known])
+    i, j = np.random.default_rng(0).integers(len(site), size=(2, 300))
+    turns = (ground[i] - ground[j]) / (site[i] - site[j] + 1e-12)
+    errors = np.abs(turns[:, None] * (site - site[i, None]) + ground[i, None] - ground)
+    errors = errors[np.minimum(errors, _LEAST_WRONG_M).sum(axis=1).argmin()]
+    for _ in range(10):
+        weights = (errors < _wrong_from(np.median(errors))) / (1 + (errors / _USUAL_ERROR_M) ** 2)
+        site_middle, ground_middle = (np.average(x, weights=weights) for x in (site, ground))
+        spread = weights @ np.abs(site - site_middle) ** 2
+        turn = weights @ ((ground - ground_middle) * (site - site_middle).conj()) / (spread + 1e-18)
+        errors = np.abs(turn * (site - site_middle) + ground_middle - ground)
+    error_m, agree = float(np.median(errors)), weights > 0
+    extent_m = abs(turn) * np.sqrt(spread / weights.sum())
+    if agree.sum() < 3 or extent_m < max(1.5 * error_m, 2):
+        return None
+    shift = ground_middle - turn * site_middle
+    heights = [
+        tag.altitude_m - abs(turn) * z
+        for tag, z, good in zip(known, centers[tagged, 2], agree, strict=True)
+        if good and tag.altitude_m is not None
+    ]
+    middle = middle.model_copy(
+        update={"altitude_m": float(np.median(heights)) if heights else None}
+    )
+    return Georeference(
+        origin=moved(middle, shift.real, shift.imag, 0),
+        metres_per_unit=abs(turn),
+        turn_deg=np.angle(turn, deg=True),
+        median_error_m=error_m,
+        tags=int(agree.sum()),
+    )
+
+
+def is_wrong(fit: Georeference, error_m: float) -> bool:
+    """Whether a tag is further from its camera than the site's other tags can explain."""
+    return error_m > _wrong_from(fit.median_error_m)
+
+
+def to_metres(fit: Georeference) -> Similarity:
+    """Return the move from the site's frame to metres east, north and up."""
+    cos, sin = np.cos(np.radians(fit.turn_deg)), np.sin(np.radians(fit.turn_deg))
+    rotation = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+    return Similarity(fit.metres_per_unit, rotation, np.zeros(3))
+
+
+def position_of(fit: Georeference, point: Floats) -> Position:
+    """Return where on Earth a point of the site is."""
+    return moved(fit.origin, *to_metres(fit)(point))
+
+
+def zoom_for(fit: Georeference, spacing: float) -> float:
+    """Return the web-map zoom at which markers `spacing` site units apart stop overlapping."""
+    metres_a_pixel = 2 * np.pi * _EQUATOR_M / 256 * np.cos(np.radians(fit.origin.latitude))
+    return float(np.log2(metres_a_pixel * _MARKER_PX / (spacing * fit.metres_per_unit)))
+
+
+def middle_of(tags: Sequence[Position]) -> Position:
+    """Return the tag nearest the median, which holds across the 180th meridian too."""
+    offsets = np.array([metres_between(tags[0], tag) for tag in tags])
+    return tags[int(np.linalg.norm(offsets - np.median(offsets, axis=0), axis=1).argmin())]
+
+
+def metres_between(start: Position, end: Position) -> tuple[float, float]:
+    """Return the way east and north, on a map that is true at `start`."""
+    east_m, north_m = _metres_a_degree(start.latitude)
+    return _wrapped(end.longitude - start.longitude) * east_m, (
+        end.latitude - start.latitude
+    ) * north_m
+
+
+def moved(start: Position, east: float, north: float, up: float) -> Position:
+    """Return the place that many metres from `start`."""
+    east_m, north_m = _metres_a_degree(start.latitude)
+    return Position(
+        latitude=start.latitude + north / north_m,
+        longitude=_wrapped(start.longitude + east / east_m),
+        altitude_m=None if start.altitude_m is None else start.altitude_m + up,
+    )
+
+
+def _metres_a_degree(latitude: float) -> tuple[float, float]:
+    flattening = 1 - _ECCENTRICITY_SQUARED * np.sin(np.radians(latitude)) ** 2
+    across = np.radians(_EQUATOR_M) / np.sqrt(flattening)
+    return across * np.cos(np.radians(latitude)), across * (1 - _ECCENTRICITY_SQUARED) / flattening
+
+
+def _wrapped(degrees: float) -> float:
+    return (degrees + 180) % 360 - 180
+
+
+def _wrong_from(median_error_m: float) -> float:
+    return max(_LEAST_WRONG_M, 5 * median_error_m)

@@ -1,0 +1,1 @@
+"""Pair selection, feature matching and geometric verification."""

@@ -1,0 +1,159 @@
+"""Poses from matches by pycolmap's incremental and global mappers, sparing their costly steps."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pycolmap
+
+from veduta_workers.photos.sfm.bundle_adjustment import adjustment_options
+from veduta_workers.photos.sfm.colmap import cameras_of, first_guess, make_camera, rigid
+from veduta_workers.photos.sfm.initial_pair import CORE_PHOTOS
+from veduta_workers.photos.sfm.reconstruction import MIN_PHOTOS, MIN_POINTS, Matches, Model, Views
+
+_GROWTH = 1.4
+"""The whole model is adjusted each time it has grown by this factor."""
+
+
+def map_incrementally(
+    views: Views, matches: Matches, start: tuple[int, int] | Model
+) -> Model | None:
+    """Add one photo at a time to a pair of photos, or to a model that `start` gives."""
+    loading = pycolmap.DatabaseCacheOptions(min_num_matches=8, load_all_images=True)
+    with _database(views, matches) as database:
+        cache = pycolmap.DatabaseCache.create(database, loading)
+    mapper, options = pycolmap.IncrementalMapper(cache), _mapper_options()
+    reconstruction = pycolmap.Reconstruction()
+    if isinstance(start, Model):
+        _load(reconstruction, cache, start)
+    mapper.begin_reconstruction(reconstruction)
+    if not isinstance(start, Model):
+        a, b = start
+        cameras = [make_camera(views[photo].size, first_guess(views[photo])) for photo in start]
+        first, second = views[a].xy[matches[start][:, 0]], views[b].xy[matches[start][:, 1]]
+        fit = pycolmap.estimate_relative_pose(cameras[0], first, cameras[1], second, _ransac(4.0))
+        if not fit:
+            return None
+        mapper.register_initial_image_pair(options, a + 1, b + 1, fit["cam2_from_cam1"])
+    _grow(mapper, options)
+    return cameras_of(reconstruction) if reconstruction.num_reg_images() >= MIN_PHOTOS else None
+
+
+def _load(
+    reconstruction: pycolmap.Reconstruction, cache: pycolmap.DatabaseCache, model: Model
+) -> None:
+    reconstruction.load(cache)
+    for row, photo in enumerate(model.photos):
+        image = reconstruction.image(photo + 1)
+        reconstruction.camera(image.camera_id).params = model.intrinsics[row]
+        frame = reconstruction.frame(image.frame_id)
+        frame.rig_from_world = rigid(model.rotations[row], model.centers[row])
+        reconstruction.register_frame(image.frame_id)
+
+
+def _mapper_options() -> pycolmap.IncrementalMapperOptions:
+    return pycolmap.IncrementalMapperOptions(
+        num_threads=1,
+        random_seed=0,
+        abs_pose_max_error=8.0,
+        abs_pose_min_num_inliers=MIN_POINTS,
+        abs_pose_refine_extra_params=False,
+        ba_local_num_images=4,
+        filter_min_tri_angle=1.0,
+        min_focal_length_ratio=0.2,
+        max_focal_length_ratio=20.0,
+        max_extra_param=5.0,
+    )
+
+
+def _grow(mapper: pycolmap.IncrementalMapper, options: pycolmap.IncrementalMapperOptions) -> None:
+    reconstruction = mapper.reconstruction
+    triangulation = pycolmap.IncrementalTriangulatorOptions(
+        random_seed=0,
+        max_focal_length_ratio=20.0,
+        max_extra_param=5.0,
+        min_angle=1.0,
+        ignore_two_view_tracks=False,
+    )
+
+    def adjust_all() -> int:
+        count = reconstruction.num_reg_images()
+        bundle = adjustment_options(15 if count < 12 else 6, 1.0)
+        bundle.refine_focal_length, bundle.refine_extra_params = count > 2, count > CORE_PHOTOS
+        if reconstruction.num_points3D() >= MIN_POINTS and count >= 2:
+            mapper.iterative_global_refinement(1, 1.0, options, bundle, triangulation)
+            mapper.filter_frames(options)
+        return reconstruction.num_reg_images()
+
+    for image in sorted(reconstruction.reg_image_ids()):
+        mapper.triangulate_image(triangulation, image)
+    adjusted = adjust_all()
+    while reconstruction.num_reg_images() >= 2:
+        candidates = mapper.find_next_images(options, structure_less=False)
+        image = next((i for i in candidates if mapper.register_next_image(options, i)), 0)
+        count = reconstruction.num_reg_images()
+        if image:
+            mapper.triangulate_image(triangulation, image)
+        elif count == adjusted:
+            break
+        if not image or count >= _GROWTH * adjusted:
+            adjusted = adjust_all()
+        else:
+            bundle = adjustment_options(2, 1.0)
+            bundle.refine_extra_params = False
+            mapper.iterative_local_refinement(1, 1.0, options, bundle, triangulation, image)
+
+
+def map_globally(views: Views, matches: Matches) -> Model | None:
+    """Solve all rotations and then all positions at once, which bridges weak links."""
+    options = pycolmap.GlobalPipelineOptions(num_threads=1, random_seed=0, multiple_models=False)
+    options.mapper.ba_num_iterations, options.mapper.skip_retriangulation = 2, True
+    options.mapper.global_positioning.use_gpu = False
+    options.mapper.bundle_adjustment.ceres.use_gpu = False
+    options.mapper.bundle_adjustment.ceres.solver_options.max_num_iterations = 10
+    found = pycolmap.ReconstructionManager()
+    with _database(views, matches, geometry=True) as database:
+        pycolmap.GlobalPipeline(options, database, found).run()
+    if not found.size() or found.get(0).num_reg_images() < MIN_PHOTOS:
+        return None
+    return cameras_of(found.get(0))
+
+
+@contextmanager
+def _database(
+    views: Views, matches: Matches, geometry: bool = False
+) -> Iterator[pycolmap.Database]:
+    """Photos whose EXIF names one focal length share a camera from the start."""
+    pycolmap.set_random_seed(0)
+    with pycolmap.Database.open(":memory:") as database:
+        cameras: dict[object, pycolmap.Camera] = {}
+        camera_of = {}
+        for photo, view in views.items():
+            lens = view.body if view.focal_px else photo
+            if lens not in cameras:
+                camera = cameras[lens] = make_camera(view.size, first_guess(view), photo + 1)
+                camera.has_prior_focal_length = view.focal_px is not None
+                database.write_camera(camera, use_camera_id=True)
+            camera_of[photo] = camera = cameras[lens]
+            image = pycolmap.Image(name=str(photo), camera_id=camera.camera_id, image_id=photo + 1)
+            database.write_image(image, use_image_id=True)
+            database.write_keypoints(photo + 1, view.xy)
+        for (a, b), rows in matches.items():
+            pair = pycolmap.TwoViewGeometry()
+            pair.config = pycolmap.TwoViewGeometryConfiguration.UNCALIBRATED
+            pair.inlier_matches = rows.astype(np.uint32)
+            if geometry:
+                first, second = views[a].xy[rows[:, 0]], views[b].xy[rows[:, 1]]
+                fit = pycolmap.estimate_fundamental_matrix(first, second, _ransac(2.0))
+                if not fit:
+                    continue
+                pair.F = fit["F"]
+            database.write_two_view_geometry(a + 1, b + 1, pair)
+        yield database
+
+
+def _ransac(max_px: float) -> pycolmap.RANSACOptions:
+    """The matches are verified already, so few trials are needed."""
+    return pycolmap.RANSACOptions(
+        max_error=max_px, min_num_trials=20, max_num_trials=50, random_seed=0
+    )

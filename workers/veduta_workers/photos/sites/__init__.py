@@ -1,0 +1,1 @@
+"""Solving, storing and presenting the sites of a collection."""

@@ -1,0 +1,100 @@
+"""From solved cameras to the published records, with coordinates and layers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from veduta_schemas.mapping import PhotoFacts, SolvedCamera, SolvedSite
+from veduta_schemas.photos import Camera, Cluster, Constraints, Georeference, Photo, Site
+from veduta_workers.photos.clustering.hierarchy import Hierarchy, build_hierarchy, view_space
+from veduta_workers.photos.georeference import geotags
+from veduta_workers.photos.sfm.reconstruction import Floats
+
+_LEAST_ZOOM_STEP = 0.5
+
+
+def full_size_camera(solved: SolvedCamera, facts: PhotoFacts) -> Camera:
+    focal, x, y, distortion = solved.intrinsics
+    return Camera(
+        rotation=solved.rotation,
+        center=solved.center,
+        focal_px=focal / facts.scale,
+        principal_point_px=(x / facts.scale, y / facts.scale),
+        distortion=distortion,
+        width=facts.size[0],
+        height=facts.size[1],
+        points=solved.points,
+    )
+
+
+def points_of(cameras: Sequence[Camera], viewing_distance: float) -> Floats:
+    """Return the cameras as points of `view_space`."""
+    rotations = np.array([camera.rotation for camera in cameras])
+    return view_space(rotations, np.array([camera.center for camera in cameras]), viewing_distance)
+
+
+def present_site(
+    solved: SolvedSite, photos: Sequence[Photo], name: str | None, wanted: Constraints
+) -> Site:
+    """Give a site's photos their coordinates and layers. Originals must come before copies."""
+    centers = np.array([photo.center for photo in photos])
+    tags = [None if photo.copy_of else photo.geotag for photo in photos]
+    fit = geotags.fit_geotags(centers, tags)
+    hierarchy = build_hierarchy(points_of(photos, solved.viewing_distance), wanted)
+    spacings = _spacings(centers, hierarchy, solved.viewing_distance)
+    known = [photo.geotag for photo in photos if photo.geotag]
+    rough = geotags.middle_of(known) if known else None
+    return Site(
+        id=solved.id,
+        name=name,
+        former_ids=solved.former_ids,
+        photos=sorted((_on_earth(p, fit) if fit else p for p in photos), key=lambda p: p.path),
+        layers=_layers([photo.path for photo in photos], hierarchy),
+        spacings=spacings,
+        zooms=[round(geotags.zoom_for(fit, gap), 2) for gap in spacings] if fit else None,
+        constraints=hierarchy.constraints,
+        viewing_distance=solved.viewing_distance,
+        points=solved.points,
+        position=geotags.position_of(fit, centers.mean(axis=0)) if fit else rough,
+        georeference=fit,
+    )
+
+
+def _on_earth(photo: Photo, fit: Georeference) -> Photo:
+    position = geotags.position_of(fit, np.array(photo.center))
+    update: dict[str, object] = {"position": position}
+    if photo.geotag:
+        error_m = float(np.hypot(*geotags.metres_between(position, photo.geotag)))
+        update |= {"geotag_error_m": error_m, "wrong_geotag": geotags.is_wrong(fit, error_m)}
+    return photo.model_copy(update=update)
+
+
+def _layers(paths: Sequence[str], hierarchy: Hierarchy) -> list[list[Cluster]]:
+    """List each layer's clusters by parent, then by their first path."""
+    by_path = sorted(range(len(paths)), key=paths.__getitem__)
+    layers: list[list[Cluster]] = []
+    parent = [0] * len(paths)
+    for labels, chosen in zip(hierarchy.labels, hierarchy.representatives, strict=True):
+        members: dict[int, list[int]] = {}
+        for row in sorted(by_path, key=parent.__getitem__):
+            members.setdefault(labels[row], []).append(row)
+        layer: list[Cluster] = []
+        for label, rows in members.items():
+            above = parent[rows[0]] if layers else None
+            for row in rows:
+                parent[row] = len(layer)
+            photos = [paths[row] for row in rows]
+            layer.append(Cluster(representative=paths[chosen[label]], photos=photos, parent=above))
+        layers.append(layer)
+    return layers
+
+
+def _spacings(centers: Floats, hierarchy: Hierarchy, viewing_distance: float) -> list[float]:
+    """Return a distance on the ground for each layer, falling so that each has its own zoom."""
+    ground = centers[:, :2]
+    spacings = [max(2 * float(np.linalg.norm(np.ptp(ground, axis=0))), 0.01 * viewing_distance)]
+    for chosen in hierarchy.representatives[1:]:
+        usual = np.median(KDTree(ground[chosen]).query(ground[chosen], [2])[0])
+        spacings.append(float(np.clip(usual, spacings[-1] / 8, spacings[-1] / 2**_LEAST_ZOOM_STEP)))
+    return spacings

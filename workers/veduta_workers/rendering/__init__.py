@@ -1,0 +1,1 @@
+"""Silhouettes, shaded views and textured views of a mesh."""

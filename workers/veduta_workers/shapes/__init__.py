@@ -1,1 +1,0 @@
-"""Algorithms on meshes and on pictures of them."""

@@ -1,1 +1,0 @@
-"""Algorithms that turn photos into sites, poses and hierarchies."""

@@ -1,0 +1,114 @@
+"""A store in a folder."""
+
+import errno
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock
+
+from veduta_schemas.errors import NotFoundError, UnavailableError
+from veduta_workers.storage.base import Entry
+from veduta_workers.storage.retries import PassingError, patiently
+
+T = TypeVar("T")
+SCRATCH = "scratch/"
+_LASTING = {errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR}
+
+
+class FolderStore:
+    """Each object is a file, written in `scratch/`, flushed and then moved into place."""
+
+    def __init__(self, root: Path, patience_s: float) -> None:
+        self.location = str(root)
+        self._root = root
+        self._patience_s = patience_s
+
+    def prepare(self) -> None:
+        self._patiently(lambda: self._root.mkdir(parents=True, exist_ok=True))
+
+    def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
+        def read() -> bytes:
+            try:
+                with self.local_path(key).open("rb") as file:
+                    file.seek(offset)
+                    return file.read(length)
+            except FileNotFoundError:
+                raise NotFoundError(f"the store holds no {key}") from None
+
+        return self._patiently(read)
+
+    def put(self, key: str, data: bytes) -> None:
+        self._patiently(lambda: self._write(key, data, Path.replace))
+
+    def create(self, key: str, data: bytes) -> bool:
+        # A lock, not a hard link: exFAT drives and many network shares have no links.
+        def move_if_absent(written: Path, target: Path) -> None:
+            with FileLock(self._root / "create.lock"):
+                if not target.exists():
+                    written.replace(target)
+
+        self._patiently(lambda: self._write(key, data, move_if_absent))
+        return self.get(key) == data
+
+    def stat(self, key: str) -> Entry | None:
+        def look() -> Entry | None:
+            try:
+                found = self.local_path(key).stat()
+            except FileNotFoundError:
+                return None
+            return Entry(key, found.st_size, found.st_mtime, f"{found.st_size}-{found.st_mtime_ns}")
+
+        return self._patiently(look)
+
+    def list(self, folder: str) -> Iterator[Entry]:
+        for child in self._children(folder):
+            if child.is_dir():
+                yield from self.list(f"{folder}{child.name}/")
+            elif entry := self.stat(folder + child.name):
+                yield entry
+
+    def folders(self, folder: str) -> Iterator[str]:
+        return (child.name for child in self._children(folder) if child.is_dir())
+
+    def delete(self, key: str) -> None:
+        self._patiently(lambda: self.local_path(key).unlink(missing_ok=True))
+
+    def local_path(self, key: str) -> Path:
+        return self._root / key
+
+    def _children(self, folder: str) -> tuple[os.DirEntry[str], ...]:
+        def scan() -> tuple[os.DirEntry[str], ...]:
+            try:
+                # File managers leave `.DS_Store` and the like; no key starts with a dot.
+                return tuple(c for c in os.scandir(self._root / folder) if c.name[0] != ".")
+            except FileNotFoundError:
+                return ()
+
+        return self._patiently(scan)
+
+    def _write(self, key: str, data: bytes, move: Callable[[Path, Path], object]) -> None:
+        target, written = self.local_path(key), self._root / SCRATCH / secrets.token_hex(12)
+        written.parent.mkdir(parents=True, exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with written.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            move(written, target)
+        finally:
+            written.unlink(missing_ok=True)
+
+    def _patiently(self, action: Callable[[], T]) -> T:
+        def attempt() -> T:
+            try:
+                return action()
+            except OSError as error:
+                if error.errno in _LASTING:
+                    raise UnavailableError(f"the store {self._root}: {error.strerror}") from error
+                raise PassingError(error.strerror) from error
+
+        return patiently(attempt, f"the store {self._root}", self._patience_s)

@@ -1,0 +1,41 @@
+"""Files that queued queries carry through the store, when they are too large for a message."""
+
+import secrets
+import time
+from collections.abc import Iterator
+
+from veduta_schemas.errors import NotFoundError
+from veduta_schemas.limits import Limits
+from veduta_workers.storage import Entry, Store
+
+KEEP_S = 24 * 3600
+"""How long uploads, waiting queries and answers are kept."""
+_UPLOADS = "uploads/"
+
+
+def upload(store: Store, data: bytes) -> str:
+    """Store a query's file, and return its key."""
+    key = secrets.token_hex(16)
+    store.put(_UPLOADS + key, data)
+    return key
+
+
+def download(store: Store, key: str, limits: Limits) -> bytes:
+    entry = store.stat(_UPLOADS + key)
+    if entry is None or _has_expired(entry):
+        raise NotFoundError(f"there is no upload {key}; uploads are kept for a day")
+    limits.check("max_file_bytes", entry.size)
+    return store.get(entry.key)
+
+
+def expired_uploads(store: Store) -> Iterator[Entry]:
+    return filter(_has_expired, store.list(_UPLOADS))
+
+
+def expire(store: Store) -> None:
+    for entry in list(expired_uploads(store)):
+        store.delete(entry.key)
+
+
+def _has_expired(entry: Entry) -> bool:
+    return entry.modified < time.time() - KEEP_S
