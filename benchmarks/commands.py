@@ -11,7 +11,7 @@ _RUNS = 30
 
 
 def measure(data: Path, work: Path) -> list[Row]:
-    store, photo = psb(data, work).veduta.settings.store, photos_in(data, 1)[0]
+    store, photo = psb(data, work).workspace.settings.store, photos_in(data, 1)[0]
 
     def run(line):
         words = (photo if word == "PHOTO" else word for word in line.split())

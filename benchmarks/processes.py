@@ -54,7 +54,7 @@ def servers(work: Path) -> Iterator[Path]:
         folder = Path(scratch).resolve()
         with cluster.servers(folder) as environment, patch.dict(os.environ, environment):
             # A new SeaweedFS holds back large writes for its first 15 s.
-            Veduta().patient_store.put("scratch/warm-up", os.urandom(2**25))
+            Veduta().run_store.put("scratch/warm-up", os.urandom(2**25))
             yield folder
 
 

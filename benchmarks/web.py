@@ -17,7 +17,7 @@ from benchmarks.browser import DESKTOP, Server, chromium, give, serving, settle
 from benchmarks.retrieval import psb
 from benchmarks.table import Row, main
 from benchmarks.web_crowd import CAMERAS, crowded_site
-from veduta.web.plans import MOST_POINTS
+from veduta.web.plans import MAX_POINTS
 
 _CLIENTS, _LOAD_S = 8, 60
 _AWAIT_HITS = """async () => {
@@ -51,7 +51,7 @@ _MOVE = """async (zooms) => {
 
 
 def measure(data: Path, work: Path) -> list[Row]:
-    with serving(Path(psb(data, work).veduta.settings.store)) as server:
+    with serving(Path(psb(data, work).workspace.settings.store)) as server:
         with chromium() as browser:
             rows = drops(browser, server, data)
         rows += load(server, data)
@@ -145,7 +145,7 @@ def _with_most_points(route: Route) -> None:
     body = route.fetch().body()
     xyz = np.frombuffer(body, "<f4", len(body) // 5).reshape(-1, 3)
     rgb = np.frombuffer(body, np.uint8, offset=xyz.nbytes)
-    blur = np.random.default_rng(0).normal(0, xyz.std() / 300, (MOST_POINTS, 3))
+    blur = np.random.default_rng(0).normal(0, xyz.std() / 300, (MAX_POINTS, 3))
     more = (np.resize(xyz, blur.shape) + blur).astype("<f4")
     route.fulfill(body=more.tobytes() + np.resize(rgb, blur.shape).tobytes())
 

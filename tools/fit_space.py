@@ -22,7 +22,7 @@ from veduta_workers.geometry.normalise import Shape, normalise
 from veduta_workers.io.meshes.load import load_mesh
 from veduta_workers.meshes.appearance.orientation import FRONT_VIEW, stances
 from veduta_workers.meshes.appearance.views import embed_views
-from veduta_workers.rendering.renderer import Studio
+from veduta_workers.rendering.renderer import Renderer
 
 PLAIN = "a photo of a {}"
 NOUNS_A_STYLE = 16
@@ -64,7 +64,7 @@ def embed_stances(folder: Path) -> tuple[NDArray, NDArray]:
     for shape in furniture(folder):
         ways = stances(find_axes(shape))
         if ways[:, 1, 1].max() >= 0.98:
-            views.append(embed_views(Studio(shape), FRONT_VIEW @ ways))
+            views.append(embed_views(Renderer(shape), FRONT_VIEW @ ways))
             truths.append(ways[:, 1, 1].argmax())
     return np.stack(views), np.array(truths)
 

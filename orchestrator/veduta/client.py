@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
+from veduta.workspace import Workspace
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.settings import Settings
 from veduta_schemas.sources import Kind
-from veduta_workers.storage import Store, documents, manifests, open_store
+from veduta_workers.storage import documents, manifests
 
 if TYPE_CHECKING:
     from veduta.collection import Collection
@@ -18,12 +19,9 @@ if TYPE_CHECKING:
     from veduta.queued import QueryQueue
     from veduta.scheduling.schedules import Schedules
     from veduta_schemas.status import GcReport, Status
-    from veduta_workers.storage.snapshots import Shelf
-
-_READER_PATIENCE_S = 3
 
 
-class Veduta:
+class Veduta(Workspace):
     """A store, and the workers to use with it. Keep one: it holds the open indexes."""
 
     def __init__(
@@ -38,9 +36,8 @@ class Veduta:
         An empty `broker` means the local pool, whatever the environment says.
         """
         given = {"store": None if store is None else os.fspath(store), "broker": broker}
-        self.settings = (settings or _from_environment()).model_copy(
-            update={name: value for name, value in given.items() if value is not None}
-        )
+        overrides = {name: value for name, value in given.items() if value is not None}
+        super().__init__((settings or _from_environment()).model_copy(update=overrides))
 
     def meshes(self, name: str = "meshes") -> "MeshCollection":
         from veduta.meshes import MeshCollection
@@ -62,8 +59,8 @@ class Veduta:
 
     def init(self) -> None:
         """Make the store's folder or bucket, and check that it can be written as runs need."""
-        self.patient_store.prepare()
-        documents.ensure_store_id(self.patient_store)
+        self.run_store.prepare()
+        documents.ensure_store_id(self.run_store)
 
     def status(self, collection: str | None = None, runs: int = 10) -> "Status":
         """Describe one collection or all, with the latest runs, the queues and the workers."""
@@ -75,7 +72,7 @@ class Veduta:
         """Free what no kept snapshot uses. A snapshot is kept that long after it was replaced."""
         from veduta.pipeline.gc import collect_garbage
 
-        return collect_garbage(self.patient_store, self.settings.cache, keep_days, dry_run)
+        return collect_garbage(self.run_store, self.settings.cache, keep_days, dry_run)
 
     @cached_property
     def schedules(self) -> "Schedules":
@@ -89,22 +86,6 @@ class Veduta:
         from veduta.queued import QueryQueue
 
         return QueryQueue(self)
-
-    @cached_property
-    def store(self) -> Store:
-        """The store as readers use it: someone is waiting, so a fault is soon reported."""
-        return open_store(self.settings.store, min(_READER_PATIENCE_S, self.settings.patience_s))
-
-    @cached_property
-    def patient_store(self) -> Store:
-        """The store as runs use it."""
-        return open_store(self.settings.store, self.settings.patience_s)
-
-    @cached_property
-    def shelf(self) -> "Shelf":
-        from veduta_workers.storage.snapshots import Shelf
-
-        return Shelf(self.store, self.settings.cache)
 
 
 def _from_environment() -> Settings:

@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, ClassVar, Literal, Unpack
 
 from veduta.pipeline.request import PathLike, Request, RunOptions
+from veduta.scheduling.schedules import Schedules
+from veduta.workspace import Workspace
 from veduta_schemas.errors import BusyError, NotFoundError, UsageError
 from veduta_schemas.record import shown
 from veduta_schemas.runs import RunReport
@@ -14,9 +16,8 @@ from veduta_schemas.status import SnapshotInfo
 from veduta_workers.storage import manifests
 
 if TYPE_CHECKING:
-    from veduta.client import Veduta
     from veduta.pipeline.job import Job
-    from veduta.pipeline.leases import Claim
+    from veduta.pipeline.leases import Lease
     from veduta_workers.storage.snapshots import Snapshot
 
 
@@ -25,8 +26,8 @@ class Collection:
 
     kind: ClassVar[Kind]
 
-    def __init__(self, veduta: "Veduta", name: str) -> None:
-        self.veduta = veduta
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        self.workspace = workspace
         self.name = manifests.checked_name(name)
 
     @property
@@ -35,12 +36,12 @@ class Collection:
 
     def snapshot(self) -> "Snapshot":
         """Return the latest snapshot, which stays open and warm until a newer one appears."""
-        return self.veduta.shelf.latest(self.name, self.kind)
+        return self.workspace.snapshots.latest(self.name, self.kind)
 
     def snapshots(self) -> list[SnapshotInfo]:
         """Describe the snapshots that are kept, newest first."""
-        entries = manifests.manifest_entries(self.veduta.store, self.name)
-        return list(map(_describe, manifests.readable_manifests(self.veduta.store, entries)))
+        entries = manifests.manifest_entries(self.workspace.store, self.name)
+        return list(map(_describe, manifests.readable_manifests(self.workspace.store, entries)))
 
     def retry_failed(self, **options: Unpack[RunOptions]) -> RunReport:
         """Scan every source, and try failed and quarantined files again."""
@@ -52,7 +53,7 @@ class Collection:
         from veduta.sources.listing import normal_location
 
         names = {shown(normal_location(source)) for source in sources}
-        for schedule in self.veduta.schedules.list():
+        for schedule in Schedules(self.workspace).list():
             if schedule.collection == self.name and names.intersection(schedule.sources):
                 raise UsageError(
                     f"the schedule {schedule.name} would add that source again; remove it first"
@@ -65,11 +66,11 @@ class Collection:
         def earlier() -> Manifest:
             from veduta_workers.storage.segments import Segments
 
-            store = self.veduta.patient_store
+            store = self.workspace.run_store
             manifest = manifests.read_manifest(store, self.name, number)
             if manifest.removed:
                 raise UsageError(f"snapshot {number} only marks a removal; name an earlier one")
-            segments = Segments(store, self.name, self.veduta.settings.cache)
+            segments = Segments(store, self.name, self.workspace.settings.cache)
             if not all(map(segments.is_sound, manifest.every_segment())):
                 raise NotFoundError(f"snapshot {number} is damaged; name another")
             return manifest.model_copy(update={"note": f"restored from snapshot {number}"})
@@ -80,38 +81,38 @@ class Collection:
         """Remove the collection and its schedules. It can be restored until `gc` frees it."""
         marks = {"removed": True, "note": "removed"}
         removal = self._republish(lambda: self.snapshot().manifest.model_copy(update=marks))
-        for schedule in self.veduta.schedules.list():
+        for schedule in Schedules(self.workspace).list():
             if schedule.collection == self.name:
-                self.veduta.schedules.remove(schedule.name)
+                Schedules(self.workspace).remove(schedule.name)
         return removal
 
     def job(self) -> "Job":
         """Return the job that keeps every setting as the collection remembers it."""
         raise NotImplementedError
 
-    def update(self, job: "Job", request: Request, claim: "Claim | None" = None) -> RunReport:
+    def update(self, job: "Job", request: Request, lease: "Lease | None" = None) -> RunReport:
         """Run the pipeline, waiting first for any other run on this collection."""
-        from veduta.pipeline.leases import claimed
+        from veduta.pipeline.leases import leased
         from veduta.pipeline.update import Update
 
-        store = self.veduta.patient_store
-        update = Update(self.veduta.settings, store, self.name, job, request)
+        store = self.workspace.run_store
+        update = Update(self.workspace.settings, store, self.name, job, request)
         if request.dry_run:
-            return update.rehearse()
-        if claim:
-            return update.run(claim)
-        with claimed(store, self.action if request.scan else "edit", self.name, self.kind) as claim:
-            return update.run(claim)
+            return update.dry_run()
+        if lease:
+            return update.run(lease)
+        with leased(store, self.action if request.scan else "edit", self.name, self.kind) as lease:
+            return update.run(lease)
 
     def _republish(self, choose: Callable[[], Manifest]) -> SnapshotInfo:
-        from veduta.pipeline.leases import claimed
+        from veduta.pipeline.leases import leased
 
-        store = self.veduta.patient_store
-        with claimed(store, "edit", self.name, self.kind) as claim:
+        store = self.workspace.run_store
+        with leased(store, "edit", self.name, self.kind) as lease:
             chosen = choose()
             number = manifests.number_of(manifests.manifest_entries(store, self.name)[0]) + 1
             manifest = chosen.model_copy(update={"number": number, "created": datetime.now(UTC)})
-            if claim.lapsed or not manifests.publish(store, manifest):
+            if lease.lapsed or not manifests.publish(store, manifest):
                 raise BusyError(f"{self.name} changed meanwhile; try again")
         return _describe(manifest)
 

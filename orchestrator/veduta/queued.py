@@ -7,11 +7,12 @@ import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack
+from typing import Any, Generic, TypeVar, Unpack
 
 from kombu.exceptions import KombuError
 
 from veduta.meshes.queries import Image, SearchOptions, make_query
+from veduta.workspace import Workspace
 from veduta_schemas.errors import NotFoundError, UnavailableError, UsageError, error_with_code
 from veduta_schemas.meshes import SearchResult
 from veduta_schemas.photos import Located
@@ -22,9 +23,6 @@ from veduta_workers.execution.celery_app import celery_app
 from veduta_workers.meshes.search.query import Query
 from veduta_workers.storage import uploads
 from veduta_workers.storage.manifests import checked_name
-
-if TYPE_CHECKING:
-    from veduta.client import Veduta
 
 log = logging.getLogger(__name__)
 T = TypeVar("T", covariant=True)
@@ -61,21 +59,21 @@ class Ticket(Generic[T]):
 class QueryQueue:
     """Threads may share one."""
 
-    def __init__(self, veduta: "Veduta") -> None:
-        if not veduta.settings.broker:
+    def __init__(self, workspace: Workspace) -> None:
+        if not workspace.settings.broker:
             raise UsageError("queued queries need a broker: set VEDUTA_BROKER to a Redis URL")
-        self._veduta = veduta
-        self._broker = Broker(veduta.settings.broker)
-        self._results = celery_app(veduta.settings.broker)
+        self._workspace = workspace
+        self._broker = Broker(workspace.settings.broker)
+        self._results = celery_app(workspace.settings.broker)
         self._results.conf.result_backend_transport_options = {"retry_policy": {"max_retries": 1}}
         # An application with a backend would subscribe to every answer, read or not.
-        self._sender = celery_app(veduta.settings.broker, results=False)
+        self._sender = celery_app(workspace.settings.broker, results=False)
 
     def search(
         self, *images: Image, collection: str = "meshes", **options: Unpack[SearchOptions]
     ) -> Ticket[SearchResult]:
         """Queue what `MeshCollection.search` would do. Files are read here, not by the worker."""
-        return self.send(make_query(images, self._veduta.settings.limits, **options), collection)
+        return self.send(make_query(images, self._workspace.settings.limits, **options), collection)
 
     def send(self, query: Query, collection: str = "meshes") -> Ticket[SearchResult]:
         """Queue a query that is made already. No path in it is looked for on this machine."""
@@ -90,13 +88,13 @@ class QueryQueue:
 
     def locate(self, image: Image, collection: str = "photos") -> Ticket[Located]:
         """Queue what `PhotoCollection.locate` would do."""
-        (photo,) = make_query([image], self._veduta.settings.limits).images
+        (photo,) = make_query([image], self._workspace.settings.limits).images
         request = {"image": self._packer()(photo.data) | {"name": photo.name}}
         return self._submit("locate", collection, request)
 
     def upload(self, data: bytes) -> str:
         """Store a file for a day, and return the key by which a JSON task can name it."""
-        return uploads.upload(self._veduta.store, data)
+        return uploads.upload(self._workspace.store, data)
 
     def ticket(self, id: str) -> Ticket[SearchResult | Located]:
         """Take up a query that was sent earlier, perhaps by another process."""
@@ -132,7 +130,7 @@ class QueryQueue:
                         raise UnavailableError("no worker serves queries; start `veduta worker`")
                     served = now
             except UnavailableError as error:
-                if now > served + self._veduta.settings.patience_s:
+                if now > served + self._workspace.settings.patience_s:
                     raise
                 if not warned:
                     log.warning("Waiting, because %s", error)

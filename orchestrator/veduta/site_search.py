@@ -10,7 +10,7 @@ from veduta_schemas.meshes import SearchResult
 from veduta_schemas.photos import Cluster, Photo, Site
 from veduta_workers.meshes.search.query import QueryImage
 
-MOST_PHOTOS = 6
+MAX_PHOTOS = 6
 
 
 def search_site(
@@ -33,7 +33,7 @@ def site_pictures(
 
 
 def representative_photos(
-    site: Site, cluster: tuple[int, int] = (0, 0), most: int = MOST_PHOTOS
+    site: Site, cluster: tuple[int, int] = (0, 0), most: int = MAX_PHOTOS
 ) -> list[Photo]:
     """Return a cluster's own representative, then those of its largest parts, coarsest first."""
     depth, place = cluster

@@ -1,5 +1,7 @@
 """All that Veduta raises on purpose. A message names the thing, the cause and the way out."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import ClassVar
 
 
@@ -68,6 +70,15 @@ class DamagedError(VedutaError):
             "`veduta index --verify` or `veduta ingest --verify` computes it again"
         )
         self.key = key
+
+
+@contextlib.contextmanager
+def prefix_errors(name: str) -> Iterator[None]:
+    """Put an input's name before the message of any `InputError` that the block raises."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{name}: {error}") from error
 
 
 def error_with_code(code: str, message: str) -> VedutaError:

@@ -8,8 +8,8 @@ from veduta_schemas.record import Fault, Record
 
 Method = Literal["appearance", "silhouette"]
 Vector = tuple[float, float, float]
-MOST_HITS = 10_000
-MOST_IMAGES = 16
+MAX_HITS = 10_000
+MAX_IMAGES = 16
 
 
 def _checked_box(box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:

@@ -4,13 +4,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Base64Bytes, ConfigDict, Field, model_validator
 
-from veduta_schemas.meshes import MOST_HITS, MOST_IMAGES, Box, Method, SearchResult
+from veduta_schemas.meshes import MAX_HITS, MAX_IMAGES, Box, Method, SearchResult
 from veduta_schemas.photos import Located
 from veduta_schemas.record import Fault, Name, Record
 
 QueryKind = Literal["search", "locate"]
 TASKS: dict[QueryKind, str] = {"search": "veduta.v1.search", "locate": "veduta.v1.locate"}
-MOST_REQUEST_BYTES = 12 * 2**20
+MAX_REQUEST_BYTES = 12 * 2**20
 """Of a request as JSON, which leaves room for 8 MiB of files in base64."""
 UPLOAD_PATTERN = r"^[A-Za-z0-9_-]{16,64}$"
 
@@ -50,12 +50,12 @@ class SearchRequest(_Strict):
     """Give any of `images`, `text`, `mesh` and `like`."""
 
     collection: Name = "meshes"
-    images: Annotated[list[ImageFile], Field(max_length=MOST_IMAGES)] = []
+    images: Annotated[list[ImageFile], Field(max_length=MAX_IMAGES)] = []
     text: str | None = None
     mesh: MeshFile | None = None
     like: str | None = None
     """The id of a model of the collection, which is left out of the results."""
-    k: Annotated[int, Field(ge=1, le=MOST_HITS)] = 10
+    k: Annotated[int, Field(ge=1, le=MAX_HITS)] = 10
     method: Method | None = None
     under: str | None = None
     """Compared with the indexed paths, as text."""

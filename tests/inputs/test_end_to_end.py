@@ -67,7 +67,7 @@ def test_a_batch_answers_each_line_in_order_and_a_bad_line_fails_alone(meshes, c
         "{}": "give a picture",
     }
     lines = [*bad, "", *(json.dumps({"images": [name]}) for name in PICTURES)]
-    batch, store = write(tmp_path / "b.jsonl", "\n".join(lines)), meshes.veduta.settings.store
+    batch, store = write(tmp_path / "b.jsonl", "\n".join(lines)), meshes.workspace.settings.store
     done = cli("search", "--batch", batch, "-k", 2, store=store, status=3)
     answers = list(map(json.loads, done.stdout.splitlines()))
     for cause, answer in zip(bad.values(), answers, strict=False):
@@ -103,7 +103,7 @@ def test_filters_take_folders_and_sizes_as_people_write_them(meshes, tmp_path):
 
 def test_show_and_plot_draw_pictures(meshes, cli, tmp_path):
     (tmp_path / "$q$.png").write_bytes(PICTURES["plain.png"])
-    options = {"store": meshes.veduta.settings.store, "cwd": tmp_path}
+    options = {"store": meshes.workspace.settings.store, "cwd": tmp_path}
     assert "30 x 20 x 5" in cli("show", "BRACKET.STL", **options).stdout
     listed = cli("search", "$q$.png", "--plot", "hits.png", **options).stdout
     assert listed.splitlines()[1].endswith("shelf é/BRACKET.STL")

@@ -58,7 +58,7 @@ def test_the_result_does_not_depend_on_history(meshes, source):
     write(source / "part-0.obj", part(9))
     (source / "part-1.obj").unlink()
     assert index(meshes, write_parts(source, [5])).changed == 1
-    direct = meshes.veduta.meshes("direct")
+    direct = meshes.workspace.meshes("direct")
     index(direct, source)
     assert published(meshes) == published(direct)
 
@@ -91,7 +91,7 @@ def test_clutter_loops_and_odd_names(meshes, source, cli):
     report = index(meshes, source)
     assert (names(meshes), report.failed) == (sorted(odd), [])
     assert report.unread == {".zip": [str(source / "parts.zip")]}
-    store = meshes.veduta.store.location
+    store = meshes.workspace.store.location
     found = cli("search", "--mesh", source / odd[0], "--json", store=store).stdout
     assert json.loads(found)["results"][0]["path"].endswith("caf\\xe9 %41.OBJ")
     assert "\x1b" not in cli("search", "--mesh", source / odd[0], store=store).stdout
@@ -170,7 +170,7 @@ def test_a_file_being_copied_is_taken_up_once_whole(meshes, source):
 def test_a_file_past_a_limit_is_read_once_the_limit_is_raised(meshes, source):
     write_parts(source, [200])
     for limit in ({"max_file_bytes": 10}, {"max_faces": 3}):
-        strict = Veduta(meshes.veduta.store.location, settings=Settings(**limit)).meshes()
+        strict = Veduta(meshes.workspace.store.location, settings=Settings(**limit)).meshes()
         assert f"VEDUTA_{next(iter(limit)).upper()}" in index(strict, source).failed[0].reason
     assert index(meshes, source).items == 1
 
@@ -207,14 +207,16 @@ def test_another_recipe_takes_reindex(meshes, source):
 
 def test_a_dry_run_counts_the_work_and_writes_nothing(meshes, source):
     write_parts(source, [0, 300, 301])
-    before = list(meshes.veduta.store.list(""))
+    before = list(meshes.workspace.store.list(""))
     report = index(meshes, source, dry_run=True)
     assert (report.added, report.computed, report.cpu_s > 0) == (3, 2, True)
-    assert list(meshes.veduta.store.list("")) == before
+    assert list(meshes.workspace.store.list("")) == before
 
 
 def test_a_long_run_publishes_as_it_goes(meshes, source):
-    eager = Veduta(meshes.veduta.store.location, settings=Settings(publish_every_s=0.001)).meshes()
+    eager = Veduta(
+        meshes.workspace.store.location, settings=Settings(publish_every_s=0.001)
+    ).meshes()
     index(eager, write_parts(source, range(400, 412)))
     sizes = [snapshot.items for snapshot in reversed(eager.snapshots())]
     assert len(sizes) > 1
@@ -222,7 +224,7 @@ def test_a_long_run_publishes_as_it_goes(meshes, source):
 
 
 def test_exit_statuses_and_status_json(meshes, source, cli):
-    store = meshes.veduta.store.location
+    store = meshes.workspace.store.location
     write(write_parts(source, [0]) / "broken.obj", "f 1 2 3\n")
     done = cli("index", source, "--method", "silhouette", store=store, status=3)
     assert "broken.obj" in done.stderr

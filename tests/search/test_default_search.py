@@ -103,7 +103,7 @@ def test_scores_fall_and_sum_to_one_over_the_collection(meshes, photo):
 def test_filters_come_before_the_shortlists(meshes, photo, monkeypatch):
     monkeypatch.setattr(scoring, "SHORTLIST", 3)
     monkeypatch.setattr(scoring, "COMPARED", 2)
-    monkeypatch.setattr(ranking, "MOST_OUTLINED", 2)
+    monkeypatch.setattr(ranking, "MAX_OUTLINED", 2)
     picture = photo("airplane", 1)
     assert names(meshes.search(picture, k=3))[0] == "airplane"
     seats = meshes.search(picture, under="seats", k=5)
@@ -114,7 +114,7 @@ def test_filters_come_before_the_shortlists(meshes, photo, monkeypatch):
 
 def test_releasing_mapped_rows_changes_no_answer(meshes, monkeypatch):
     kept = meshes.search(like="mug.stl")
-    monkeypatch.setattr(searcher, "_MOST_KEPT_MAPPED", 0)
+    monkeypatch.setattr(searcher, "_MAX_KEPT_MAPPED", 0)
     assert meshes.search(like="mug.stl") == meshes.search(like="mug.stl") == kept
 
 

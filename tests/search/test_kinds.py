@@ -48,7 +48,7 @@ def test_neighbours_are_of_one_kind_and_blending_draws_them_together():
 
 @pytest.mark.parametrize(("most_exact", "recall"), [(10_000, 1), (100, 0.95)])
 def test_neighbours_agree_with_comparing_every_pair(monkeypatch, most_exact, recall):
-    monkeypatch.setattr(neighbours, "_MOST_EXACT", most_exact)
+    monkeypatch.setattr(neighbours, "_MAX_EXACT", most_exact)
     monkeypatch.setattr(neighbours, "_BLOCK", 700)
     points = clustered(3000, 150, 35, 1)[0]
     found, cosines = neighbours.nearest(lambda some: points[some], len(points), 5)

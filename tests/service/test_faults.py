@@ -51,7 +51,7 @@ def test_workers_that_cannot_see_the_files_publish_the_same(cluster, tasks, sour
     meshes = Veduta().meshes()
     assert index(meshes, source).computed == clean["items"]
     assert published(meshes) == clean
-    assert list(meshes.veduta.store.list("staging/")) == []
+    assert list(meshes.workspace.store.list("staging/")) == []
     assert index(meshes, source).computed == 0
     assert "batch stored" in [json.loads(line)["event"] for line in cluster.log.open()]
 
@@ -103,10 +103,10 @@ def test_a_stopped_run_loses_no_finished_work(slow, start, source, clean, tmp_pa
     run.send_signal(stop)
     assert "Traceback" not in run.communicate()[1]
     wait_until(lambda: not any(c.is_running() and c.status() != "zombie" for c in children))
-    meshes.veduta.gc(keep_days=0)
+    meshes.workspace.gc(keep_days=0)
     assert index(meshes, source).computed <= clean["items"] - 7
     assert published(meshes) == clean
-    states = [run.state for run in meshes.veduta.status().runs if run.action == "index"]
+    states = [run.state for run in meshes.workspace.status().runs if run.action == "index"]
     assert states == ["done", "interrupted"]
 
 
@@ -119,7 +119,7 @@ def test_a_killed_orchestrator_is_simply_run_again(cluster, slow, start, source,
     meshes = Veduta().meshes()
     assert index(meshes, source).computed < clean["items"]
     assert published(meshes) == clean
-    assert list(meshes.veduta.store.list("staging/")) == []
+    assert list(meshes.workspace.store.list("staging/")) == []
 
 
 def test_a_killed_workers_batch_goes_to_another(cluster, slow, start, source, clean):
@@ -181,7 +181,7 @@ def test_two_runs_on_one_collection_take_turns(slow, start, source, clean, tmp_p
 
 
 def test_a_run_that_loses_the_race_to_publish_merges(copy, tmp_path, monkeypatch):
-    monkeypatch.setattr(leases.Claim, "_rival", lambda self: None)
+    monkeypatch.setattr(leases.Lease, "_rival", lambda self: None)
     rivals = [write_parts(tmp_path / "rival", [101])]
 
     def overtake(progress):
@@ -196,7 +196,7 @@ def test_a_full_disk_stops_the_run_and_blames_no_file(copy, clean, cli, tmp_path
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 
-    more, store = write_parts(tmp_path / "more", [100]), copy.veduta.store.location
+    more, store = write_parts(tmp_path / "more", [100]), copy.workspace.store.location
     hasty = {"VEDUTA_PATIENCE_S": "1", "PYTHONDONTWRITEBYTECODE": "1"}
     stopped = cli(*INDEX, more, store=store, env=hasty, status=1, preexec_fn=fill_disk)
     assert "unavailable" in stopped.stderr
@@ -208,7 +208,7 @@ def test_a_full_disk_stops_the_run_and_blames_no_file(copy, clean, cli, tmp_path
 @pytest.mark.parametrize("harm", ["flip", "delete"])
 @pytest.mark.parametrize("what", ["manifest", "catalog", "ledger", "index", "pack"])
 def test_a_damaged_object_is_computed_again(copy, source, clean, what, harm):
-    store, manifest = copy.veduta.store, copy.snapshot().manifest
+    store, manifest = copy.workspace.store, copy.snapshot().manifest
     segment = getattr(manifest, what, None) or next(iter(manifest.segments.values()))
     key = {
         "manifest": "collections/meshes/snapshots/0000000001.json",
@@ -228,7 +228,7 @@ def test_a_damaged_object_is_computed_again(copy, source, clean, what, harm):
 
 
 def test_damage_met_while_reducing_is_repaired_in_the_same_run(copy, tmp_path):
-    store = copy.veduta.store
+    store = copy.workspace.store
     for pack in list(store.list("results/")):
         store.put(pack.key, store.get(pack.key)[:-9])
     report = index(copy, write_parts(tmp_path / "more", [100]))

@@ -18,7 +18,7 @@ import redis
 from pipeline.parts import index, part, wait_until, write, write_parts
 from veduta import Veduta
 from veduta_schemas.errors import InputError, NotFoundError, UnavailableError, UsageError
-from veduta_schemas.queued import MOST_REQUEST_BYTES
+from veduta_schemas.queued import MAX_REQUEST_BYTES
 from veduta_workers.storage import uploads
 
 DOC = Path(__file__).parents[2] / "docs" / "queued-queries.md"
@@ -54,7 +54,7 @@ def test_a_query_worker_answers_as_the_collection_does(cluster, served, cli, tmp
     # Too large for a message, so it goes through the store.
     padded = picture.read_bytes() + bytes(2**21)
     assert queue.search(padded).result() == expected
-    assert len(list(served.veduta.store.list("uploads/"))) == 1
+    assert len(list(served.workspace.store.list("uploads/"))) == 1
 
     blank = cv2.imencode(".png", np.full((64, 64), 255, np.uint8))[1].tobytes()
     with pytest.raises(InputError, match="picture 1: shows no object"):
@@ -103,7 +103,7 @@ def test_a_client_with_only_celery_gets_results_and_typed_errors(cluster, served
         ({"images": [{"upload": "../collections/meshes/snapshots/1"}]}, "usage", "upload"),
         ({"images": [{"upload": "a" * 32}]}, "not_found", "no upload"),
         ({"images": [{"data": "bm90IGEgcGljdHVyZQ=="}]}, "bad_input", "picture 1"),
-        ({"images": [{"data": "A" * MOST_REQUEST_BYTES}]}, "too_large", "uploads"),
+        ({"images": [{"data": "A" * MAX_REQUEST_BYTES}]}, "too_large", "uploads"),
         ({"images": [inline], "collection": "../other"}, "usage", "collection"),
         ({"like": str(write(tmp_path / "outside.obj", part(1)))}, "not_found", "no model"),
         ({"text": "a chair"}, "usage", "silhouettes only"),

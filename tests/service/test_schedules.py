@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from deploy.servers import free_ports
 from pipeline.parts import published, wait_until, write_parts
 from veduta import Veduta
+from veduta.scheduling.scheduler import serve_schedule
 from veduta.scheduling.times import next_due, next_tick
 from veduta_schemas.errors import UnavailableError, UsageError
 from veduta_schemas.schedules import Schedule, Tick
@@ -73,8 +74,8 @@ def test_missed_ticks_are_made_up_once_and_a_failure_leaves_a_record(clean_store
     missed = schedule(cron="0 2 * * *", sources=[str(tmp_path / "unmounted")])
     veduta.store.put("schedules/s.json", documents.encode(missed))
     with pytest.raises(UnavailableError):
-        veduta.schedules.serve("s")
-    assert veduta.schedules.serve("s") is None
+        serve_schedule(veduta, "s")
+    assert serve_schedule(veduta, "s") is None
     (run,) = [run for run in veduta.status().runs if run.schedule]
     assert (run.state, "unmounted" in run.error) == ("failed", True)
 

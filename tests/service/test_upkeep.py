@@ -8,7 +8,7 @@ import pytest
 
 from pipeline.parts import index, published, write_parts
 from veduta import Settings, Veduta
-from veduta.pipeline.leases import claimed
+from veduta.pipeline.leases import leased
 from veduta_schemas.errors import BusyError, NotFoundError
 from veduta_workers.storage.uploads import upload
 
@@ -19,15 +19,15 @@ def meshes(clean_store, tmp_path):
 
 
 def keys(meshes, folder=""):
-    return {entry.key for entry in meshes.veduta.store.list(folder)}
+    return {entry.key for entry in meshes.workspace.store.list(folder)}
 
 
 def test_a_removed_collection_can_be_restored(meshes, clean, cli):
-    store = meshes.veduta.store.location
+    store = meshes.workspace.store.location
     assert "--restore 1" in cli("remove", "-c", "meshes", "--all", store=store).stdout
     with pytest.raises(NotFoundError):
         meshes.snapshot()
-    assert meshes.veduta.gc().objects == {}
+    assert meshes.workspace.gc().objects == {}
     listed = json.loads(cli("snapshots", "--restore", 1, "--json", store=store).stdout)
     assert [snapshot["items"] for snapshot in listed["snapshots"]] == [24, 0, 24]
     assert published(meshes) == clean
@@ -37,11 +37,11 @@ def test_gc_frees_exactly_what_no_kept_snapshot_uses(meshes, clean, tmp_path):
     used = keys(meshes, "results/") | keys(meshes, "collections/meshes/segments/")
     index(meshes, write_parts(tmp_path / "more", [100]))
     meshes.remove_sources(tmp_path / "more")
-    assert meshes.veduta.gc().objects == {}
+    assert meshes.workspace.gc().objects == {}
     before = keys(meshes)
-    rehearsal = meshes.veduta.gc(keep_days=0, dry_run=True)
+    rehearsal = meshes.workspace.gc(keep_days=0, dry_run=True)
     assert keys(meshes) == before
-    freed = meshes.veduta.gc(keep_days=0)
+    freed = meshes.workspace.gc(keep_days=0)
     assert (freed.objects, freed.bytes) == (rehearsal.objects, rehearsal.bytes)
     assert keys(meshes, "results/") | keys(meshes, "collections/meshes/segments/") == used
     assert index(meshes, verify=True).computed == 0
@@ -49,14 +49,14 @@ def test_gc_frees_exactly_what_no_kept_snapshot_uses(meshes, clean, tmp_path):
 
 
 def test_results_that_another_collection_uses_outlive_their_first(meshes, source, clean):
-    other = meshes.veduta.meshes("other")
+    other = meshes.workspace.meshes("other")
     index(other, source)
     meshes.remove()
-    meshes.veduta.gc(keep_days=0)
+    meshes.workspace.gc(keep_days=0)
     assert keys(meshes, "collections/meshes/") == set()
     assert index(other, verify=True).computed == 0
     other.remove()
-    meshes.veduta.gc(keep_days=0)
+    meshes.workspace.gc(keep_days=0)
     assert keys(meshes, "results/") == set()
 
 
@@ -66,9 +66,9 @@ def test_gc_spares_old_results_that_a_running_job_means_to_reuse(meshes, source,
 
     def collect(progress):
         if progress.phase == "Reducing" and not reports:
-            reports.append(meshes.veduta.gc(keep_days=0))
+            reports.append(meshes.workspace.gc(keep_days=0))
 
-    other = meshes.veduta.meshes("other")
+    other = meshes.workspace.meshes("other")
     assert index(other, source, progress=collect).computed == 0
     assert "at work on other" in reports[0].skipped[0]
     assert index(other, verify=True).computed == 0
@@ -76,26 +76,26 @@ def test_gc_spares_old_results_that_a_running_job_means_to_reuse(meshes, source,
 
 
 def test_no_run_starts_during_gc(meshes):
-    store = meshes.veduta.store
+    store = meshes.workspace.store
     with (
-        claimed(store, "gc"),
+        leased(store, "gc"),
         pytest.raises(BusyError),
-        claimed(store, "index", "meshes", "meshes", wait=False),
+        leased(store, "index", "meshes", "meshes", wait=False),
     ):
         pass
 
 
 def test_gc_leaves_everything_while_the_latest_snapshot_is_damaged(meshes):
-    meshes.veduta.store.put("collections/meshes/snapshots/0000000001.json", b"junk")
-    report = meshes.veduta.gc(keep_days=0)
+    meshes.workspace.store.put("collections/meshes/snapshots/0000000001.json", b"junk")
+    report = meshes.workspace.gc(keep_days=0)
     assert (report.objects, "damaged" in report.skipped[0]) == ({}, True)
 
 
 def test_uploads_expire(meshes):
-    store = meshes.veduta.store
+    store = meshes.workspace.store
     old, new = upload(store, b"old"), upload(store, b"new")
     os.utime(store.local_path(f"uploads/{old}"), (0, 0))
-    meshes.veduta.gc()
+    meshes.workspace.gc()
     assert keys(meshes, "uploads/") == {f"uploads/{new}"}
 
 

@@ -70,7 +70,7 @@ def test_the_stored_surface_is_the_shape_within_a_step():
 
 
 def test_a_large_surface_is_stored_simplified_within_its_cell(monkeypatch):
-    monkeypatch.setattr(surface, "MOST_FACES", 3000)
+    monkeypatch.setattr(surface, "MAX_FACES", 3000)
     shape = normalise(model("dog"))
     packed = surface.pack_surface(shape)
     vertices, faces = surface.unpack_surface(packed["surface_vertices"], packed["surface_faces"])

@@ -13,6 +13,7 @@ from benchmarks.mesh_files import WRITERS
 from veduta import Veduta
 from veduta.demo import solids
 from veduta.demo.models import MODELS
+from veduta_workers.meshes.duplicates import grouping
 
 
 def turned(mesh, seed, scale=1.0):
@@ -173,7 +174,7 @@ def test_a_model_without_duplicates_has_no_group(parts, demo):
 
 
 def test_the_command_prints_what_python_returns(parts, groups, cli):
-    store = parts.veduta.store.location
+    store = parts.workspace.store.location
     printed = json.loads(cli("duplicates", "--json", store=store).stdout)
     assert printed["groups"] == [group.model_dump(mode="json") for group in groups]
     lines = cli("duplicates", "cube.stl", store=store).stdout.splitlines()

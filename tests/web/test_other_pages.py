@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from benchmarks.browser import serving
 from veduta import Veduta
 from veduta.demo.models import write_models
-from veduta.pipeline.leases import claimed
+from veduta.pipeline.leases import leased
 from veduta_schemas.runs import Progress
 
 
@@ -29,7 +29,7 @@ def test_an_empty_store_says_what_to_do_and_runs_show_as_they_go(visit, tmp_path
         expect(page.locator(".row", has_text="nightly")).to_contain_text("every 24 h")
         page.locator("summary", has_text="snapshot 1").click()
         expect(page.locator(".failures li").first).to_contain_text(re.compile("empty.stl.*empty"))
-        with claimed(veduta.store, "index", "meshes", "meshes") as claim:
+        with leased(veduta.store, "index", "meshes", "meshes") as claim:
             claim.progress = Progress(phase="Indexing", done=30, total=120)
             expect(page.get_by_text("Indexing · 30 of 120")).to_be_visible()
             expect(page.get_by_role("progressbar")).to_have_js_property("position", 0.25)

@@ -15,6 +15,7 @@ from veduta_schemas.errors import InputError, NotFoundError, UsageError
 if TYPE_CHECKING:
     from veduta.meshes import MeshCollection
     from veduta.meshes.queries import Image, SearchOptions
+    from veduta.queued import QueryQueue
     from veduta_schemas.meshes import SearchResult
 
 commands = Typer()
@@ -70,11 +71,13 @@ def search(
     options |= {"crop": _box(crop), "under": under, "size": size}
     if words := next((one for one in images or () if not (one.suffix or one.exists())), None):
         raise UsageError(f'there is no file {words}; to search by words, use --text "{words}"')
-    meshes = shared.connect(store, broker).meshes(collection)
+    veduta = shared.connect(store, broker)
+    meshes = veduta.meshes(collection)
+    queued = veduta.queue if queue or no_wait else None
     if batch:
         if images or site or plot or no_wait:
             raise UsageError("--batch goes with no IMAGE, --site, --plot or --no-wait")
-        _search_batch(meshes, batch, options, queue)
+        _search_batch(meshes, batch, options, queued)
         return
     pictures: Sequence[Image] = images or ()
     if site is not None:
@@ -82,14 +85,14 @@ def search(
 
         if crop:
             raise UsageError("one --crop cannot suit all of a site's photos")
-        found = site_pictures(meshes.veduta.photos(photos), site, _cluster(cluster or "0.0"))
+        found = site_pictures(veduta.photos(photos), site, _cluster(cluster or "0.0"))
         pictures = [*pictures, *found]
     elif cluster:
         raise UsageError("--cluster needs --site")
     if no_wait:
-        say(meshes.veduta.queue.search(*pictures, collection=collection, **options).id)
+        say(veduta.queue.search(*pictures, collection=collection, **options).id)
         return
-    result = _submit(meshes, pictures, options, queue)()
+    result = _submit(meshes, pictures, options, queued)()
     if plot:
         from veduta.meshes.plots import plot_search
 
@@ -133,15 +136,18 @@ def _cluster(text: str) -> tuple[int, int]:
 
 
 def _submit(
-    meshes: "MeshCollection", images: Sequence["Image"], options: "SearchOptions", queue: bool
+    meshes: "MeshCollection",
+    images: Sequence["Image"],
+    options: "SearchOptions",
+    queue: "QueryQueue | None",
 ) -> Callable[[], "SearchResult"]:
     if queue:
-        return meshes.veduta.queue.search(*images, collection=meshes.name, **options).result
+        return queue.search(*images, collection=meshes.name, **options).result
     return partial(meshes.search, *images, **options)
 
 
 def _search_batch(
-    meshes: "MeshCollection", path: Path, defaults: "SearchOptions", queue: bool
+    meshes: "MeshCollection", path: Path, defaults: "SearchOptions", queue: "QueryQueue | None"
 ) -> None:
     """A line at fault gets an error as its result, so that results stay in step with queries."""
     from veduta.meshes.batch import read_batch
@@ -173,7 +179,7 @@ def _search_batch(
             )
         except faults as error:
             waiting.append((number, error))
-        if len(waiting) > _AHEAD * queue:
+        if len(waiting) > (_AHEAD if queue else 0):
             answer_one()
     while waiting:
         answer_one()

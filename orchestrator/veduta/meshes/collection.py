@@ -48,7 +48,7 @@ class MeshCollection(Collection):
         """Find the models that pictures, words and a mesh show: any of them, or all at once."""
         from veduta_workers.meshes.search.searcher import search
 
-        limits = self.veduta.settings.limits
+        limits = self.workspace.settings.limits
         query = make_query(images, limits, **options)
         return search(self.snapshot(), query, limits)
 
@@ -64,10 +64,10 @@ class MeshCollection(Collection):
 
         With `plot`, the recall-precision curves are computed too, and drawn to that file.
         """
-        from veduta.meshes.evaluation.scoring import Examiner
+        from veduta.meshes.evaluation.scoring import Evaluator
 
-        examiner = Examiner(self._index(), method, self.veduta.settings.limits, plot, progress)
-        return examiner.evaluate(labels, classes)
+        evaluator = Evaluator(self._index(), method, self.workspace.settings.limits, plot, progress)
+        return evaluator.evaluate(labels, classes)
 
     def models(
         self,
@@ -140,7 +140,7 @@ class MeshCollection(Collection):
         from veduta.sources.originals import read_original
 
         index, number = self._find(model)
-        return read_original(index.snapshot, index.id_of(number), self.veduta.settings.limits)
+        return read_original(index.snapshot, index.id_of(number), self.workspace.settings.limits)
 
     def job(
         self,

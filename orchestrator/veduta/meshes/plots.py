@@ -28,7 +28,7 @@ from veduta_workers.rendering.renderer import render_png
 from veduta_workers.rendering.shaded import look_from
 
 _COLUMNS = 5
-_MOST_HITS = 40
+_MAX_HITS = 40
 _CELL_INCHES = 1.9
 
 
@@ -40,7 +40,7 @@ def plot_search(
     **options: Unpack[SearchOptions],
 ) -> None:
     """Draw a query's parts on the left, and its first hits as they matched on the right."""
-    limits = meshes.veduta.settings.limits
+    limits = meshes.workspace.settings.limits
     query = make_query(images, limits, **options)
     asked = [(flatten(decode(image, limits)), _last(image.name)) for image in query.images]
     if query.mesh:
@@ -51,7 +51,7 @@ def plot_search(
         asked.append((_pixels(png), _last(query.mesh.name)))
     if query.like:
         asked.append((_pixels(meshes.picture(query.like)), _last(meshes.model(query.like).path)))
-    hits = result.results[:_MOST_HITS]
+    hits = result.results[:_MAX_HITS]
     count = len(asked) + bool(query.text)
     rows = max(math.ceil(len(hits) / _COLUMNS), count)
     figure = _figure(_COLUMNS + 1.3, rows)

@@ -9,11 +9,11 @@ from typing import TypedDict, Unpack
 from pydantic import TypeAdapter, ValidationError
 
 from veduta.pipeline.request import PathLike
-from veduta_schemas.errors import InputError, UsageError
+from veduta_schemas.errors import InputError, UsageError, prefix_errors
 from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import Box, Method
 from veduta_schemas.record import shown
-from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh, blaming
+from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh
 
 Image = PathLike | bytes | QueryImage
 
@@ -56,7 +56,7 @@ def as_indexed(name: PathLike) -> str:
 
 
 def read_file(path: PathLike, limits: Limits) -> bytes:
-    with blaming(shown(os.fspath(path))):
+    with prefix_errors(shown(os.fspath(path))):
         try:
             limits.check("max_file_bytes", Path(path).stat().st_size)
             return Path(path).read_bytes()
@@ -90,7 +90,7 @@ def _mesh(path: PathLike, limits: Limits) -> QueryMesh:
     data, name, location = read_file(path, limits), shown(os.fspath(path)), normal_location(path)
     names_in = partial(side_file_names, materials=True)
     digester = Digester("meshes", str(Path(location).parent), limits, names_in)
-    with blaming(name):
+    with prefix_errors(name):
         try:
             return QueryMesh(data, name, digester.side_files(location, data)[1])
         except UnreadError as error:

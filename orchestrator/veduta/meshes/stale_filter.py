@@ -61,7 +61,7 @@ class _Disk:
         for file in sorted(map(catalog.__getitem__, paths), key=_is_reached_by_link):
             if not any(enclosing(file.path, self._sources)):
                 names[file.path] = file.path
-            elif (seen := files.sight(file.path)) and seen.stamp == file.stamp:
+            elif (seen := files.stat_file(file.path)) and seen.stamp == file.stamp:
                 found = Path(file.path).stat()
                 node = found.st_ino or os.path.realpath(file.path)  # Some shares number none.
                 names.setdefault((found.st_dev, node), file.path)

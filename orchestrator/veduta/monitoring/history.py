@@ -16,7 +16,7 @@ from veduta_workers.storage import Store, documents
 
 ACTIVE = "active/"
 PAST = "runs/"
-CLAIM_S = 60
+LEASE_S = 60
 """A run that has given no sign of life for this long is taken for dead."""
 
 
@@ -60,7 +60,7 @@ def _read(store: Store, keys: Iterable[str]) -> Iterator[RunRecord]:
 
 
 def _is_alive(run: RunRecord) -> bool:
-    if datetime.now(UTC) - run.updated > timedelta(seconds=CLAIM_S):
+    if datetime.now(UTC) - run.updated > timedelta(seconds=LEASE_S):
         return False
     if run.process.host != _host():
         return True

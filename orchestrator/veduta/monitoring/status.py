@@ -1,8 +1,10 @@
 """Gathering the state of a store and its broker."""
 
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 from veduta.monitoring import history
+from veduta.scheduling.schedules import Schedules
+from veduta.workspace import Workspace
 from veduta_schemas.errors import DamagedError, NotFoundError, UnavailableError
 from veduta_schemas.record import shown
 from veduta_schemas.snapshots import Manifest
@@ -10,14 +12,11 @@ from veduta_schemas.status import CollectionStatus, SourceStatus, Status
 from veduta_schemas.work import Queue
 from veduta_workers.storage import manifests
 
-if TYPE_CHECKING:
-    from veduta.client import Veduta
-
 _SEARCHED_RUNS = 200
 
 
-def read_status(veduta: "Veduta", only: str | None, runs: int) -> Status:
-    store = veduta.store
+def read_status(workspace: Workspace, only: str | None, runs: int) -> Status:
+    store = workspace.store
     collections: list[CollectionStatus] = []
     problems: list[str] = []
     for name in [only] if only else sorted(store.folders(manifests.COLLECTIONS)):
@@ -28,7 +27,7 @@ def read_status(veduta: "Veduta", only: str | None, runs: int) -> Status:
             problems.append(str(error))
     recent = history.recent_runs(store, _SEARCHED_RUNS if only else runs)
     recent = [run for run in recent if only in (None, run.collection)]
-    schedules = [s for s in veduta.schedules.list() if only in (None, s.collection)]
+    schedules = [s for s in Schedules(workspace).list() if only in (None, s.collection)]
     if only and not (collections or problems or recent or schedules):
         raise NotFoundError(f"there is no collection named {only} in {store.location}")
     return Status(
@@ -38,7 +37,7 @@ def read_status(veduta: "Veduta", only: str | None, runs: int) -> Status:
         collections=collections,
         runs=[run for i, run in enumerate(recent) if i < runs or run.state == "running"],
         schedules=schedules,
-        **_ask_broker(veduta.settings.broker, problems),
+        **_ask_broker(workspace.settings.broker, problems),
         problems=problems,
     )
 

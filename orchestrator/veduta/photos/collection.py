@@ -72,13 +72,13 @@ class PhotoCollection(Collection):
 
     def locate(self, image: PathLike | bytes) -> Located:
         """Find where a photo was taken. The collection does not change."""
-        from veduta_workers.meshes.search.query import blaming
+        from veduta_schemas.errors import prefix_errors
         from veduta_workers.photos.search.localization import locate
 
-        snapshot, limits = self.snapshot(), self.veduta.settings.limits
+        snapshot, limits = self.snapshot(), self.workspace.settings.limits
         if isinstance(image, bytes):
             return locate(snapshot, image, limits)
-        with blaming(shown(str(image))):
+        with prefix_errors(shown(str(image))):
             limits.check("max_file_bytes", Path(image).stat().st_size)
             return locate(snapshot, Path(image).read_bytes(), limits)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from veduta_schemas.errors import UsageError
 from veduta_schemas.photos import Photo, Site
-from veduta_workers.photos.sfm.reconstruction import Model
+from veduta_workers.photos.sfm.reconstruction import Reconstruction
 from veduta_workers.photos.sites.catalogue import ID_LENGTH, Catalogue
 
 
@@ -49,7 +49,7 @@ def _write_colmap(catalogue: Catalogue, site: Site, target: Path) -> None:
     reconstruction.write_binary(target)
 
 
-def _at_full_size(model: Model, photos: list[Photo]) -> Model:
+def _at_full_size(model: Reconstruction, photos: list[Photo]) -> Reconstruction:
     """Photos that share a lens at different file sizes become different cameras."""
     intrinsics = np.array([(p.focal_px, *p.principal_point_px, p.distortion) for p in photos])
     scales = intrinsics[:, :1] / model.intrinsics[:, :1]
@@ -59,7 +59,7 @@ def _at_full_size(model: Model, photos: list[Photo]) -> Model:
         "lenses": lenses,
         "xy": model.xy * scales[model.seen[:, 0]],
     }
-    return Model(**vars(model) | changed)
+    return Reconstruction(**vars(model) | changed)
 
 
 def _write_ply(catalogue: Catalogue, site: Site, target: Path) -> None:

@@ -21,7 +21,7 @@ _NEAR_BY_TAGS = 6
 _LINKS = 7
 """Each photo asks for this many pairs, and is in about as many again that others ask for."""
 _FEW_LINKS = 4
-_FEWEST_VOTES = 6
+_MIN_VOTES = 6
 _STRONG = 30
 _FIRM = 50
 """Pairs with this many matches make the components, from which ways out are sought."""
@@ -95,7 +95,7 @@ class Pairing:
         """Return a photo's untried pairs that have a chance, the likeliest first."""
         votes = self._votes[photo]
         ranked = sorted(votes, key=lambda other: (-votes[other], other))
-        pairs = (edge(photo, other) for other in ranked if votes[other] >= _FEWEST_VOTES)
+        pairs = (edge(photo, other) for other in ranked if votes[other] >= _MIN_VOTES)
         return [pair for pair in pairs if pair not in graph]
 
     def _further(

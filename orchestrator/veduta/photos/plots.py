@@ -20,18 +20,18 @@ from veduta_workers.photos.clustering import baselines
 from veduta_workers.photos.sfm.reconstruction import Ints
 from veduta_workers.photos.sites.presentation import points_of
 
-MOST_SITES = 12
-_MOST_COMPARED = 5000
+MAX_SITES = 12
+_MAX_COMPARED = 5000
 """The unconstrained tree takes memory for every pair of photos."""
-_MOST_THUMBNAILS = 16
-_MOST_POINTS = 30_000
+_MAX_THUMBNAILS = 16
+_MAX_POINTS = 30_000
 _STYLE: Any = {"text.parse_math": False, "axes.titlelocation": "left", "font.size": 9}
 """A site's name is drawn as it is written, dollar signs included."""
 
 
 def plot_sites(photos: PhotoCollection, sites: Sequence[Site], target: Path) -> None:
-    """Draw one row for each of the first `MOST_SITES` sites."""
-    if not (sites := sites[:MOST_SITES]):
+    """Draw one row for each of the first `MAX_SITES` sites."""
+    if not (sites := sites[:MAX_SITES]):
         raise NotFoundError(f"the collection {photos.name} has no site to draw")
     with rc_context(_STYLE):
         figure = Figure(figsize=(14, 5 * len(sites)), layout="constrained")
@@ -45,8 +45,8 @@ def plot_sites(photos: PhotoCollection, sites: Sequence[Site], target: Path) -> 
 
 def plot_comparison(photos: PhotoCollection, site: Site, target: Path) -> None:
     """Draw one of the site's layers beside the paper's comparisons, at as many clusters."""
-    if len(site.photos) > _MOST_COMPARED:
-        raise UsageError(f"the comparison takes sites of up to {_MOST_COMPARED:,} photos")
+    if len(site.photos) > _MAX_COMPARED:
+        raise UsageError(f"the comparison takes sites of up to {_MAX_COMPARED:,} photos")
     views = points_of(site.photos, site.viewing_distance)
     depth = min(range(1, len(site.layers)), key=lambda i: abs(len(site.layers[i]) - 6))
     count, cloud = len(site.layers[depth]), photos.points(site.id)
@@ -74,7 +74,7 @@ def _colours(labels: Ints) -> np.ndarray:
 
 
 def _draw_plan(axes: Axes, site: Site, cloud: Points, labels: Ints, title: str) -> None:
-    sure = np.argsort(-cloud.cameras, kind="stable")[:_MOST_POINTS]
+    sure = np.argsort(-cloud.cameras, kind="stable")[:_MAX_POINTS]
     sure = sure[np.argsort(cloud.xyz[sure, 2])]
     axes.scatter(
         cloud.xyz[sure, 0], cloud.xyz[sure, 1], s=1.5, c=cloud.rgb[sure] / 300, linewidths=0
@@ -105,7 +105,7 @@ def _draw_layers(axes: Axes, site: Site, photos: PhotoCollection) -> None:
             colour = branch[cluster.representative] if depth else "dimgrey"
             gap = min(0.03, span / 8)
             axes.add_patch(Rectangle((left + gap, depth + 0.84), span - 2 * gap, 0.06, fc=colour))
-            if span >= width / (3 * _MOST_THUMBNAILS):
+            if span >= width / (3 * _MAX_THUMBNAILS):
                 half, middle = min(span - 2 * gap, 1.04) / 2, left + span / 2
                 picture = Image.open(io.BytesIO(photos.thumbnail(ids[cluster.representative])))
                 cropped = ImageOps.fit(picture, (max(round(400 * half), 1), 156))

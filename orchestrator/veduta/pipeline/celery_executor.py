@@ -13,7 +13,7 @@ from veduta_schemas.settings import Settings
 from veduta_schemas.work import Batch, Outcome, Queue
 from veduta_workers.execution.broker import Broker, queue_name
 from veduta_workers.execution.celery_app import BATCH_TASK, celery_app
-from veduta_workers.storage.retries import PassingError, patiently
+from veduta_workers.storage.retries import TransientError, with_retries
 
 T = TypeVar("T")
 _LOOK_EVERY_S = 1
@@ -38,7 +38,7 @@ class CeleryExecutor:
         self._looked_at = time.monotonic()
 
     def workers(self, queue: Queue) -> set[str]:
-        return {w.name for w in self._patiently(self._broker.workers) if queue in w.queues}
+        return {w.name for w in self._with_retries(self._broker.workers) if queue in w.queues}
 
     def submit(self, batch: Batch, queue: Queue) -> None:
         def send() -> None:
@@ -52,13 +52,13 @@ class CeleryExecutor:
                     argsrepr=batch.stage,
                 )
 
-        self._patiently(send)
+        self._with_retries(send)
         self._sent[batch.id] = _Sent(queue, time.monotonic())
 
     def next_outcome(self, timeout_s: float) -> Outcome | None:
         if self._sent and time.monotonic() > self._looked_at + _LOOK_EVERY_S:
-            self._patiently(self._look)
-        outcome = self._patiently(lambda: self._broker.next_outcome(self._run, timeout_s))
+            self._with_retries(self._look)
+        outcome = self._with_retries(lambda: self._broker.next_outcome(self._run, timeout_s))
         if outcome := outcome or self._lost():
             self._sent.pop(outcome.batch, None)
         return outcome
@@ -87,11 +87,11 @@ class CeleryExecutor:
                 return Outcome(batch=batch, state="lost", message=cause)
         return None
 
-    def _patiently(self, action: Callable[[], T]) -> T:
+    def _with_retries(self, action: Callable[[], T]) -> T:
         def attempt() -> T:
             try:
                 return action()
             except UnavailableError as error:
-                raise PassingError(error.__cause__) from error
+                raise TransientError(error.__cause__) from error
 
-        return patiently(attempt, self._broker.name, self._settings.patience_s)
+        return with_retries(attempt, self._broker.name, self._settings.patience_s)

@@ -7,7 +7,7 @@ from typing import Protocol
 from veduta_schemas.settings import Settings
 from veduta_schemas.work import Batch, Outcome, Queue
 from veduta_workers.execution.machine import default_jobs
-from veduta_workers.execution.worker_process import Slot
+from veduta_workers.execution.worker_process import WorkerProcess
 
 
 class Executor(Protocol):
@@ -38,7 +38,7 @@ class LocalPool:
     def __init__(self, settings: Settings, jobs: int) -> None:
         self._batches: queue.SimpleQueue[Batch | None] = queue.SimpleQueue()
         self._outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
-        self._slots = {f"local-{i + 1}": Slot(settings) for i in range(jobs)}
+        self._slots = {f"local-{i + 1}": WorkerProcess(settings) for i in range(jobs)}
         for name in self._slots:
             threading.Thread(target=self._serve, args=(name,), daemon=True).start()
 

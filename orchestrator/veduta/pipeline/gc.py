@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import get_args
 
 from veduta.monitoring import history
-from veduta.pipeline.leases import Claim, claimed
+from veduta.pipeline.leases import Lease, leased
 from veduta.pipeline.staging import STAGING
 from veduta.sources.scan import SCAN_PHASES
 from veduta_schemas.errors import BusyError, DamagedError, UsageError
@@ -30,17 +30,17 @@ _CLOCK_SLACK_S = 300
 def collect_garbage(store: Store, cache: Path, keep_days: float, dry_run: bool) -> GcReport:
     if keep_days < 0:
         raise UsageError("snapshots cannot be kept for less than no time")
-    with contextlib.nullcontext() if dry_run else claimed(store, "gc") as claim:
-        return _Sweep(store, cache, keep_days * _DAY_S, claim).run()
+    with contextlib.nullcontext() if dry_run else leased(store, "gc") as lease:
+        return _Sweep(store, cache, keep_days * _DAY_S, lease).run()
 
 
 class _Sweep:
-    """Runs that start now wait for the claim; one under way may reuse any result of their kind."""
+    """Runs that start now wait for the lease; one under way may reuse any result of their kind."""
 
-    def __init__(self, store: Store, cache: Path, keep_s: float, claim: Claim | None) -> None:
+    def __init__(self, store: Store, cache: Path, keep_s: float, lease: Lease | None) -> None:
         self._store = store
         self._cache = cache
-        self._claim = claim
+        self._lease = lease
         self._now = time.time()
         self._horizon = self._now - keep_s
         self._freed: Counter[str] = Counter()
@@ -62,7 +62,7 @@ class _Sweep:
             self._sweep_results(kind, registered)
         self._sweep_leftovers({run.id for run in live})
         return GcReport(
-            dry_run=self._claim is None,
+            dry_run=self._lease is None,
             objects=self._freed,
             bytes=self._bytes,
             skipped=self._skipped,
@@ -134,8 +134,8 @@ class _Sweep:
 
     def _free(self, what: str, entries: Iterable[Entry]) -> None:
         for entry in list(entries):
-            if self._claim:
-                if self._claim.lapsed:
+            if self._lease:
+                if self._lease.lapsed:
                     raise BusyError(
                         "gc was held up so long that a run may have started; run it again"
                     )

@@ -1,8 +1,8 @@
-"""A run's claim on its collection, which is also its progress report and then its record.
+"""A run's lease on its collection, which is also its progress report and then its record.
 
 Each claimant registers and then looks for the others, so two never both go ahead. Between runs a
-claim only saves work: publishing is what keeps snapshots safe. Between a run and `gc` it guards
-old results, so both check that their claim never lapsed before they publish or delete.
+lease only saves work: publishing is what keeps snapshots safe. Between a run and `gc` it guards
+old results, so both check that their lease never lapsed before they publish or delete.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ from veduta_schemas.errors import BusyError, UnavailableError
 from veduta_schemas.runs import Progress, RunRecord, RunReport
 from veduta_schemas.sources import Kind
 from veduta_workers.storage import Store, documents
-from veduta_workers.storage.retries import impatient
+from veduta_workers.storage.retries import without_retries
 
 log = logging.getLogger(__name__)
 _BEAT_S = 2
@@ -29,7 +29,7 @@ _TRIES = 4
 _LISTED = 100
 
 
-class Claim:
+class Lease:
     def __init__(self, store: Store, record: RunRecord) -> None:
         self.id = record.id
         self.progress: Progress | None = None
@@ -45,8 +45,8 @@ class Claim:
 
     @property
     def lapsed(self) -> bool:
-        """Whether others may have taken this claim for dead, as after a suspend."""
-        return self._lapsed or time.time() - self._renewed_at > 0.75 * history.CLAIM_S
+        """Whether others may have taken this lease for dead, as after a suspend."""
+        return self._lapsed or time.time() - self._renewed_at > 0.75 * history.LEASE_S
 
     def take(self, wait: bool) -> None:
         """Register until no rival is in sight. Raises `BusyError` unless told to wait."""
@@ -85,12 +85,12 @@ class Claim:
             if run.id == self.id:
                 continue
             if run.state == "interrupted":
-                self._bury(run)
+                self._reap_dead_run(run)
             elif run.collection in (None, self._record.collection):
                 return run
         return None
 
-    def _bury(self, run: RunRecord) -> None:
+    def _reap_dead_run(self, run: RunRecord) -> None:
         if not self._store.stat(history.past_key(run.id)):
             self._store.put(history.past_key(run.id), documents.encode(run))
         clear_after(self._store, run.id)
@@ -98,7 +98,7 @@ class Claim:
 
     def _beat(self) -> None:
         while not self._over.wait(_BEAT_S):
-            with contextlib.suppress(UnavailableError), impatient():
+            with contextlib.suppress(UnavailableError), without_retries():
                 self._renew()
 
     def _renew(self) -> None:
@@ -112,7 +112,7 @@ class Claim:
 
 
 @contextlib.contextmanager
-def claimed(
+def leased(
     store: Store,
     action: Literal["index", "ingest", "edit", "gc"],
     collection: str | None = None,
@@ -120,7 +120,7 @@ def claimed(
     *,
     schedule: str | None = None,
     wait: bool = True,
-) -> Iterator[Claim]:
+) -> Iterator[Lease]:
     """Hold a collection. `gc` names none: runs wait for it, and it works around those under way."""
     now = datetime.now(UTC)
     record = RunRecord(
@@ -133,16 +133,16 @@ def claimed(
         started=now,
         updated=now,
     )
-    claim = Claim(store, record)
-    claim.take(wait)
+    lease = Lease(store, record)
+    lease.take(wait)
     try:
-        yield claim
+        yield lease
     except BaseException as error:
-        with contextlib.suppress(UnavailableError), impatient():
-            claim.close(error)
+        with contextlib.suppress(UnavailableError), without_retries():
+            lease.close(error)
         raise
     with contextlib.suppress(UnavailableError):
-        claim.close(None)
+        lease.close(None)
 
 
 def _abridged(report: RunReport) -> RunReport:

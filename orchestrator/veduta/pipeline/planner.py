@@ -148,7 +148,7 @@ class Planner:
         elif outcome.state in ("fault", "refused"):
             self._note_trouble(outcome, flight.sent_at)
         elif outcome.message:
-            results = results | self._accuse(outcome, left)
+            results = results | self._record_crash(outcome, left)
         self._waiting.extendleft(reversed(left.values()))
         return results
 
@@ -160,7 +160,7 @@ class Planner:
             self._tasks_timed = 0.8 * self._tasks_timed + len(outcome.results)
             self._wall_s = 0.8 * self._wall_s + outcome.wall_s
 
-    def _accuse(self, outcome: Outcome, left: dict[str, int]) -> dict[str, Location]:
+    def _record_crash(self, outcome: Outcome, left: dict[str, int]) -> dict[str, Location]:
         """Take suspects out of `left`: each is tried alone, or has been and is quarantined."""
         suspects: Sequence[str] = [outcome.culprit] if outcome.culprit else list(left)
         quarantined = {}

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from veduta.pipeline.contents import Contents, gather
 from veduta.pipeline.job import Job
 from veduta.pipeline.known import KnownResults
-from veduta.pipeline.leases import Claim
+from veduta.pipeline.leases import Lease
 from veduta.pipeline.publishing import draft_manifest, is_news
 from veduta.pipeline.request import Request
 from veduta.pipeline.run import Run, Work
@@ -23,7 +23,7 @@ from veduta_schemas.settings import Settings
 from veduta_schemas.sources import FailedFile, SourceFile
 from veduta_workers.io import files
 from veduta_workers.storage import Store, manifests
-from veduta_workers.storage.retries import impatient
+from veduta_workers.storage.retries import without_retries
 from veduta_workers.storage.segments import Segments
 from veduta_workers.storage.snapshots import require_kind
 
@@ -31,11 +31,11 @@ _REPAIRS = 3
 
 
 class _StartOverError(Exception):
-    """Another run published first, or this one's claim lapsed."""
+    """Another run published first, or this one's lease lapsed."""
 
 
 class Update:
-    """Every step can be repeated, so damage, a lost race and a lapsed claim all start it over."""
+    """Every step can be repeated, so damage, a lost race and a lapsed lease all start it over."""
 
     def __init__(
         self, settings: Settings, store: Store, collection: str, job: Job, request: Request
@@ -45,14 +45,14 @@ class Update:
         self._collection = collection
         self._job = job
         self._request = request
-        self._claim: Claim | None = None
+        self._lease: Lease | None = None
         self._verify = request.verify
         self._before: Mapping[str, SourceFile] | None = None
         self._runs: list[Run] = []
         self._published = False
         self._timed_files, self._timed_cpu_s = 0, 0.0
 
-    def rehearse(self) -> RunReport:
+    def dry_run(self) -> RunReport:
         """Scan and plan, and write nothing."""
         state, scan, run = self._scan()
         _, missing = run.plan(self._job.stage, run.recipe, _per_file_work(scan))
@@ -70,20 +70,20 @@ class Update:
             }
         )
 
-    def run(self, claim: Claim) -> RunReport:
-        self._claim, started, repairs = claim, time.monotonic(), 0
+    def run(self, lease: Lease) -> RunReport:
+        self._lease, started, repairs = lease, time.monotonic(), 0
         while True:
             try:
-                report = self._attempt(claim)
+                report = self._attempt(lease)
             except _StartOverError:
-                claim.take(wait=True)
+                lease.take(wait=True)
             except DamagedError:
                 if (repairs := repairs + 1) > _REPAIRS:
                     raise
                 self._verify = True
             else:
-                claim.report = report.model_copy(update={"wall_s": time.monotonic() - started})
-                return claim.report
+                lease.report = report.model_copy(update={"wall_s": time.monotonic() - started})
+                return lease.report
 
     def _scan(self) -> tuple[State, Scan, Run]:
         request, job = self._request, self._job
@@ -104,7 +104,7 @@ class Update:
         scan = scanner.scan(choice.files, choice.sources, choice.visited, look_again=bool(changes))
         self._require_files(state, scan)
         run = Run(
-            self._claim.id if self._claim else "",
+            self._lease.id if self._lease else "",
             self._settings,
             self._store,
             Segments(self._store, self._collection, self._settings.cache),
@@ -117,7 +117,7 @@ class Update:
         self._runs.append(run)
         return state, scan, run
 
-    def _attempt(self, claim: Claim) -> RunReport:
+    def _attempt(self, lease: Lease) -> RunReport:
         state, scan, run = self._scan()
         work = _per_file_work(scan)
         # While a collection is computed afresh, its old snapshot answers.
@@ -133,14 +133,14 @@ class Update:
             while True:
                 contents = self._describe(run, state, scan, work, time.monotonic() + period_s)
                 started = time.monotonic()
-                number = self._publish(claim, run, state, scan, contents)
+                number = self._publish(lease, run, state, scan, contents)
                 if not contents.pending:
                     break
                 state = self._read_state()
                 period_s = max(period_s, 20 * (time.monotonic() - started))
         finally:
             run.release_workers()
-            with contextlib.suppress(UnavailableError), impatient():
+            with contextlib.suppress(UnavailableError), without_retries():
                 run.clear_copies()
         report = self._report(scan, {file.path: file for file in contents.files})
         new = {shown(file.path) for file in contents.files if file.path not in (self._before or ())}
@@ -178,7 +178,7 @@ class Update:
             )
         return contents
 
-    def _publish(self, claim: Claim, run: Run, state: State, scan: Scan, contents: Contents) -> int:
+    def _publish(self, lease: Lease, run: Run, state: State, scan: Scan, contents: Contents) -> int:
         redo = self._verify or self._request.retry_failed or self._job.forces_reduce
         draft = draft_manifest(self._job, run, self._collection, state, scan, contents, redo)
         if not is_news(draft, state):
@@ -186,8 +186,8 @@ class Update:
         rate = state.manifest.cpu_s_per_file if state.manifest else None
         if self._timed_files:
             rate = self._timed_cpu_s / self._timed_files
-        manifest = draft.model_copy(update={"note": f"run {claim.id}", "cpu_s_per_file": rate})
-        if claim.lapsed or not manifests.publish(self._store, manifest):
+        manifest = draft.model_copy(update={"note": f"run {lease.id}", "cpu_s_per_file": rate})
+        if lease.lapsed or not manifests.publish(self._store, manifest):
             raise _StartOverError
         self._published = True
         return manifest.number
@@ -231,8 +231,8 @@ class Update:
 
     def _progress(self, phase: str, done: int, total: int | None) -> None:
         progress = Progress(phase=phase, done=done, total=total)
-        if self._claim:
-            self._claim.progress = progress
+        if self._lease:
+            self._lease.progress = progress
         if self._request.progress:
             self._request.progress(progress)
 

@@ -16,10 +16,16 @@ from celery.beat import Scheduler, Service
 
 from veduta.client import Veduta
 from veduta.monitoring import history
+from veduta.pipeline.leases import leased
+from veduta.pipeline.request import Request
+from veduta.scheduling import times
 from veduta_schemas.errors import BusyError, VedutaError
+from veduta_schemas.runs import RunReport
+from veduta_schemas.schedules import Tick
 from veduta_schemas.settings import Settings
 from veduta_workers.execution.celery_app import celery_app
 from veduta_workers.execution.logs import log_as_json
+from veduta_workers.storage import manifests
 
 log = logging.getLogger("veduta.scheduler")
 _LOOK_EVERY_S = 2
@@ -44,6 +50,36 @@ def run_scheduler(veduta: Veduta, jobs: int | None) -> None:
         Service(app, max_interval=_LOOK_EVERY_S, scheduler_cls=InProcess).start()
     finally:
         planners.stop()
+
+
+def serve_schedule(veduta: Veduta, name: str, jobs: int | None = None) -> RunReport | None:
+    """Run a schedule if it is due. Raises `BusyError` while another run has its collection."""
+    schedules, store = veduta.schedules, veduta.run_store
+    if (schedule := schedules.find(name)) is None:
+        return None
+    collection = veduta.collection(schedule.collection, schedule.kind)
+    with leased(
+        store, collection.action, collection.name, schedule.kind, schedule=name, wait=False
+    ) as lease:
+        # Check under the lease, because another scheduler may just have served this tick.
+        last, now = schedules.last_tick(name), datetime.now(UTC)
+        if times.next_due(schedule, last) > now:
+            lease.wants_record = False
+            return None
+        tries = last.tries + 1 if last and times.is_to_be_resumed(last) else 1
+        tick = Tick(due=now, run=lease.id, tries=tries, served=False)
+        schedules.record_tick(name, tick)
+        served = tick.model_copy(update={"served": True})
+        request = Request(schedule.sources, jobs, schedule.shared, schedule.keep_missing)
+        try:
+            known = manifests.last_readable(store, collection.name)
+            job = collection.job(**({} if known and not known.removed else schedule.recipe))
+            report = collection.update(job, request, lease)
+        except Exception:
+            schedules.record_tick(name, served)
+            raise
+        schedules.record_tick(name, served)
+        return report
 
 
 class _Planners:
@@ -88,7 +124,7 @@ def _plan(name: str, jobs: int) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     veduta = Veduta(settings=Settings.model_validate_json(sys.stdin.buffer.read()))
     try:
-        report = veduta.schedules.serve(name, jobs or None)
+        report = serve_schedule(veduta, name, jobs or None)
     except (BusyError, KeyboardInterrupt):
         return
     except VedutaError as error:

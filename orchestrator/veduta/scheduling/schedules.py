@@ -4,34 +4,30 @@ import builtins
 import logging
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from veduta.pipeline.request import PathLike, Request
+from veduta.pipeline.request import PathLike
 from veduta.scheduling import times
+from veduta.workspace import Workspace
 from veduta_schemas.errors import DamagedError, NotFoundError, UsageError
 from veduta_schemas.record import Record, shown
-from veduta_schemas.runs import RunReport
 from veduta_schemas.schedules import Schedule, ScheduleStatus, Tick
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.sources import Kind
 from veduta_workers.io.files import is_s3
 from veduta_workers.storage import documents, manifests
 
-if TYPE_CHECKING:
-    from veduta.client import Veduta
-
 log = logging.getLogger(__name__)
 R = TypeVar("R", bound=Record)
-log = logging.getLogger(__name__)
 _SCHEDULES, _TICKS = "schedules/", "ticks/"
 
 
 class Schedules:
     """`veduta scheduler` runs them."""
 
-    def __init__(self, veduta: "Veduta") -> None:
-        self._veduta = veduta
-        self._store = veduta.store
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._store = workspace.store
 
     def add(
         self,
@@ -91,37 +87,14 @@ class Schedules:
         self._store.delete(_key(_SCHEDULES, name))
         self._store.delete(_key(_TICKS, name))
 
-    def serve(self, name: str, jobs: int | None = None) -> RunReport | None:
-        """Run a schedule if it is due. Raises `BusyError` while another run has its collection."""
-        from veduta.pipeline.leases import claimed
+    def find(self, name: str) -> Schedule | None:
+        return self._read(_key(_SCHEDULES, name), Schedule)
 
-        if (schedule := self._read(_key(_SCHEDULES, name), Schedule)) is None:
-            return None
-        store, key = self._veduta.patient_store, _key(_TICKS, name)
-        collection = self._veduta.collection(schedule.collection, schedule.kind)
-        action = collection.action
-        with claimed(
-            store, action, collection.name, schedule.kind, schedule=name, wait=False
-        ) as claim:
-            # Only the claim's holder may look: another scheduler may just have served this tick.
-            last, now = self._read(key, Tick), datetime.now(UTC)
-            if times.next_due(schedule, last) > now:
-                claim.wants_record = False
-                return None
-            tries = last.tries + 1 if last and times.is_to_be_resumed(last) else 1
-            tick = Tick(due=now, run=claim.id, tries=tries, served=False)
-            store.put(key, documents.encode(tick))
-            served = documents.encode(tick.model_copy(update={"served": True}))
-            request = Request(schedule.sources, jobs, schedule.shared, schedule.keep_missing)
-            try:
-                known = manifests.last_readable(store, collection.name)
-                job = collection.job(**({} if known and not known.removed else schedule.recipe))
-                report = collection.update(job, request, claim)
-            except Exception:
-                store.put(key, served)
-                raise
-            store.put(key, served)
-            return report
+    def last_tick(self, name: str) -> Tick | None:
+        return self._read(_key(_TICKS, name), Tick)
+
+    def record_tick(self, name: str, tick: Tick) -> None:
+        self._workspace.run_store.put(_key(_TICKS, name), documents.encode(tick))
 
     def _check_fit(self, schedule: Schedule, existing: Manifest | None) -> None:
         from veduta_workers.storage.snapshots import require_kind
@@ -137,7 +110,7 @@ class Schedules:
                 )
 
     def _describe(self, schedule: Schedule) -> ScheduleStatus:
-        last = self._read(_key(_TICKS, schedule.name), Tick)
+        last = self.last_tick(schedule.name)
         return ScheduleStatus(
             **schedule.model_dump(
                 include={"name", "collection", "kind", "cron", "every_s", "timezone"}

@@ -10,7 +10,7 @@ from veduta_schemas.errors import InputError
 from veduta_schemas.limits import Limits
 from veduta_schemas.sources import SideFile, SourceFile
 from veduta_workers.io import files
-from veduta_workers.io.files import Sighting
+from veduta_workers.io.files import FileStat
 from veduta_workers.io.suffixes import NAMES_SIDE_FILES
 
 _QUIET_S = 0.3
@@ -26,24 +26,24 @@ class Digester:
         self._limits = limits
         self._names_in = names_in
 
-    def is_current(self, file: SourceFile, sighting: Sighting) -> bool:
-        return file.stamp == sighting.stamp and all(
-            side.stamp == _stamp(self._sight_side(file.path, side.name)) for side in file.sides
+    def is_current(self, file: SourceFile, file_stat: FileStat) -> bool:
+        return file.stamp == file_stat.stamp and all(
+            side.stamp == _stamp(self._stat_side_file(file.path, side.name)) for side in file.sides
         )
 
-    def look(self, path: str, sighting: Sighting) -> SourceFile:
+    def look(self, path: str, file_stat: FileStat) -> SourceFile:
         """Raises `UnreadError` or `LimitError`."""
-        self._limits.check("max_file_bytes", sighting.size)
-        if 0 <= (age_s := time.time() - sighting.modified) < _QUIET_S:
+        self._limits.check("max_file_bytes", file_stat.size)
+        if 0 <= (age_s := time.time() - file_stat.modified) < _QUIET_S:
             time.sleep(_QUIET_S - age_s)
         data = files.read_file(path)
-        if not files.is_s3(path) and _stamp(files.sight(path)) != sighting.stamp:
+        if not files.is_s3(path) and _stamp(files.stat_file(path)) != file_stat.stamp:
             raise files.UnreadError("is still being written; the next run takes it up")
         stamps, sides = self.side_files(path, data)
         return SourceFile(
             path=path,
             size=len(data) + sum(map(len, sides.values())),
-            stamp=sighting.stamp,
+            stamp=file_stat.stamp,
             digest=files.content_digest(
                 files.digest_salt(self._kind, path), sides, [data, *sides.values()]
             ),
@@ -59,10 +59,10 @@ class Digester:
         for name in named:  # A material library adds its textures as the loop goes.
             if name in stamps:
                 continue
-            sighting = self._sight_side(path, name)
-            stamps[name] = _stamp(sighting)
-            if sighting:
-                total += sighting.size
+            file_stat = self._stat_side_file(path, name)
+            stamps[name] = _stamp(file_stat)
+            if file_stat:
+                total += file_stat.size
                 self._limits.check("max_file_bytes", total)
                 contents[name] = files.read_file(files.side_path(path, name))
                 named += self._named_by(name, contents[name])
@@ -77,7 +77,7 @@ class Digester:
             return []
         return [posixpath.normpath(posixpath.join(posixpath.dirname(name), n)) for n in names]
 
-    def _sight_side(self, path: str, name: str) -> Sighting | None:
+    def _stat_side_file(self, path: str, name: str) -> FileStat | None:
         """Look at a side file, unless its name or a link leads out of the source."""
         side = files.side_path(path, name)
         if name.startswith("/") or "\0" in name or not _is_below(self._root, side):
@@ -86,12 +86,12 @@ class Digester:
             homes = (self._root, posixpath.dirname(path))
             if not any(_is_below(os.path.realpath(h), os.path.realpath(side)) for h in homes):
                 return None
-        return files.sight(side)
+        return files.stat_file(side)
 
 
 def _is_below(folder: str, path: str) -> bool:
     return path.startswith(folder.rstrip("/") + "/")
 
 
-def _stamp(sighting: Sighting | None) -> str | None:
-    return sighting.stamp if sighting else None
+def _stamp(file_stat: FileStat | None) -> str | None:
+    return file_stat.stamp if file_stat else None

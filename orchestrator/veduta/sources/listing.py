@@ -10,7 +10,7 @@ from veduta_schemas.errors import UnavailableError
 from veduta_schemas.record import shown
 from veduta_schemas.sources import Source
 from veduta_workers.io import files
-from veduta_workers.io.files import Sighting
+from veduta_workers.io.files import FileStat
 
 _CLUTTER = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}
 
@@ -44,7 +44,7 @@ def suffix_of(path: str) -> str:
 class Listing:
     root: str
     """The folder outside which no side file is read."""
-    found: dict[str, Sighting] = field(default_factory=dict)
+    found: dict[str, FileStat] = field(default_factory=dict)
     unread: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     unseen: dict[str, str] = field(default_factory=dict)
     """Folders and links that could not be followed, each with the reason."""
@@ -54,7 +54,7 @@ class Listing:
 def list_source(source: Source, suffixes: frozenset[str], unread: frozenset[str]) -> Listing:
     """Raises `UnavailableError` if the source itself cannot be reached."""
     location = source.location
-    if single := files.sight(location):
+    if single := files.stat_file(location):
         return Listing(posixpath.dirname(location), {location: single})
     lister = _Lister(source, suffixes, unread)
     if files.is_s3(location):
@@ -82,7 +82,7 @@ class _Lister:
         for entry in bucket.list(f"{prefix}/" if prefix else ""):
             path = f"{bucket.location}/{entry.key}"
             if covers(location, path) and self._wants(path):
-                self.listing.found[path] = Sighting(entry.size, entry.version, entry.modified)
+                self.listing.found[path] = FileStat(entry.size, entry.version, entry.modified)
 
     def walk(self) -> None:
         """Links are followed after real folders, and no folder twice, so loops end."""
@@ -117,8 +117,8 @@ class _Lister:
             if child.is_dir():
                 (folders.append if child.is_symlink() else folders.appendleft)(child.path)
             elif self._wants(child.path):
-                if sighting := files.sighting_of(child.stat()):
-                    self.listing.found[child.path] = sighting
+                if file_stat := files.file_stat_of(child.stat()):
+                    self.listing.found[child.path] = file_stat
             elif child.is_symlink():
                 child.stat()  # A dangling link may have led to a folder that is unmounted.
         except OSError as error:

@@ -21,7 +21,7 @@ def read_original(snapshot: Snapshot, id: str, limits: Limits) -> bytes:
     if not copies:
         raise NotFoundError(f"the collection {snapshot.manifest.collection} has no file {id}")
     for file in copies:
-        seen = files.sight(file.path)
+        seen = files.stat_file(file.path)
         if not seen or seen.size > min(file.size, limits.max_file_bytes):
             continue
         try:

@@ -14,7 +14,7 @@ from veduta_schemas.limits import Limits
 from veduta_schemas.record import Record, shown
 from veduta_schemas.sources import Source, SourceFile
 from veduta_workers.io import files
-from veduta_workers.io.files import Sighting
+from veduta_workers.io.files import FileStat
 
 SCAN_PHASES = _LISTING, _READING = "Listing", "Reading"
 _READERS = 8
@@ -105,16 +105,16 @@ class Scanner:
     def _take_changes(self, scan: Scan, listing: Listing, look_again: bool) -> None:
         digester = Digester(self._job.kind, listing.root, self._limits, self._names_in)
         changed = [
-            (path, sighting)
-            for path, sighting in listing.found.items()
+            (path, file_stat)
+            for path, file_stat in listing.found.items()
             if look_again
             or path not in scan.files
-            or not digester.is_current(scan.files[path], sighting)
+            or not digester.is_current(scan.files[path], file_stat)
         ]
 
-        def look(path: str, sighting: Sighting) -> None:
+        def look(path: str, file_stat: FileStat) -> None:
             try:
-                scan.files[path] = digester.look(path, sighting)
+                scan.files[path] = digester.look(path, file_stat)
             except (files.UnreadError, LimitError) as error:
                 scan.unreadable[path] = str(error)
 
@@ -127,15 +127,15 @@ class Scanner:
                 done += len(group)
 
 
-def _groups(changed: Sequence[tuple[str, Sighting]]) -> Iterator[list[tuple[str, Sighting]]]:
+def _groups(changed: Sequence[tuple[str, FileStat]]) -> Iterator[list[tuple[str, FileStat]]]:
     """Split the files into groups that may be in memory together."""
-    group: list[tuple[str, Sighting]] = []
+    group: list[tuple[str, FileStat]] = []
     size = 0
-    for path, sighting in changed:
-        if group and (size + sighting.size > _READING_BYTES or len(group) == _READING_FILES):
+    for path, file_stat in changed:
+        if group and (size + file_stat.size > _READING_BYTES or len(group) == _READING_FILES):
             yield group
             group, size = [], 0
-        group.append((path, sighting))
-        size += sighting.size
+        group.append((path, file_stat))
+        size += file_stat.size
     if group:
         yield group

@@ -21,7 +21,7 @@ from veduta_schemas.web import WebSettings
 
 STATIC = Path(__file__).parent / "static"
 _API = "/api/v1"
-_MOST_FILES = 100
+_MAX_FILES = 100
 
 
 def create_app(
@@ -45,7 +45,7 @@ def create_app(
         redoc_url=None,
         lifespan=lifespan,
         responses=errors.DOCUMENTED,
-        form_limits={"max_files": _MOST_FILES, "max_fields": _MOST_FILES},
+        form_limits={"max_files": _MAX_FILES, "max_fields": _MAX_FILES},
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service

@@ -10,26 +10,26 @@ from fastapi import Query as InUrl
 
 from veduta.meshes.queries import checked_crop
 from veduta_schemas.errors import UsageError
-from veduta_schemas.meshes import MOST_IMAGES, Box, Method
+from veduta_schemas.meshes import MAX_IMAGES, Box, Method
 from veduta_schemas.web import Page
 from veduta_workers.io.meshes.load import side_file_names
 from veduta_workers.meshes.index.mesh_index import ID_PATTERN
 from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh
 
 T = TypeVar("T")
-MOST_LISTED = 500
-_MOST_LETTERS = 1000
+MAX_LISTED = 500
+_MAX_LETTERS = 1000
 
 Id = Annotated[str, Path(pattern=ID_PATTERN, description="As a result or a list gives it.")]
-Filter = Annotated[str | None, InUrl(max_length=_MOST_LETTERS)]
-Hits = Annotated[int, InUrl(ge=1, le=MOST_LISTED, description="How many hits.")]
+Filter = Annotated[str | None, InUrl(max_length=_MAX_LETTERS)]
+Hits = Annotated[int, InUrl(ge=1, le=MAX_LISTED, description="How many hits.")]
 Upload = Annotated[UploadFile, File(description="A photo.")]
 
 
 @dataclass(frozen=True)
 class _Paging:
     offset: Annotated[int, InUrl(ge=0, le=2**31)] = 0
-    limit: Annotated[int, InUrl(ge=0, le=MOST_LISTED)] = 100
+    limit: Annotated[int, InUrl(ge=0, le=MAX_LISTED)] = 100
 
     def of(self, items: Sequence[T]) -> Page[T]:
         shown = list(items[self.offset : self.offset + self.limit])
@@ -41,14 +41,14 @@ Paging = Annotated[_Paging, Depends()]
 
 def _text(description: str, pattern: str | None = None) -> object:
     """Without an empty example, the reference page would fill each field with "string"."""
-    return Form(description=description, max_length=_MOST_LETTERS, pattern=pattern, examples=[""])
+    return Form(description=description, max_length=_MAX_LETTERS, pattern=pattern, examples=[""])
 
 
 @dataclass(frozen=True)
 class _SearchForm:
     images: Annotated[
         list[UploadFile] | None,
-        File(description="Photos or sketches.", max_length=MOST_IMAGES, examples=[[]]),
+        File(description="Photos or sketches.", max_length=MAX_IMAGES, examples=[[]]),
     ] = None
     crops: Annotated[
         list[str] | None,
@@ -60,7 +60,7 @@ class _SearchForm:
         list[UploadFile] | None, File(description="Buffers that the mesh names.", examples=[[]])
     ] = None
     like: Annotated[str | None, _text("A model's id.", ID_PATTERN)] = None
-    k: Annotated[int, Form(ge=1, le=MOST_LISTED, description="How many hits.")] = 10
+    k: Annotated[int, Form(ge=1, le=MAX_LISTED, description="How many hits.")] = 10
     method: Annotated[Method | None, Form()] = None
     under: Annotated[str | None, _text("Only models whose indexed path starts so.")] = None
     size: Annotated[str | None, _text("Only such as `40`, `40x20x10` or `30..50`.")] = None

@@ -17,7 +17,7 @@ _PAGES = ("/", "/docs")
 _OPEN = (*_PAGES, "/healthz", "/readyz", "/openapi.json", "/api/v1/session")
 _OPEN_FOLDERS = ("/static/", "/swagger/")
 """These hold the program's own files, and nothing from the store."""
-_MOST_OPEN_BYTES = 4096
+_MAX_OPEN_BYTES = 4096
 
 
 class Guard:
@@ -41,7 +41,7 @@ class Guard:
             return await self._app(scope, receive, send)
         request, path = HTTPConnection(scope), get_route_path(scope)
         is_open = path in _OPEN or path.startswith(_OPEN_FOLDERS)
-        most, received = _MOST_OPEN_BYTES if is_open else self._most_bytes, 0
+        most, received = _MAX_OPEN_BYTES if is_open else self._most_bytes, 0
         stated = request.headers.get("content-length", "")
 
         async def receive_bounded() -> Message:

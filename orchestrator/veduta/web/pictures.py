@@ -14,7 +14,7 @@ LARGEST_SIDE = 2048
 
 def photo_jpeg(photos: PhotoCollection, photo_id: str, side: int) -> bytes:
     """Return a photo no longer than `side`: from its source if that is reachable and needed."""
-    stored, limits = photos.thumbnail(photo_id), photos.veduta.settings.limits
+    stored, limits = photos.thumbnail(photo_id), photos.workspace.settings.limits
     if side < STORED_SIDE:
         return as_jpeg(stored, limits, side)
     if side > STORED_SIDE:

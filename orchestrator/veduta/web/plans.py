@@ -16,7 +16,7 @@ from veduta_workers.photos.georeference import geotags
 from veduta_workers.photos.sites.catalogue import Catalogue
 from veduta_workers.storage.snapshots import Snapshot
 
-MOST_POINTS = 60_000
+MAX_POINTS = 60_000
 
 
 class Plans:
@@ -72,7 +72,7 @@ def pack_points(site: Site, points: Points) -> bytes:
     """Return the surest points, lowest first: x, y and z of each as float32, then their colours."""
     scale, rotation = _frame(site)
     order = np.random.default_rng(0).permutation(len(points.xyz))
-    kept = order[np.argsort(-points.cameras[order], kind="stable")[:MOST_POINTS]]
+    kept = order[np.argsort(-points.cameras[order], kind="stable")[:MAX_POINTS]]
     kept = kept[np.argsort(points.xyz[kept, 2])]
     xyz = scale * points.xyz[kept] @ rotation.T
     return xyz.astype("<f4").tobytes() + points.rgb[kept].tobytes()

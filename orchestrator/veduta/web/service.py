@@ -20,7 +20,7 @@ from veduta_workers.storage import manifests
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-_MOST_WAITING = 64
+_MAX_WAITING = 64
 _UPLOAD_LIMITS = {
     "max_file_bytes": ("max_upload_bytes", 1),
     "max_unpacked_bytes": ("max_upload_bytes", 8),
@@ -49,7 +49,7 @@ class Service:
 
     async def answer(self, work: Callable[[], T]) -> T:
         """Run a query in its turn. Until then its upload waits on disk."""
-        if self._waiting >= _MOST_WAITING:
+        if self._waiting >= _MAX_WAITING:
             raise BusyError("too many queries are waiting; try again, or queue them")
         self._waiting += 1
         try:

@@ -18,7 +18,7 @@ _HERE = Path(__file__).parent
 _STATIC = _HERE / "static"
 _STYLES = ("base", "controls", "stage", "explorer")
 _IMPORT = re.compile(r'( from ")(\.[^"]+\.js)')
-_MOST_IN_ONE_FILE = 2000
+_MAX_IN_ONE_FILE = 2000
 
 
 def export_html(
@@ -31,9 +31,9 @@ def export_html(
     found, page = photos.site(site), Path(target)
     ids = dict.fromkeys(photo.id for photo in found.photos)
     if page.suffix.lower() in (".html", ".htm"):
-        if len(ids) > _MOST_IN_ONE_FILE:
+        if len(ids) > _MAX_IN_ONE_FILE:
             raise UsageError(
-                f"one file holds up to {_MOST_IN_ONE_FILE:,} photos, and the site has "
+                f"one file holds up to {_MAX_IN_ONE_FILE:,} photos, and the site has "
                 f"{len(ids):,}; name a folder instead"
             )
         pictures = {id: _data_url("image/jpeg", photos.thumbnail(id)) for id in ids}

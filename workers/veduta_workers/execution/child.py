@@ -1,7 +1,7 @@
 """The process in which inputs are touched, so that none can bring down a worker or a run.
 
-It reads one request a line from standard input and answers on standard output, as `Slot` expects.
-When its parent goes, it stores what it has finished and exits.
+It reads one request a line from standard input and answers `WorkerProcess` on standard output.
+When its parent exits, it stores what it has finished and exits too.
 """
 
 import faulthandler
@@ -46,9 +46,9 @@ def _serve(
         if kind == b"batch":
             say(f"done {_run_batch(Batch.model_validate_json(body), runner, say)}")
         else:
-            from veduta_workers.execution.queries import QueryDesk
+            from veduta_workers.execution.queries import QueryHandler
 
-            desk = desk or QueryDesk(settings)
+            desk = desk or QueryHandler(settings)
             say(f"done {desk.serve(kind.decode(), body)}")
 
 

@@ -26,7 +26,7 @@ from veduta_schemas.work import Batch, Outcome, Queue, WorkerStatus
 from veduta_workers.execution.broker import Broker, queue_name
 from veduta_workers.execution.celery_app import BATCH_TASK, celery_app
 from veduta_workers.execution.logs import log_as_json
-from veduta_workers.execution.worker_process import Slot
+from veduta_workers.execution.worker_process import WorkerProcess
 
 log = logging.getLogger("veduta_workers.consumer")
 _AFTER_REFUSAL_S = 1
@@ -37,7 +37,7 @@ class Consumer:
         self._settings = settings
         self._queues = queues
         self._broker = Broker(str(settings.broker))
-        self._slot = Slot(settings, threads=None if queues == ["query"] else 1)
+        self._slot = WorkerProcess(settings, threads=None if queues == ["query"] else 1)
         self._status = WorkerStatus(
             name=f"{socket.gethostname()}-{os.getpid()}", queues=queues, version=version("veduta")
         )

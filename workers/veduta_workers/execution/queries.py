@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from pydantic import ValidationError
 
-from veduta_schemas.errors import NotFoundError, UsageError, VedutaError
+from veduta_schemas.errors import NotFoundError, UsageError, VedutaError, prefix_errors
 from veduta_schemas.queued import (
     File,
     ImageFile,
@@ -20,19 +20,19 @@ from veduta_schemas.queued import (
 from veduta_schemas.record import Fault, first_fault
 from veduta_schemas.settings import Settings
 from veduta_schemas.sources import Kind
-from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh, blaming
+from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh
 from veduta_workers.storage import open_store, uploads
-from veduta_workers.storage.snapshots import Shelf
+from veduta_workers.storage.snapshots import SnapshotCache
 
 log = logging.getLogger(__name__)
 _PATIENCE_S = 30
 
 
-class QueryDesk:
+class QueryHandler:
     def __init__(self, settings: Settings) -> None:
         self._limits = settings.limits
         self._store = open_store(settings.store, min(_PATIENCE_S, settings.patience_s))
-        self._shelf = Shelf(self._store, settings.cache)
+        self._snapshots = SnapshotCache(self._store, settings.cache)
         self._warm: dict[tuple[str, Kind], str] = {(kind, kind): "" for kind in get_args(Kind)}
         """The collections to keep warm, each with the snapshot that last answered."""
 
@@ -57,7 +57,7 @@ class QueryDesk:
     def _search(self, request: SearchRequest) -> SearchReply:
         from veduta_workers.meshes.search.searcher import search
 
-        snapshot = self._shelf.latest(request.collection, "meshes")
+        snapshot = self._snapshots.latest(request.collection, "meshes")
         images = [
             QueryImage(self._bytes(image), image.name or f"picture {number}", image.crop)
             for number, image in enumerate(request.images, 1)
@@ -76,8 +76,8 @@ class QueryDesk:
 
         if request.image.crop:
             raise UsageError("a photo is located whole; leave out the crop")
-        snapshot = self._shelf.latest(request.collection, "photos")
-        with blaming(request.image.name or "the photo"):
+        snapshot = self._snapshots.latest(request.collection, "photos")
+        with prefix_errors(request.image.name or "the photo"):
             result = locate(snapshot, self._bytes(request.image), self._limits)
         self._warm[request.collection, "photos"] = result.snapshot
         return LocateReply(result=result)
@@ -91,7 +91,7 @@ class QueryDesk:
         """Put a made-up picture to each new snapshot, so that no caller waits for it to load."""
         for (collection, kind), answered in list(self._warm.items()):
             try:
-                latest = self._shelf.latest(collection, kind).manifest.id
+                latest = self._snapshots.latest(collection, kind).manifest.id
             except (NotFoundError, UsageError):
                 continue
             if latest != answered:

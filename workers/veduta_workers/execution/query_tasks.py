@@ -11,9 +11,9 @@ from typing import Any
 from celery import Celery, Task
 
 from veduta_schemas.errors import InputError, LimitError, UnavailableError
-from veduta_schemas.queued import MOST_REQUEST_BYTES, TASKS, QueryKind
+from veduta_schemas.queued import MAX_REQUEST_BYTES, TASKS, QueryKind
 from veduta_workers.execution.celery_app import QUERY_TIMEOUT_S
-from veduta_workers.execution.worker_process import ChildDiedError, Slot
+from veduta_workers.execution.worker_process import ChildDiedError, WorkerProcess
 
 log = logging.getLogger(__name__)
 _WARM_EVERY_S = 5
@@ -26,7 +26,10 @@ class QueryTasks:
     """A query that kills the slot's child twice gets an error as its answer."""
 
     def __init__(
-        self, app: Celery, slot: Slot, leased: Callable[[str], AbstractContextManager[None]]
+        self,
+        app: Celery,
+        slot: WorkerProcess,
+        leased: Callable[[str], AbstractContextManager[None]],
     ) -> None:
         self._slot = slot
         self._leased = leased
@@ -51,8 +54,8 @@ class QueryTasks:
             return reply
 
     def _ask(self, kind: str, body: str, timeout_s: float) -> dict[str, Any]:
-        if len(body) > MOST_REQUEST_BYTES:
-            limit = f"{len(body):,} bytes, past the limit of {MOST_REQUEST_BYTES:,}"
+        if len(body) > MAX_REQUEST_BYTES:
+            limit = f"{len(body):,} bytes, past the limit of {MAX_REQUEST_BYTES:,}"
             return _failure(LimitError.code, f"the request has {limit}; send files as uploads")
         deadline = time.monotonic() + timeout_s
         try:

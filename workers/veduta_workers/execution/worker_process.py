@@ -40,7 +40,7 @@ class ChildDiedError(Exception):
         self.task = task
 
 
-class Slot:
+class WorkerProcess:
     """One thread at a time may use a slot; any thread may close it."""
 
     def __init__(self, settings: Settings, threads: int | None = 1) -> None:

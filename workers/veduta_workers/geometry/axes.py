@@ -12,7 +12,7 @@ from veduta_workers.geometry.normalise import Shape
 from veduta_workers.geometry.simplify import cluster_vertices
 
 _SIDE = 64
-_MOST_FACES = 60_000
+_MAX_FACES = 60_000
 _NORMALS_TRIED = 48
 _PARALLEL_COSINE = 0.997
 
@@ -52,7 +52,7 @@ class Relief:
 def find_axes(shape: Shape) -> Relief:
     """Return the frame in which the shape is most symmetric, most square and most compact."""
     vertices, faces = shape.vertices, shape.faces
-    if len(faces) > _MOST_FACES:
+    if len(faces) > _MAX_FACES:
         vertices, faces = cluster_vertices(vertices, faces, 1 / _SIDE)
     normals, areas = _normals(vertices, faces)
 

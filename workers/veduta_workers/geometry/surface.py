@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 from veduta_workers.geometry.normalise import Shape
 from veduta_workers.geometry.simplify import cluster_vertices
 
-MOST_FACES = 100_000
+MAX_FACES = 100_000
 _UNIT = 2**15 - 1
 # Dunavant's rule of degree 4: barycentric (a, a, 1 - 2a) in each order, and its weight.
 _RULE = ((0.445948490915965, 0.223381589678011), (0.091576213509771, 0.109951743655322))
 
 
 def pack_surface(shape: Shape) -> dict[str, NDArray]:
-    """Return the shape in 16-bit coordinates; past MOST_FACES, as fine a copy as fits."""
+    """Return the shape in 16-bit coordinates; past MAX_FACES, as fine a copy as fits."""
     vertices, faces, cell = shape.vertices, shape.faces, 0.0
-    while len(faces) > MOST_FACES:
-        cell = max(cell * 1.1 * (len(faces) / MOST_FACES) ** 0.5, 2e-3)
+    while len(faces) > MAX_FACES:
+        cell = max(cell * 1.1 * (len(faces) / MAX_FACES) ** 0.5, 2e-3)
         vertices, faces = cluster_vertices(shape.vertices, shape.faces, cell)
     return {
         "surface_vertices": _deflate(np.rint(vertices.clip(-1, 1) * _UNIT).astype("<i2")),

@@ -15,7 +15,7 @@ from veduta_schemas.sources import SourceFile
 from veduta_workers.storage import Store
 
 
-class Sighting(NamedTuple):
+class FileStat(NamedTuple):
     """A file as a listing shows it."""
 
     size: int
@@ -49,22 +49,22 @@ def _bucket(name: str, *endpoints: str | None) -> Store:
     )
 
 
-def sight(path: str) -> Sighting | None:
+def stat_file(path: str) -> FileStat | None:
     """Look at one file; None unless it is an ordinary file that exists."""
     if is_s3(path):
         bucket, key = bucket_and_key(path)
         entry = bucket.stat(key) if key else None
-        return Sighting(entry.size, entry.version, entry.modified) if entry else None
+        return FileStat(entry.size, entry.version, entry.modified) if entry else None
     try:
-        return sighting_of(os.stat(path))  # noqa: PTH116
+        return file_stat_of(os.stat(path))  # noqa: PTH116
     except (OSError, ValueError):
         return None
 
 
-def sighting_of(found: os.stat_result) -> Sighting | None:
+def file_stat_of(found: os.stat_result) -> FileStat | None:
     if not stat.S_ISREG(found.st_mode):
         return None
-    return Sighting(found.st_size, f"{found.st_size}-{found.st_mtime_ns}", found.st_mtime)
+    return FileStat(found.st_size, f"{found.st_size}-{found.st_mtime_ns}", found.st_mtime)
 
 
 def read_file(path: str) -> bytes:

@@ -11,7 +11,7 @@ from veduta_workers.meshes.index.columns import Arrays
 from veduta_workers.meshes.index.sizes import UNITS
 from veduta_workers.meshes.silhouette import silhouettes
 from veduta_workers.meshes.silhouette.zernike_summary import form_of
-from veduta_workers.rendering.renderer import Studio, encode_png
+from veduta_workers.rendering.renderer import Renderer, encode_png
 from veduta_workers.rendering.shaded import look_from
 
 _THUMBNAIL_SIDE = 160
@@ -20,7 +20,7 @@ _THUMBNAIL_SIDE = 160
 def describe_mesh(mesh: Mesh, recipe: MeshRecipe) -> tuple[Arrays, Arrays]:
     """Return the columns, whose shapes are the same for every mesh, and then its pictures."""
     shape = normalise(mesh)
-    studio = Studio(shape, mesh.parts)
+    renderer = Renderer(shape, mesh.parts)
     columns: Arrays = {
         "dimensions": shape.extents,
         "unit": np.array(UNITS.index(mesh.unit), np.uint8),
@@ -32,6 +32,6 @@ def describe_mesh(mesh: Mesh, recipe: MeshRecipe) -> tuple[Arrays, Arrays]:
         **silhouettes.describe(shape),
     }
     if recipe.method == "appearance":
-        columns |= views.describe(studio) | {"form": form_of(columns)}
-    thumbnail = encode_png(studio.rgba(columns["standard_view"][None], _THUMBNAIL_SIDE)[0])
+        columns |= views.describe(renderer) | {"form": form_of(columns)}
+    thumbnail = encode_png(renderer.rgba(columns["standard_view"][None], _THUMBNAIL_SIDE)[0])
     return columns, {"thumbnail": np.frombuffer(thumbnail, np.uint8), **pack_surface(shape)}

@@ -14,7 +14,7 @@ from veduta_workers.storage.bundle import Bundle
 
 
 @dataclass(frozen=True)
-class Studio:
+class Renderer:
     """Draws a shape from rotations (views, 3, 3): in its parts' materials, or grey without any."""
 
     shape: Shape

@@ -18,8 +18,8 @@ FILL = 0.9
 
 _SUPERSAMPLING = 2
 _CREASE_COSINE = 0.75
-_MOST_FACES_SMOOTHED = 200_000
-_MOST_FACES_AVERAGED = 32
+_MAX_FACES_SMOOTHED = 200_000
+_MAX_FACES_AVERAGED = 32
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def _shading_normals(
     low = vertices.min(axis=0)
     unit = (vertices - low) / (vertices.max(axis=0) - low).max()
     normals = _face_normals(unit, faces)
-    if len(faces) > _MOST_FACES_SMOOTHED:
+    if len(faces) > _MAX_FACES_SMOOTHED:
         return normals[:, None]
     cells = np.rint(unit * 2**20).astype(np.int64) @ np.array([1, 2**21, 2**42])
     corner_place = np.unique(cells, return_inverse=True)[1][faces].ravel()
@@ -130,7 +130,7 @@ def _smooth(
     smooth = np.empty((len(normals), 3, 3), np.float32)
     for place in range(len(starts) - 1):
         first, last = starts[place], starts[place + 1]
-        step = 1 + (last - first) // _MOST_FACES_AVERAGED
+        step = 1 + (last - first) // _MAX_FACES_AVERAGED
         for i in range(first, last):
             f, corner = corners[i] // 3, corners[i] % 3
             x, y, z = normals[f, 0] * 1e-3, normals[f, 1] * 1e-3, normals[f, 2] * 1e-3

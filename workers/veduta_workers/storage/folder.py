@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from veduta_schemas.errors import NotFoundError, UnavailableError
 from veduta_workers.storage.base import Entry
-from veduta_workers.storage.retries import PassingError, patiently
+from veduta_workers.storage.retries import TransientError, with_retries
 
 T = TypeVar("T")
 SCRATCH = "scratch/"
@@ -27,7 +27,7 @@ class FolderStore:
         self._patience_s = patience_s
 
     def prepare(self) -> None:
-        self._patiently(lambda: self._root.mkdir(parents=True, exist_ok=True))
+        self._with_retries(lambda: self._root.mkdir(parents=True, exist_ok=True))
 
     def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
         def read() -> bytes:
@@ -38,10 +38,10 @@ class FolderStore:
             except FileNotFoundError:
                 raise NotFoundError(f"the store holds no {key}") from None
 
-        return self._patiently(read)
+        return self._with_retries(read)
 
     def put(self, key: str, data: bytes) -> None:
-        self._patiently(lambda: self._write(key, data, Path.replace))
+        self._with_retries(lambda: self._write(key, data, Path.replace))
 
     def create(self, key: str, data: bytes) -> bool:
         # A lock, not a hard link: exFAT drives and many network shares have no links.
@@ -50,7 +50,7 @@ class FolderStore:
                 if not target.exists():
                     written.replace(target)
 
-        self._patiently(lambda: self._write(key, data, move_if_absent))
+        self._with_retries(lambda: self._write(key, data, move_if_absent))
         return self.get(key) == data
 
     def stat(self, key: str) -> Entry | None:
@@ -61,7 +61,7 @@ class FolderStore:
                 return None
             return Entry(key, found.st_size, found.st_mtime, f"{found.st_size}-{found.st_mtime_ns}")
 
-        return self._patiently(look)
+        return self._with_retries(look)
 
     def list(self, folder: str) -> Iterator[Entry]:
         for child in self._children(folder):
@@ -74,7 +74,7 @@ class FolderStore:
         return (child.name for child in self._children(folder) if child.is_dir())
 
     def delete(self, key: str) -> None:
-        self._patiently(lambda: self.local_path(key).unlink(missing_ok=True))
+        self._with_retries(lambda: self.local_path(key).unlink(missing_ok=True))
 
     def local_path(self, key: str) -> Path:
         return self._root / key
@@ -87,7 +87,7 @@ class FolderStore:
             except FileNotFoundError:
                 return ()
 
-        return self._patiently(scan)
+        return self._with_retries(scan)
 
     def _write(self, key: str, data: bytes, move: Callable[[Path, Path], object]) -> None:
         target, written = self.local_path(key), self._root / SCRATCH / secrets.token_hex(12)
@@ -102,13 +102,13 @@ class FolderStore:
         finally:
             written.unlink(missing_ok=True)
 
-    def _patiently(self, action: Callable[[], T]) -> T:
+    def _with_retries(self, action: Callable[[], T]) -> T:
         def attempt() -> T:
             try:
                 return action()
             except OSError as error:
                 if error.errno in _LASTING:
                     raise UnavailableError(f"the store {self._root}: {error.strerror}") from error
-                raise PassingError(error.strerror) from error
+                raise TransientError(error.strerror) from error
 
-        return patiently(attempt, f"the store {self._root}", self._patience_s)
+        return with_retries(attempt, f"the store {self._root}", self._patience_s)

@@ -11,21 +11,21 @@ from veduta_schemas.errors import UnavailableError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-_impatient = ContextVar("impatient", default=False)
+_no_retries = ContextVar("without_retries", default=False)
 
 
-class PassingError(Exception):
+class TransientError(Exception):
     """A fault that may be over in a moment."""
 
 
-def patiently(action: Callable[[], T], service: str, patience_s: float) -> T:
-    """Call `action` until it raises no `PassingError`, backing off, for up to `patience_s`."""
+def with_retries(action: Callable[[], T], service: str, patience_s: float) -> T:
+    """Call `action` until it raises no `TransientError`, backing off, for up to `patience_s`."""
     deadline, pause_s = time.monotonic() + patience_s, 0.1
     while True:
         try:
             return action()
-        except PassingError as error:
-            if time.monotonic() >= deadline or _impatient.get():
+        except TransientError as error:
+            if time.monotonic() >= deadline or _no_retries.get():
                 raise UnavailableError(f"{service} is unavailable: {error}") from error
             if pause_s == 0.8:
                 log.warning("%s is unavailable (%s); trying for %d s", service, error, patience_s)
@@ -34,10 +34,10 @@ def patiently(action: Callable[[], T], service: str, patience_s: float) -> T:
 
 
 @contextlib.contextmanager
-def impatient() -> Iterator[None]:
+def without_retries() -> Iterator[None]:
     """Try each call only once: for tidying up, when the run is over anyway."""
-    token = _impatient.set(True)
+    token = _no_retries.set(True)
     try:
         yield
     finally:
-        _impatient.reset(token)
+        _no_retries.reset(token)

@@ -18,7 +18,7 @@ from veduta_schemas.errors import NotFoundError, UnavailableError, UsageError
 from veduta_schemas.settings import S3Access
 from veduta_workers.storage.base import Entry
 from veduta_workers.storage.folder import SCRATCH
-from veduta_workers.storage.retries import PassingError, patiently
+from veduta_workers.storage.retries import TransientError, with_retries
 
 T = TypeVar("T")
 _PAGE = 1000
@@ -62,7 +62,7 @@ class S3Store:
             if not self._client.bucket_exists(bucket_name=self._bucket):
                 self._client.make_bucket(bucket_name=self._bucket)
 
-        self._patiently(make, "")
+        self._with_retries(make, "")
         self._probe_conditions()
 
     def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
@@ -80,7 +80,7 @@ class S3Store:
             finally:
                 response.release_conn()
 
-        return b"" if length == 0 else self._patiently(read, key)
+        return b"" if length == 0 else self._with_retries(read, key)
 
     def put(self, key: str, data: bytes) -> None:
         def write() -> None:
@@ -93,7 +93,7 @@ class S3Store:
                 part_size=64 * 2**20,
             )
 
-        self._patiently(write, key)
+        self._with_retries(write, key)
 
     def create(self, key: str, data: bytes) -> bool:
         if not self._conditions_hold:
@@ -103,7 +103,7 @@ class S3Store:
 
     def stat(self, key: str) -> Entry | None:
         try:
-            found = self._patiently(lambda: self._client.stat_object(**self._object(key)), key)
+            found = self._with_retries(lambda: self._client.stat_object(**self._object(key)), key)
         except NotFoundError:
             return None
         return _entry(key, found)
@@ -111,7 +111,7 @@ class S3Store:
     def list(self, folder: str) -> Iterator[Entry]:
         # Page by page, so that a fault costs one page and not the whole listing.
         after = None
-        while page := self._patiently(partial(self._page, folder, after), folder):
+        while page := self._with_retries(partial(self._page, folder, after), folder):
             for found in page:
                 if not found.is_dir:
                     yield _entry(str(found.object_name).removeprefix(self._prefix), found)
@@ -121,14 +121,14 @@ class S3Store:
 
     def folders(self, folder: str) -> Iterator[str]:
         prefix = self._prefix + folder
-        children = self._patiently(
+        children = self._with_retries(
             lambda: tuple(self._client.list_objects(bucket_name=self._bucket, prefix=prefix)),
             folder,
         )
         return (str(c.object_name).removeprefix(prefix).rstrip("/") for c in children if c.is_dir)
 
     def delete(self, key: str) -> None:
-        self._patiently(lambda: self._client.remove_object(**self._object(key)), key)
+        self._with_retries(lambda: self._client.remove_object(**self._object(key)), key)
 
     def local_path(self, key: str) -> Path | None:
         return None
@@ -155,7 +155,7 @@ class S3Store:
                 raise ServerError(f"writing {key} gave HTTP status {reply.status}", reply.status)
             return reply.status == 200
 
-        return self._patiently(write, key)
+        return self._with_retries(write, key)
 
     def _probe_conditions(self) -> None:
         key = SCRATCH + secrets.token_hex(12)
@@ -169,7 +169,7 @@ class S3Store:
             )
         self._conditions_hold = True
 
-    def _patiently(self, action: Callable[[], T], key: str) -> T:
+    def _with_retries(self, action: Callable[[], T], key: str) -> T:
         def attempt() -> T:
             try:
                 return action()
@@ -185,15 +185,15 @@ class S3Store:
             except ServerError as error:
                 raise self._fault(error.status_code, str(error)) from None
             except (urllib3.exceptions.HTTPError, InvalidResponseError, OSError) as error:
-                raise PassingError(str(error.__cause__ or error)) from None
+                raise TransientError(str(error.__cause__ or error)) from None
             except ValueError as error:
                 raise UsageError(f"{self.location}: {error}") from None
 
-        return patiently(attempt, self._service, self._patience_s)
+        return with_retries(attempt, self._service, self._patience_s)
 
     def _fault(self, status: int, message: str) -> Exception:
         if status >= 500 or status in _PASSING_STATUSES:
-            return PassingError(message)
+            return TransientError(message)
         return UnavailableError(f"{self._service}: {message}")
 
 

@@ -67,7 +67,7 @@ class Snapshot:
         return self._kept[name]
 
 
-class Shelf:
+class SnapshotCache:
     """Keeps each collection's latest snapshot open, and takes up a new one when it appears."""
 
     def __init__(self, store: Store, cache: Path) -> None:

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from veduta.pipeline.request import PathLike
-from veduta_schemas.errors import InputError, NotFoundError
+from veduta_schemas.errors import InputError, NotFoundError, prefix_errors
 from veduta_schemas.record import shown
 from veduta_workers.io.text import read_text
 from veduta_workers.meshes.index.mesh_index import MeshIndex
-from veduta_workers.meshes.search.query import blaming
 
 _FILE, _ANSWER = ("file", "photo", "image"), ("mesh", "model")
 
@@ -47,7 +46,7 @@ def read_classes(index: MeshIndex, paths: Iterable[PathLike]) -> list[Member]:
     members: dict[tuple[int, str], Member] = {}
     for path in paths:
         before = len(members)
-        with blaming(shown(str(path))):
+        with prefix_errors(shown(str(path))):
             for name, label, split in _cla(path) if _is_cla(path) else _labelled(path):
                 models = by_stem[name] if _is_cla(path) else _named(index, name)
                 members |= {(model, split): Member(model, label, split) for model in models}

@@ -13,7 +13,7 @@ from veduta.pipeline.request import PathLike
 from veduta_schemas.errors import UsageError
 from veduta_schemas.evaluation import Curve
 
-_MOST_PANELS = 100
+_MAX_PANELS = 100
 
 
 def check_format(target: PathLike) -> None:
@@ -27,7 +27,7 @@ def plot_curves(curves: Iterable[Curve], target: PathLike) -> None:
     by_name = defaultdict(list)
     for curve in curves:
         by_name[curve.name].append(curve)
-    names = list(by_name)[:_MOST_PANELS]
+    names = list(by_name)[:_MAX_PANELS]
     across = max(ceil(sqrt(len(names) * 1.4)), 1)
     down = max(ceil(len(names) / across), 1)
     figure = Figure(figsize=(2.4 * across + 1.6, 2.1 * down + 0.5), layout="constrained")

@@ -21,16 +21,16 @@ from veduta_schemas.record import shown
 from veduta_schemas.runs import Progress
 from veduta_workers.io.suffixes import MESH_SUFFIXES
 from veduta_workers.meshes.index.mesh_index import MeshIndex
-from veduta_workers.meshes.search.query_features import Clue, gather, of_model
+from veduta_workers.meshes.search.query_features import QueryFeatures, gather, of_model
 from veduta_workers.meshes.search.ranking import rank
 from veduta_workers.meshes.search.searcher import choose_method
 
-MOST_PICTURES = 5
+MAX_PICTURES = 5
 _DRAWS = 5
 
 
 @dataclass
-class Examiner:
+class Evaluator:
     """Scores one file of labels."""
 
     index: MeshIndex
@@ -95,7 +95,7 @@ class Examiner:
             self._draw(member.split, 0, found)
 
     def _ask_queries(self, questions: Sequence[Question]) -> None:
-        pictures: dict[tuple[str, frozenset[int]], list[Clue]] = defaultdict(list)
+        pictures: dict[tuple[str, frozenset[int]], list[QueryFeatures]] = defaultdict(list)
         for done in self._counting(len(questions)):
             question = questions[done]
             if not question.relevant:
@@ -116,15 +116,17 @@ class Examiner:
             (label, relevant), clues = classes[done]
             self._ask_together(label, clues, list(relevant))
 
-    def _ask_together(self, label: str, clues: Sequence[Clue], relevant: list[int]) -> None:
+    def _ask_together(
+        self, label: str, clues: Sequence[QueryFeatures], relevant: list[int]
+    ) -> None:
         """As in the paper, five queries of each size are drawn from a class's pictures."""
         rng = np.random.default_rng(0)
-        for count in range(2, min(len(clues), MOST_PICTURES) + 1):
+        for count in range(2, min(len(clues), MAX_PICTURES) + 1):
             for _ in range(_DRAWS):
                 drawn = [clues[place] for place in rng.choice(len(clues), count, replace=False)]
                 self._draw(label, count, self._find(drawn, relevant))
 
-    def _clues(self, question: Question) -> list[Clue]:
+    def _clues(self, question: Question) -> list[QueryFeatures]:
         is_mesh = question.file and Path(question.file).suffix.lower() in MESH_SUFFIXES
         images = [question.file] if question.file and not is_mesh else []
         mesh = question.file if is_mesh else None
@@ -134,7 +136,7 @@ class Examiner:
 
     def _find(
         self,
-        clues: Sequence[Clue],
+        clues: Sequence[QueryFeatures],
         relevant: list[int] | NDArray[np.int64],
         allowed: NDArray[np.bool_] | None = None,
     ) -> NDArray[np.bool_]:

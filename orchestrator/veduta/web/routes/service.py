@@ -11,11 +11,10 @@ from veduta.web.access import COOKIE
 from veduta.web.forms import Upload, image_of
 from veduta.web.pictures import Jpeg, as_jpeg
 from veduta.web.service import Serving
-from veduta_schemas.errors import UnavailableError, VedutaError
+from veduta_schemas.errors import UnavailableError, VedutaError, prefix_errors
 from veduta_schemas.record import shown
 from veduta_schemas.web import CollectionInfo, Health, Info, Login, Session
 from veduta_workers.io.suffixes import MESH_SUFFIXES
-from veduta_workers.meshes.search.query import blaming
 from veduta_workers.storage.manifests import COLLECTIONS
 
 router = APIRouter(tags=["Service"])
@@ -57,7 +56,7 @@ async def preview(image: Upload, service: Serving) -> Jpeg:
 
     def work() -> bytes:
         picture = image_of(image)
-        with blaming(picture.name):
+        with prefix_errors(picture.name):
             return as_jpeg(picture.data, service.limits, _PREVIEW_SIDE)
 
     return Jpeg(await service.answer(work))

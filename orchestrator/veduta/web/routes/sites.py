@@ -10,6 +10,7 @@ from veduta.web.forms import Hits, Id, Paging, Upload, image_of
 from veduta.web.pictures import LARGEST_SIDE, STORED_SIDE, Binary, Jpeg, photo_jpeg
 from veduta.web.plans import Plans, geotag_fault, on_plan, pack_points
 from veduta.web.service import Serving
+from veduta_schemas.errors import prefix_errors
 from veduta_schemas.photos import Site, Unplaced
 from veduta_schemas.web import (
     LocatedOnPlan,
@@ -20,7 +21,7 @@ from veduta_schemas.web import (
     WrongGeotag,
 )
 from veduta_workers.meshes.search import searcher
-from veduta_workers.meshes.search.query import Query, blaming
+from veduta_workers.meshes.search.query import Query
 from veduta_workers.photos.search import localization
 from veduta_workers.photos.sites.catalogue import Catalogue
 
@@ -33,7 +34,7 @@ async def locate(collection: str, image: Upload, service: Serving) -> LocatedOnP
 
     def work() -> LocatedOnPlan:
         snapshot, photo = service.veduta.photos(collection).snapshot(), image_of(image)
-        with blaming(photo.name):
+        with prefix_errors(photo.name):
             found = localization.locate(snapshot, photo.data, service.limits)
         camera = found.camera and on_plan(
             snapshot.opened(Catalogue).site(found.site), found.camera, photo.name

@@ -9,7 +9,7 @@ from PIL import Image
 from veduta_schemas.errors import InputError
 from veduta_workers.io.images.containers import open_image
 
-_MOST_PIXELS_A_BYTE = {"JPEG": 8 * 64, "PNG": 8 * 1032, "BMP": 128, "TGA": 128}
+_MAX_PIXELS_A_BYTE = {"JPEG": 8 * 64, "PNG": 8 * 1032, "BMP": 128, "TGA": 128}
 """JPEG spends at least a bit on a block of 64 pixels, and deflate packs at most 1032 to 1."""
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 _END_OF_SCAN = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")
@@ -19,7 +19,7 @@ _SHORT = "holds fewer pixels than its header states"
 def check_stated_size(image: Image.Image, data: bytes) -> None:
     """Before decoding, refuse a size that no file of this length could hold."""
     unpacked = image.info.get("compression") == "raw"
-    most = 8 if unpacked else _MOST_PIXELS_A_BYTE.get(image.format or "")
+    most = 8 if unpacked else _MAX_PIXELS_A_BYTE.get(image.format or "")
     if most and image.format == "PNG":
         most //= _png_pixel_bits(data)
     if most and image.width * image.height > most * len(data):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 Points = Callable[[slice], NDArray[np.float32]]
 """Makes some of the points, each of length 1, so that they need not all be held."""
 
-_MOST_EXACT = 20_000
+_MAX_EXACT = 20_000
 _BLOCK = 8192
 _CELLS_SEARCHED = 3
 _SAMPLES_A_CELL = 40
@@ -44,7 +44,7 @@ def _padded(points: Points) -> Points:
 def _finder(points: Points, size: int) -> Any:
     """Many points are parted into 2√n cells, of which each searches the nearest."""
     width, cells = points(slice(1)).shape[1], 2 * int(size**0.5)
-    plan = "Flat" if size <= _MOST_EXACT else f"IVF{cells},SQ8"
+    plan = "Flat" if size <= _MAX_EXACT else f"IVF{cells},SQ8"
     finder: Any = faiss.index_factory(width, plan, faiss.METRIC_INNER_PRODUCT)
     if not finder.is_trained:
         finder.train(points(slice(None, None, max(size // (_SAMPLES_A_CELL * cells), 1))))

@@ -12,7 +12,7 @@ from veduta_workers.meshes.appearance.vectors import (
     unit,
 )
 from veduta_workers.meshes.index.mesh_index import MeshIndex
-from veduta_workers.meshes.search.query_features import Clue
+from veduta_workers.meshes.search.query_features import QueryFeatures
 from veduta_workers.meshes.silhouette.zernike_summary import form_of
 from veduta_workers.parallel import in_halves
 
@@ -37,7 +37,7 @@ _NATS = 50.0
 class Likeness:
     """How a clue's look compares with the collection."""
 
-    def __init__(self, index: MeshIndex, clue: Clue) -> None:
+    def __init__(self, index: MeshIndex, clue: QueryFeatures) -> None:
         self._index, self._mesh = index, clue.mesh
         self._learnt = learnt = index.statistics("appearance")
         if clue.mesh:

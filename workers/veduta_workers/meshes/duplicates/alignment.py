@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from veduta_workers.geometry.nearest import Floats
-from veduta_workers.meshes.duplicates.sampled_surface import Skin
+from veduta_workers.meshes.duplicates.sampled_surface import SampledSurface
 
 REACH = 0.06
 """No nearest point is looked for beyond this share of the radius."""
@@ -34,7 +34,7 @@ class Placement:
         return (points - self.shift) @ self.turn / self.scale
 
 
-def guesses(fixed: Skin, moved: Skin) -> Iterator[tuple[Floats, float]]:
+def guesses(fixed: SampledSurface, moved: SampledSurface) -> Iterator[tuple[Floats, float]]:
     """Yield turns (n, 3, 3) of both hands, with the scale; those that are cheap to try first."""
     (spreads, axes), (others, other_axes) = (np.linalg.eigh(s.covariance) for s in (fixed, moved))
     scale = float(np.sqrt(spreads.sum() / others.sum()))
@@ -73,13 +73,13 @@ def _frames(first: Floats, second: Floats) -> Floats:
     return rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-30)
 
 
-def mean_gaps(fixed: Skin, points: Floats, turns: Floats) -> Floats:
+def mean_gaps(fixed: SampledSurface, points: Floats, turns: Floats) -> Floats:
     """Return how far the points (n, 3) lie from the surface under each of the turns."""
     turned = (points @ turns.transpose(0, 2, 1)).reshape(-1, 3)
     return fixed.tree.nearest(turned, REACH).distances.reshape(-1, len(points)).mean(axis=1)
 
 
-def likeliest(fixed: Skin, points: Floats, turns: Floats, most_gap: float) -> Floats:
+def likeliest(fixed: SampledSurface, points: Floats, turns: Floats, most_gap: float) -> Floats:
     """Return the turns that lay the points within a mean gap of the surface, the closest first."""
     for count, keep in ((8, 256), (32, 48), (128, 48)):
         gaps = mean_gaps(fixed, points[:count], turns)
@@ -89,8 +89,8 @@ def likeliest(fixed: Skin, points: Floats, turns: Floats, most_gap: float) -> Fl
 
 
 def settle(
-    fixed: Skin,
-    moved: Skin,
+    fixed: SampledSurface,
+    moved: SampledSurface,
     start: Placement,
     of_fixed: NDArray[np.int64],
     of_moved: NDArray[np.int64],

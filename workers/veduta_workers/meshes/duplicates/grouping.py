@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 
 from veduta_schemas.duplicates import Copy, DuplicateGroup, Relative
 from veduta_schemas.runs import Progress
-from veduta_workers.meshes.duplicates.sampled_surface import Skin
+from veduta_workers.meshes.duplicates.sampled_surface import SampledSurface
 from veduta_workers.meshes.duplicates.shape_equality import (
     ROUNDING,
     Congruence,
@@ -28,7 +28,7 @@ from veduta_workers.rendering.renderer import unpack_preview
 
 _SIGNATURE_REACH = 0.02
 _SIGNATURE_ROUNDING, _SIGNATURE_REMESHING = 2e-5, 1e-3
-_MOST_MISSES = 6
+_MAX_MISSES = 6
 _SKINS_KEPT = 8
 _METRES = UNITS.index("m")
 
@@ -149,7 +149,7 @@ class _Judge:
             if relation := self._relation(first, other):
                 members[other] = relation
             misses = 0 if relation and not relation.altered else misses + 1
-            if misses == _MOST_MISSES:
+            if misses == _MAX_MISSES:
                 break
         # Subdividing hides how coarse a mesh's curves are, so its plainest copy has the last word.
         copies = [model for model, how in members.items() if how.same and how.exact]
@@ -159,9 +159,9 @@ class _Judge:
             for model, how in members.items()
         }
 
-    def _read_skin(self, model: int) -> tuple[Skin, float]:
+    def _read_skin(self, model: int) -> tuple[SampledSurface, float]:
         result = self._index.result(model)
-        return Skin(*unpack_preview(result)), result["surface_cell"].item()
+        return SampledSurface(*unpack_preview(result)), result["surface_cell"].item()
 
     def _relate(self, first: int, other: int) -> _Relation | None:
         (fixed, fixed_cell), (moved, moved_cell) = self._skin(first), self._skin(other)

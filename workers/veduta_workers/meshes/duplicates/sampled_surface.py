@@ -14,7 +14,7 @@ _SHARPEST = np.radians(40)
 """A sharper fold is a feature of the shape, such as a chamfer, and not a curve's faceting."""
 
 
-class Skin:
+class SampledSurface:
     """Triangles in the unit ball, about their centre of mass."""
 
     def __init__(self, vertices: NDArray[np.floating], faces: NDArray[np.int32]) -> None:

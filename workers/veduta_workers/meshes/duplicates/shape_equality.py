@@ -20,22 +20,22 @@ from veduta_workers.meshes.duplicates.alignment import (
     mean_gaps,
     settle,
 )
-from veduta_workers.meshes.duplicates.sampled_surface import Skin
+from veduta_workers.meshes.duplicates.sampled_surface import SampledSurface
 
 ROUNDING = 2e-4
 """Surfaces this close, as a share of the radius, differ only in how their numbers were written."""
-MOST_DEVIATION = 0.02
-_MOST_USUAL_DEVIATION = 0.005
-_MOST_EXPLAINED = 0.01
+MAX_DEVIATION = 0.02
+_MAX_USUAL_DEVIATION = 0.005
+_MAX_EXPLAINED = 0.01
 """Facets coarser than this could hide too much to vouch for."""
 _SAGS = 1.5
 """How many times its facets' sag a point may be off before it is a stray."""
 _STRAY_SHARE = 0.2
 _STRAY_SAGS, _STRAY_MEAN_SAGS, _STRAY_USUAL_SAGS = 4.0, 3.0, 12.0
 """Decimation leaves strays, which may be off by the sag there and by the whole surface's."""
-_MOST_OVER_COMMON = 30.0
+_MAX_OVER_COMMON = 30.0
 """Remeshing moves many faces. A gap this many times the common one is a feature of its own."""
-_LEAST_PATCH, _PATCH_SHARE = 16, 0.8
+_MIN_PATCH, _PATCH_SHARE = 16, 0.8
 _ALIKE_COUNTS = 1.25
 _ATTEMPTS = 4
 _WITNESSES = 32
@@ -64,7 +64,7 @@ class _Gaps(NamedTuple):
     """The greater of the two skins' at each probe."""
 
 
-def compare(fixed: Skin, moved: Skin, blur: float = 0) -> Congruence | None:
+def compare(fixed: SampledSurface, moved: SampledSurface, blur: float = 0) -> Congruence | None:
     """Return the closest match, if any is close. `blur` is the error of simplified copies."""
     found = []
     for turns, scale in guesses(fixed, moved):
@@ -89,10 +89,10 @@ def _badness(match: Congruence) -> tuple[bool, bool, float]:
 
 
 def _attempts(
-    fixed: Skin, moved: Skin, turns: Floats, scale: float, blur: float
+    fixed: SampledSurface, moved: SampledSurface, turns: Floats, scale: float, blur: float
 ) -> Iterator[Congruence]:
     """Where an attempt fails, its worst points join the sample, and choose the next turn."""
-    turns = likeliest(fixed, scale * moved.probes[moved.sample], turns, MOST_DEVIATION / 2)
+    turns = likeliest(fixed, scale * moved.probes[moved.sample], turns, MAX_DEVIATION / 2)
     of_fixed, of_moved = fixed.sample, moved.sample
     for _ in range(_ATTEMPTS):
         if not len(turns):
@@ -103,7 +103,7 @@ def _attempts(
         back = _measure(fixed, placement.backward(fixed.probes), moved)
         distances = np.concatenate([ahead.distances, back.distances])
         most, usual = float(distances.max()), float(np.sqrt(np.mean(distances**2)))
-        if most < MOST_DEVIATION and usual < _MOST_USUAL_DEVIATION:
+        if most < MAX_DEVIATION and usual < _MAX_USUAL_DEVIATION:
             explained = most <= ROUNDING or _is_remeshed(fixed, back, moved, ahead, blur)
             mirrored = bool(np.linalg.det(turns[0]) < 0)
             yield Congruence(placement.scale, mirrored, most, usual, explained)
@@ -115,16 +115,16 @@ def _attempts(
         gaps = mean_gaps(fixed, scale * moved.probes[of_moved[len(moved.sample) :]], turns)
         witnesses = fixed.probes[of_fixed[len(fixed.sample) :]] / scale
         gaps += mean_gaps(moved, witnesses, turns.transpose(0, 2, 1))
-        turns = turns[np.argsort(gaps)[: np.count_nonzero(gaps < MOST_DEVIATION)]]
+        turns = turns[np.argsort(gaps)[: np.count_nonzero(gaps < MAX_DEVIATION)]]
 
 
 def _worst(gaps: _Gaps) -> NDArray[np.int64]:
     return np.argpartition(-gaps.distances, _WITNESSES)[:_WITNESSES]
 
 
-def _measure(own: Skin, probes: Floats, other: Skin) -> _Gaps:
+def _measure(own: SampledSurface, probes: Floats, other: SampledSurface) -> _Gaps:
     distances, points, faces = other.tree.nearest(probes, REACH)
-    if not ROUNDING < distances.max() < MOST_DEVIATION:
+    if not ROUNDING < distances.max() < MAX_DEVIATION:
         return _Gaps(distances, np.zeros_like(distances))
     # Past a face's edge, such as the rim of a cylinder's cap, the curve beside it sets the sag.
     square_on = np.abs(np.einsum("ij,ij->i", probes - points, other.normals[faces]))
@@ -133,16 +133,18 @@ def _measure(own: Skin, probes: Floats, other: Skin) -> _Gaps:
     return _Gaps(distances, np.maximum(own.probe_sags, there))
 
 
-def _is_remeshed(fixed: Skin, back: _Gaps, moved: Skin, ahead: _Gaps, blur: float) -> bool:
+def _is_remeshed(
+    fixed: SampledSurface, back: _Gaps, moved: SampledSurface, ahead: _Gaps, blur: float
+) -> bool:
     sides = sorted([(fixed, back), (moved, ahead)], key=lambda side: len(side[0].faces))
     (coarse, coarse_gaps), (fine, _) = sides
     common = np.quantile(coarse.of_faces(coarse_gaps.distances), 0.8)
-    most = min(_MOST_OVER_COMMON * common, _MOST_EXPLAINED)
+    most = min(_MAX_OVER_COMMON * common, _MAX_EXPLAINED)
     if not blur and alike_in_count(len(coarse.faces), len(fine.faces)):
         # It is a revision, unless no vertex has moved and only polygons were cut another way.
         if any(gaps.distances[: len(skin.vertices)].max() > ROUNDING for skin, gaps in sides):
             return False
-        most = MOST_DEVIATION
+        most = MAX_DEVIATION
     anywhere = _STRAY_MEAN_SAGS * coarse.sags.mean() + _STRAY_USUAL_SAGS * coarse.usual_sag
     for skin, (distances, sags) in sides:
         beyond = distances - ROUNDING - blur
@@ -157,8 +159,8 @@ def _is_remeshed(fixed: Skin, back: _Gaps, moved: Skin, ahead: _Gaps, blur: floa
     return True
 
 
-def _has_moved_patch(skin: Skin, strays: NDArray[np.bool_]) -> bool:
+def _has_moved_patch(skin: SampledSurface, strays: NDArray[np.bool_]) -> bool:
     """Tell whether the strays make up one feature, such as the wall of a widened hole."""
     sizes = np.bincount(skin.patches)
     off = np.bincount(skin.patches, skin.of_faces(strays))
-    return bool(((sizes >= _LEAST_PATCH) & (off > _PATCH_SHARE * sizes)).any())
+    return bool(((sizes >= _MIN_PATCH) & (off > _PATCH_SHARE * sizes)).any())

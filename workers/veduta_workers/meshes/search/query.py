@@ -1,13 +1,12 @@
 """A query as it arrives, in bytes, and as the ranking sees it."""
 
-import contextlib
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from veduta_schemas.errors import InputError, UsageError
+from veduta_schemas.errors import UsageError
 from veduta_schemas.limits import Limits
-from veduta_schemas.meshes import MOST_HITS, MOST_IMAGES, Box, Method
+from veduta_schemas.meshes import MAX_HITS, MAX_IMAGES, Box, Method
 from veduta_workers.io.images import Picture, read_picture
 
 _SIDE = 512
@@ -47,21 +46,12 @@ class Query:
         object.__setattr__(self, "text", (self.text or "").strip() or None)
         if not (self.images or self.text or self.mesh or self.like):
             raise UsageError("give a picture, words or a mesh to search with")
-        if len(self.images) > MOST_IMAGES:
-            raise UsageError(f"a query takes at most {MOST_IMAGES} pictures")
-        if not 1 <= self.k <= MOST_HITS:
-            raise UsageError(f"the number of results must be from 1 to {MOST_HITS:,}")
+        if len(self.images) > MAX_IMAGES:
+            raise UsageError(f"a query takes at most {MAX_IMAGES} pictures")
+        if not 1 <= self.k <= MAX_HITS:
+            raise UsageError(f"the number of results must be from 1 to {MAX_HITS:,}")
         if self.method not in (None, "appearance", "silhouette"):
             raise UsageError(f"the method {self.method} is neither appearance nor silhouette")
-
-
-@contextlib.contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Put the input's name before the cause of its fault."""
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{name}: {error}") from error
 
 
 def decode(image: QueryImage, limits: Limits) -> Picture:

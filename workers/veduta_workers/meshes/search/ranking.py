@@ -12,12 +12,12 @@ from veduta_workers.meshes.appearance.framing import WHOLE
 from veduta_workers.meshes.appearance.scoring import Likeness
 from veduta_workers.meshes.appearance.vectors import greatest
 from veduta_workers.meshes.index.mesh_index import MeshIndex
-from veduta_workers.meshes.search.query_features import Clue
+from veduta_workers.meshes.search.query_features import QueryFeatures
 from veduta_workers.meshes.search.viewpoints import upright_viewpoints
 from veduta_workers.meshes.silhouette import outline_ranking
 from veduta_workers.meshes.silhouette.outline_ranking import Evidence
 
-MOST_OUTLINED = 20_000
+MAX_OUTLINED = 20_000
 """Among more candidates than this, only those that look most alike have their outlines compared."""
 _OUTLINED = 256
 _FINALISTS = 16
@@ -45,7 +45,7 @@ class Ranking:
 
 def rank(
     index: MeshIndex,
-    clues: Sequence[Clue],
+    clues: Sequence[QueryFeatures],
     method: Method,
     allowed: NDArray[np.bool_] | None,
     k: int,
@@ -83,14 +83,16 @@ def rank(
 class _Witness:
     """What one clue says of the candidates, by its look and by its outline."""
 
-    def __init__(self, index: MeshIndex, clue: Clue, candidates: NDArray[np.int64], k: int) -> None:
+    def __init__(
+        self, index: MeshIndex, clue: QueryFeatures, candidates: NDArray[np.int64], k: int
+    ) -> None:
         self._index, self._is_bare, self._shape = index, clue.is_bare, clue.outline
         self.likeness = Likeness(index, clue)
         rough = self.likeness.rough[candidates]
         self.shortlist = candidates[greatest(rough, max(scoring.SHORTLIST, k))]
         self.outline = None
         if clue.outline and clue.outline.confidence >= WHOLE:
-            if len(candidates) > MOST_OUTLINED:
+            if len(candidates) > MAX_OUTLINED:
                 candidates = self.shortlist[:_OUTLINED]
             self.outline = Evidence(index, clue.outline, candidates)
             fitting = candidates[greatest(-self.outline.errors[candidates], 4 * _FINALISTS)]

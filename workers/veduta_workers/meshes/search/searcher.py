@@ -11,7 +11,7 @@ from veduta_workers.meshes.search.query_features import gather
 from veduta_workers.meshes.search.ranking import rank
 from veduta_workers.storage.snapshots import Snapshot
 
-_MOST_KEPT_MAPPED = 100_000
+_MAX_KEPT_MAPPED = 100_000
 """Each query reads other rows, so in time a process would hold all of a larger collection."""
 
 
@@ -31,7 +31,7 @@ def search(snapshot: Snapshot, query: Query, limits: Limits) -> SearchResult:
                 ranking.models, ranking.scores, ranking.cam_from_model(), strict=True
             )
         ]
-    if method == "appearance" and len(index) > _MOST_KEPT_MAPPED:
+    if method == "appearance" and len(index) > _MAX_KEPT_MAPPED:
         index.columns.release()
     return SearchResult(snapshot=snapshot.manifest.id, method=method, results=hits)
 

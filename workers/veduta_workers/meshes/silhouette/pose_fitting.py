@@ -22,7 +22,7 @@ POSE = 13
 CONTOUR_POINTS = 128
 _SCALE, _X, _Y, _NEARNESS = 9, 10, 11, 12
 _MARGIN = 8
-_USUAL_NEARNESS, _MOST_NEARNESS = 0.25, 0.6
+_USUAL_NEARNESS, _MAX_NEARNESS = 0.25, 0.6
 _SOFT = np.float32(0.01)
 """Gaps count by their squares below this share of the size, and by their lengths above it."""
 _OUTSIDE_WEIGHT = np.float32(3)
@@ -272,4 +272,4 @@ def _move(system: Floats, pose: Floats, size: np.float32) -> None:
     pose[_SCALE] *= 1 + system[3, 7]
     pose[_X] += size * system[4, 7]
     pose[_Y] += size * system[5, 7]
-    pose[_NEARNESS] = min(max(pose[_NEARNESS] + system[6, 7], 0), _MOST_NEARNESS)
+    pose[_NEARNESS] = min(max(pose[_NEARNESS] + system[6, 7], 0), _MAX_NEARNESS)

@@ -17,14 +17,14 @@ from veduta_workers.meshes.silhouette.cascade import EACH, Fits, Round, Starts, 
 from veduta_workers.meshes.silhouette.contour_points import pack_rim
 from veduta_workers.meshes.silhouette.initial_poses import STARTS, find_starts, pack_moments
 from veduta_workers.meshes.silhouette.pose_fitting import Target, make_target
-from veduta_workers.meshes.silhouette.xmeans import MOST_CLUSTERS, characteristic_views
+from veduta_workers.meshes.silhouette.xmeans import MAX_CLUSTERS, characteristic_views
 from veduta_workers.meshes.silhouette.zernike import both_moments
 from veduta_workers.parallel import in_halves
 from veduta_workers.rendering.rasterise import silhouettes
 
 VIEW_COLUMNS = ("view_magnitudes", "view_represents")
 _TEMPERATURE_SAMPLE = 512
-_LEAST_ERROR = 0.002
+_MIN_ERROR = 0.002
 """Gaps of this share of an outline's size come from pixels, and tell no models apart."""
 _SHARPNESS = 8.0
 
@@ -35,11 +35,11 @@ def describe(shape: Shape) -> Arrays:
     moments, rounded = both_moments(seen.masks)
     magnitudes = np.abs(moments)
     views, sizes = characteristic_views(magnitudes, bayes.NOISE)
-    views = np.resize(views, MOST_CLUSTERS)
+    views = np.resize(views, MAX_CLUSTERS)
     packed, step = pack_moments(rounded)
     return {
         "view_numbers": views.astype(np.uint8),
-        "view_represents": np.pad(2 * sizes, (0, MOST_CLUSTERS - len(sizes))).astype(np.uint16),
+        "view_represents": np.pad(2 * sizes, (0, MAX_CLUSTERS - len(sizes))).astype(np.uint16),
         "view_magnitudes": np.rint(magnitudes[views] / bayes.MAGNITUDE_STEP).astype(np.uint16),
         "moments": packed,
         "moment_step": np.array(step, np.float32),
@@ -98,7 +98,7 @@ def log_likelihood(errors: NDArray[np.float32]) -> NDArray[np.float32]:
 
     It is a power law, so a picture that no model fits prefers none strongly, and vetoes none.
     """
-    return -_SHARPNESS * np.log(errors + _LEAST_ERROR)
+    return -_SHARPNESS * np.log(errors + _MIN_ERROR)
 
 
 class Matcher:

@@ -8,12 +8,12 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-MOST_CLUSTERS = 40
-_MOST_ROUNDS = 20
+MAX_CLUSTERS = 40
+_MAX_ROUNDS = 20
 
 
 def characteristic_views(
-    descriptors: NDArray[np.floating], noise: float, most: int = MOST_CLUSTERS
+    descriptors: NDArray[np.floating], noise: float, most: int = MAX_CLUSTERS
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Return the views nearest their clusters' centres and the clusters' sizes, largest first.
 
@@ -94,7 +94,7 @@ def _k_means(
     """Improve `labels` in place, and return each point's squared distance from its centre."""
     points = len(squares)
     errors = np.empty(points, np.float32)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         sums, sizes, within = (
             np.zeros((count, points), np.float32),
             np.zeros(count),

@@ -11,7 +11,7 @@ from veduta_workers.photos.clustering.agglomeration import centres_of, merge_clu
 from veduta_workers.photos.sfm.reconstruction import Floats, Ints
 from veduta_workers.photos.sfm.tracks import components, rank_within
 
-MOST_CHILDREN = 12
+MAX_CHILDREN = 12
 
 _USUAL_CHILDREN = 4
 _BURST = 0.02
@@ -79,8 +79,8 @@ def _climb(
         steps = min(math.ceil(math.log(excess, _USUAL_CHILDREN) - 1e-9), spare + (top == 1))
         target = top - 1 + round(excess ** (1 - 1 / steps))
         children = np.bincount(start[np.unique(below, return_index=True)[1]])
-        start = merge_clusters(points, start, edges, children, MOST_CHILDREN, max(target, k_min))
-        if start.max() in (0, below.max()) or (target == 1 and below.max() < MOST_CHILDREN):
+        start = merge_clusters(points, start, edges, children, MAX_CHILDREN, max(target, k_min))
+        if start.max() in (0, below.max()) or (target == 1 and below.max() < MAX_CHILDREN):
             break
         layers.append(start)
     if count > 1:
@@ -105,7 +105,7 @@ def _distances(
 def _chains(points: Floats, labels: Ints, b_min: float) -> bool:
     """Whether B_min strings a walk of small steps into one large cluster, which is no burst."""
     reach = np.linalg.norm(points - centres_of(points, labels)[labels], axis=1)
-    return bool((reach[np.bincount(labels)[labels] > MOST_CHILDREN] > 2 * b_min).any())
+    return bool((reach[np.bincount(labels)[labels] > MAX_CHILDREN] > 2 * b_min).any())
 
 
 def _neighbour_edges(points: Floats) -> Ints:

@@ -14,7 +14,7 @@ from veduta_workers.storage.bundle import Bundle
 _THUMBNAIL_SIDE = 480
 _SMALLEST_SIDE = 160
 _WIDEST = 2.5
-_FEWEST_FEATURES = 50
+_MIN_FEATURES = 50
 
 
 def describe_photo(data: bytes, limits: Limits) -> Bundle:
@@ -46,7 +46,7 @@ def _why_unusable(size: tuple[int, int], rgb: np.ndarray, features: Features) ->
         return f"it is too small to place: {size[0]} by {size[1]} pixels"
     if max(size) > _WIDEST * min(size) or (size[0] > 1.95 * size[1] and _wraps_around(rgb)):
         return "it is a panorama or a strip, which no single camera pose describes"
-    if len(features.xy) < _FEWEST_FEATURES:
+    if len(features.xy) < _MIN_FEATURES:
         return "it is blank, or has too little detail to match"
     return None
 

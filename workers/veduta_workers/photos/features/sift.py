@@ -15,7 +15,7 @@ MAX_FEATURES = 6144
 DESCRIPTOR_NORM = 360
 """The length of a descriptor. Its entries stay under 128, so 8-bit products cannot saturate."""
 
-_FEWEST_PIXELS = 150_000
+_MIN_PIXELS = 150_000
 _GLANCE_SIDE = 96
 
 
@@ -45,7 +45,7 @@ class Features:
 def extract_features(rgb: NDArray[np.uint8], full_size: tuple[int, int]) -> Features:
     """Describe an upright (height, width, 3) picture whose file has `full_size` (width, height)."""
     area = full_size[0] * full_size[1]
-    size = np.array(full_size) * math.sqrt(np.clip(area, _FEWEST_PIXELS, WORKING_PIXELS) / area)
+    size = np.array(full_size) * math.sqrt(np.clip(area, _MIN_PIXELS, WORKING_PIXELS) / area)
     grey = _resized(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), size)
     sift = cv2.SIFT.create(MAX_FEATURES, 3, 0.02, 10, 1.4, cv2.CV_32F)
     keypoints, histograms = sift.detectAndCompute(grey, None)

@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from veduta_workers.photos.sfm.reconstruction import Floats, Model, Similarity
+from veduta_workers.photos.sfm.reconstruction import Floats, Reconstruction, Similarity
 
 UNITS_TO_SUBJECT = 10.0
 """Without geotags, a new site is scaled to have this viewing distance."""
 
 
-def upright(model: Model) -> Similarity:
+def upright(model: Reconstruction) -> Similarity:
     """Return the move that puts z up, the cameras about the origin and their subject towards +y."""
     up = _up(model)
     ahead = model.rotations[:, 2].mean(axis=0) + 0.01 * model.rotations[0, 2]
@@ -19,7 +19,7 @@ def upright(model: Model) -> Similarity:
     return Similarity(scale, rotation, -scale * rotation @ model.centers.mean(axis=0))
 
 
-def _up(model: Model) -> Floats:
+def _up(model: Reconstruction) -> Floats:
     """People tilt a camera up and down, but hold it level: up is square to every x axis."""
     rights, tops = model.rotations[:, 0], -model.rotations[:, 1]
     up = tops.mean(axis=0)

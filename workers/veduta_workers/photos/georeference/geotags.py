@@ -10,7 +10,7 @@ from veduta_workers.photos.sfm.reconstruction import Floats, Similarity
 _EQUATOR_M = 6_378_137.0
 _ECCENTRICITY_SQUARED = 6.694_379_990_14e-3
 _USUAL_ERROR_M = 8.0
-_LEAST_WRONG_M = 30.0
+_MIN_WRONG_M = 30.0
 _MARKER_PX = 72
 
 
@@ -30,7 +30,7 @@ def fit_geotags(centers: Floats, tags: Sequence[Position | None]) -> Georeferenc
     i, j = np.random.default_rng(0).integers(len(site), size=(2, 300))
     turns = (ground[i] - ground[j]) / (site[i] - site[j] + 1e-12)
     errors = np.abs(turns[:, None] * (site - site[i, None]) + ground[i, None] - ground)
-    errors = errors[np.minimum(errors, _LEAST_WRONG_M).sum(axis=1).argmin()]
+    errors = errors[np.minimum(errors, _MIN_WRONG_M).sum(axis=1).argmin()]
     for _ in range(10):
         weights = (errors < _wrong_from(np.median(errors))) / (1 + (errors / _USUAL_ERROR_M) ** 2)
         site_middle, ground_middle = (np.average(x, weights=weights) for x in (site, ground))
@@ -117,4 +117,4 @@ def _wrapped(degrees: float) -> float:
 
 
 def _wrong_from(median_error_m: float) -> float:
-    return max(_LEAST_WRONG_M, 5 * median_error_m)
+    return max(_MIN_WRONG_M, 5 * median_error_m)

@@ -13,8 +13,8 @@ from veduta_workers.photos.features.sift import Features
 OVERLAY_PX = 2.0
 _STAMP_PX = 0.8
 _STAMP_REACH_PX = 30
-_FEWEST_STAMPED = 5
-_FEWEST_OTHERS = 10
+_MIN_STAMPED = 5
+_MIN_OTHERS = 10
 _DRAWS = np.random.RandomState(0).random_sample((2, 32))
 
 
@@ -63,7 +63,7 @@ def stamped_matches(
         lengths = np.linalg.norm(gaps, axis=1)
         exact = lengths < _STAMP_PX
         # Two zoomed views of one subject line up too, but never as exactly as a stamp does.
-        if exact.sum() < max(_FEWEST_STAMPED, 0.4 * (lengths < 2 * OVERLAY_PX).sum()):
+        if exact.sum() < max(_MIN_STAMPED, 0.4 * (lengths < 2 * OVERLAY_PX).sum()):
             continue
         if _many_moved(lengths) or correlation(first, second, placing) < 0.95:
             # The picture behind a stamp shifts its coarser features, its letters match each
@@ -78,11 +78,11 @@ def stamped_matches(
 def is_only_shifted(first: Features, second: Features, a: NDArray, b: NDArray) -> bool:
     """Whether nearly all matches are of a logo or its tiles, put anywhere on unlike pictures."""
     overlay, on = fit_overlay(a, b)
-    if on.sum() < max(_FEWEST_STAMPED, 0.1 * len(a)):
+    if on.sum() < max(_MIN_STAMPED, 0.1 * len(a)):
         return False
     gaps = b[~on] - overlay[0] * a[~on]
     others = len(gaps) if len(gaps) > 100 else (~_is_repeated(gaps)).sum()
-    fewest = _FEWEST_OTHERS if others == len(gaps) else 2 * _FEWEST_OTHERS
+    fewest = _MIN_OTHERS if others == len(gaps) else 2 * _MIN_OTHERS
     return others < fewest and correlation(first, second, overlay) < 0.5
 
 

@@ -23,7 +23,7 @@ from veduta_workers.storage.snapshots import Snapshot
 
 _SCREENED = 32
 _MATCHED = 5
-_FEWEST_VOTES = 7
+_MIN_VOTES = 7
 
 
 def locate(snapshot: Snapshot, image: bytes, limits: Limits) -> Located:
@@ -97,7 +97,7 @@ class _Locator:
             lambda: ({}, {})
         )
         for row in sorted(votes, key=lambda row: -votes[row])[:_MATCHED]:
-            if votes[row] >= _FEWEST_VOTES:
+            if votes[row] >= _MIN_VOTES:
                 site_id, camera = self._places[row]
                 views, matches = found[site_id]
                 views[camera] = view_of(near[row])

@@ -6,17 +6,27 @@ import numpy as np
 import pycolmap
 
 from veduta_workers.photos.sfm.colmap import first_guess, make_camera
-from veduta_workers.photos.sfm.reconstruction import MIN_POINTS, Floats, Model, Pose, View, project
+from veduta_workers.photos.sfm.reconstruction import (
+    MIN_POINTS,
+    Floats,
+    Pose,
+    Reconstruction,
+    View,
+    project,
+)
 from veduta_workers.photos.sfm.tracks import FEATURE_SPAN
 from veduta_workers.photos.sfm.triangulation import point_of
 from veduta_workers.photos.sfm.validation import is_determined, is_real_lens, least_share
 
 _MAX_PX = 3.0
-_LEAST_SHARE = 0.25
+_MIN_SHARE = 0.25
 
 
 def resect_from(
-    model: Model, view: View, neighbours: Mapping[int, View], matches: Mapping[int, np.ndarray]
+    model: Reconstruction,
+    view: View,
+    neighbours: Mapping[int, View],
+    matches: Mapping[int, np.ndarray],
 ) -> tuple[Pose, int | None] | None:
     """Return a photo's pose, if there is a sure one, and the model's lens that it shares, if any.
 
@@ -37,7 +47,9 @@ def resect_from(
     return best
 
 
-def _likely_lenses(model: Model, view: View, neighbours: Mapping[int, View]) -> dict[int, Floats]:
+def _likely_lenses(
+    model: Reconstruction, view: View, neighbours: Mapping[int, View]
+) -> dict[int, Floats]:
     """Return the commonest shared lenses among the neighbours that may be of the same camera."""
     users = np.bincount(model.lenses)[model.lenses]
     rows = [row for row, other in neighbours.items() if other.body == view.body and users[row] > 1]
@@ -65,7 +77,7 @@ def _estimate(
     inliers = (errors < _MAX_PX) & (local[:, 2] > 0)
     count = len(np.unique(xy[inliers], axis=0))
     if count < max(
-        MIN_POINTS, least_share(count, view.size, _LEAST_SHARE) * len(np.unique(xy, axis=0))
+        MIN_POINTS, least_share(count, view.size, _MIN_SHARE) * len(np.unique(xy, axis=0))
     ):
         return None, 0
     if not (is_real_lens(lens, view.size) and is_determined(local[inliers], lens[0], unknown)):

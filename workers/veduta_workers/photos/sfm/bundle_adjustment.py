@@ -6,7 +6,7 @@ import numpy as np
 import pycolmap
 
 from veduta_workers.photos.sfm.colmap import cameras_of, to_reconstruction
-from veduta_workers.photos.sfm.reconstruction import MIN_POINTS, Mask, Model
+from veduta_workers.photos.sfm.reconstruction import MIN_POINTS, Mask, Reconstruction
 from veduta_workers.photos.sfm.tracks import best_tracks, rank_within
 
 _CELL_PX = 80
@@ -25,7 +25,7 @@ def adjustment_options(iterations: int, loss_px: float) -> pycolmap.BundleAdjust
     return options
 
 
-def strongest(model: Model, quota: int) -> Model:
+def strongest(model: Reconstruction, quota: int) -> Reconstruction:
     """Keep `quota` tracks for each camera that has as many: long ones, spread over its picture."""
     cameras, _, points = model.seen.T
     column, row = (model.xy // _CELL_PX).astype(np.int64).T
@@ -38,14 +38,14 @@ def strongest(model: Model, quota: int) -> Model:
 
 
 def adjust(
-    model: Model,
+    model: Reconstruction,
     iterations: int = 10,
     loss_px: float = 0.5,
     *,
     distortion: bool = True,
     principal_points: Mask | None = None,
     fixed: Mask | None = None,
-) -> Model:
+) -> Reconstruction:
     """Refine poses, intrinsics and points.
 
     The `fixed` cameras and their lenses stay as they are. If `principal_points` marks cameras,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pycolmap
 
-from veduta_workers.photos.sfm.reconstruction import Floats, Model, View
+from veduta_workers.photos.sfm.reconstruction import Floats, Reconstruction, View
 
 pycolmap.logging.minloglevel = pycolmap.logging.Level.FATAL.value
 
@@ -26,7 +26,7 @@ def rigid(rotation: Floats, center: Floats) -> pycolmap.Rigid3d:
     return pycolmap.Rigid3d(pycolmap.Rotation3d(rotation), -rotation @ center)
 
 
-def to_reconstruction(model: Model, sizes: Floats) -> pycolmap.Reconstruction:
+def to_reconstruction(model: Reconstruction, sizes: Floats) -> pycolmap.Reconstruction:
     """Here ids are rows plus one, and an image holds only the features that see a point."""
     reconstruction = pycolmap.Reconstruction()
     for lens, row in zip(*np.unique(model.lenses, return_index=True), strict=True):
@@ -48,10 +48,10 @@ def to_reconstruction(model: Model, sizes: Floats) -> pycolmap.Reconstruction:
     return reconstruction
 
 
-def cameras_of(reconstruction: pycolmap.Reconstruction) -> Model:
+def cameras_of(reconstruction: pycolmap.Reconstruction) -> Reconstruction:
     """Return the posed images as a model without points."""
     images = [reconstruction.image(i) for i in sorted(reconstruction.reg_image_ids())]
-    return Model(
+    return Reconstruction(
         photos=np.array([image.image_id - 1 for image in images]),
         rotations=np.array([image.cam_from_world().rotation.matrix() for image in images]),
         centers=np.array([image.projection_center() for image in images]),

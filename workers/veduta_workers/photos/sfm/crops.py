@@ -9,16 +9,18 @@ import numpy as np
 
 from veduta_workers.photos.sfm.bundle_adjustment import adjust, strongest
 from veduta_workers.photos.sfm.calibration import FURTHEST_OFF_CENTRE, costs_of, off_centre
-from veduta_workers.photos.sfm.reconstruction import Mask, Matches, Model, Views
+from veduta_workers.photos.sfm.reconstruction import Mask, Matches, Reconstruction, Views
 from veduta_workers.photos.sfm.triangulation import add_points
 from veduta_workers.photos.sfm.validation import agreement
 
 _ROUNDS = 3
 _POINTS = 300
-_LEAST_AGREEMENT = 0.75
+_MIN_AGREEMENT = 0.75
 
 
-def recentre_crops(model: Model, views: Views, matches: Matches, doubted: Mask) -> Model:
+def recentre_crops(
+    model: Reconstruction, views: Views, matches: Matches, doubted: Mask
+) -> Reconstruction:
     """Free the principal point of those `doubted` cameras that fit clearly better for it.
 
     One that then still fits badly is left without points.
@@ -42,11 +44,11 @@ def recentre_crops(model: Model, views: Views, matches: Matches, doubted: Mask) 
     if not photos:
         return model
     # So free a lens fits some patch of anything, even of a panorama. A crop fits all over.
-    misfits = crops & (agreement(model, views, theirs) < _LEAST_AGREEMENT)
+    misfits = crops & (agreement(model, views, theirs) < _MIN_AGREEMENT)
     return model.with_observations(~misfits[model.seen[:, 0]])
 
 
-def _freed(model: Model, cameras: Mask) -> tuple[Model, Model]:
+def _freed(model: Reconstruction, cameras: Mask) -> tuple[Reconstruction, Reconstruction]:
     """Return the part that the marked cameras see, before and after their adjustment."""
     rows, _, points = model.seen.T
     touched = np.zeros(len(model.points), bool)

@@ -8,14 +8,14 @@ import numpy as np
 from veduta_workers.photos.sfm.absolute_pose import resect_from
 from veduta_workers.photos.sfm.bundle_adjustment import adjust
 from veduta_workers.photos.sfm.crops import recentre_crops
-from veduta_workers.photos.sfm.reconstruction import Mask, Matches, Model, Views
+from veduta_workers.photos.sfm.reconstruction import Mask, Matches, Reconstruction, Views
 from veduta_workers.photos.sfm.triangulation import add_points
 from veduta_workers.photos.sfm.validation import well_founded
 
 _MAX_PX = 3.0
 
 
-def extend(model: Model, views: Views, matches: Matches) -> Model:
+def extend(model: Reconstruction, views: Views, matches: Matches) -> Reconstruction:
     """Place those of `views` that the model lacks. Of its own, only neighbours are needed."""
     refused: set[int] = set()
     while True:
@@ -32,7 +32,9 @@ def extend(model: Model, views: Views, matches: Matches) -> Model:
         model = grown.with_cameras(sound)
 
 
-def _place_all(model: Model, views: Views, matches: Matches, refused: set[int]) -> Model:
+def _place_all(
+    model: Reconstruction, views: Views, matches: Matches, refused: set[int]
+) -> Reconstruction:
     row = model.rows()
     ties: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
     for (a, b), rows in matches.items():
@@ -49,7 +51,7 @@ def _place_all(model: Model, views: Views, matches: Matches, refused: set[int]) 
     return grown
 
 
-def _settle(model: Model, new: Mask) -> Model:
+def _settle(model: Reconstruction, new: Mask) -> Reconstruction:
     """Adjust the `new` cameras and the points that they see."""
     cameras, _, points = model.seen.T
     touched = np.zeros(len(model.points), bool)

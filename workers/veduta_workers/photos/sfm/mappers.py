@@ -9,25 +9,31 @@ import pycolmap
 from veduta_workers.photos.sfm.bundle_adjustment import adjustment_options
 from veduta_workers.photos.sfm.colmap import cameras_of, first_guess, make_camera, rigid
 from veduta_workers.photos.sfm.initial_pair import CORE_PHOTOS
-from veduta_workers.photos.sfm.reconstruction import MIN_PHOTOS, MIN_POINTS, Matches, Model, Views
+from veduta_workers.photos.sfm.reconstruction import (
+    MIN_PHOTOS,
+    MIN_POINTS,
+    Matches,
+    Reconstruction,
+    Views,
+)
 
 _GROWTH = 1.4
 """The whole model is adjusted each time it has grown by this factor."""
 
 
 def map_incrementally(
-    views: Views, matches: Matches, start: tuple[int, int] | Model
-) -> Model | None:
+    views: Views, matches: Matches, start: tuple[int, int] | Reconstruction
+) -> Reconstruction | None:
     """Add one photo at a time to a pair of photos, or to a model that `start` gives."""
     loading = pycolmap.DatabaseCacheOptions(min_num_matches=8, load_all_images=True)
     with _database(views, matches) as database:
         cache = pycolmap.DatabaseCache.create(database, loading)
     mapper, options = pycolmap.IncrementalMapper(cache), _mapper_options()
     reconstruction = pycolmap.Reconstruction()
-    if isinstance(start, Model):
+    if isinstance(start, Reconstruction):
         _load(reconstruction, cache, start)
     mapper.begin_reconstruction(reconstruction)
-    if not isinstance(start, Model):
+    if not isinstance(start, Reconstruction):
         a, b = start
         cameras = [make_camera(views[photo].size, first_guess(views[photo])) for photo in start]
         first, second = views[a].xy[matches[start][:, 0]], views[b].xy[matches[start][:, 1]]
@@ -40,7 +46,7 @@ def map_incrementally(
 
 
 def _load(
-    reconstruction: pycolmap.Reconstruction, cache: pycolmap.DatabaseCache, model: Model
+    reconstruction: pycolmap.Reconstruction, cache: pycolmap.DatabaseCache, model: Reconstruction
 ) -> None:
     reconstruction.load(cache)
     for row, photo in enumerate(model.photos):
@@ -104,7 +110,7 @@ def _grow(mapper: pycolmap.IncrementalMapper, options: pycolmap.IncrementalMappe
             mapper.iterative_local_refinement(1, 1.0, options, bundle, triangulation, image)
 
 
-def map_globally(views: Views, matches: Matches) -> Model | None:
+def map_globally(views: Views, matches: Matches) -> Reconstruction | None:
     """Solve all rotations and then all positions at once, which bridges weak links."""
     options = pycolmap.GlobalPipelineOptions(num_threads=1, random_seed=0, multiple_models=False)
     options.mapper.ba_num_iterations, options.mapper.skip_retriangulation = 2, True

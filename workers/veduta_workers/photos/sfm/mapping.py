@@ -8,7 +8,13 @@ from veduta_workers.photos.sfm.bundle_adjustment import adjust
 from veduta_workers.photos.sfm.image_registration import extend
 from veduta_workers.photos.sfm.initial_pair import Merits, core_around, pair_merits, starting_pairs
 from veduta_workers.photos.sfm.mappers import map_globally, map_incrementally
-from veduta_workers.photos.sfm.reconstruction import MIN_PHOTOS, Matches, Model, Views, among
+from veduta_workers.photos.sfm.reconstruction import (
+    MIN_PHOTOS,
+    Matches,
+    Reconstruction,
+    Views,
+    among,
+)
 from veduta_workers.photos.sfm.refinement import MANY_PHOTOS, refined
 from veduta_workers.photos.sfm.tracks import thin_matches
 from veduta_workers.photos.sfm.triangulation import add_points
@@ -22,7 +28,7 @@ _GOOD_AGREEMENT = 0.7
 
 def reconstruct(
     views: Views, matches: Matches, still: Set[tuple[int, int]] = frozenset()
-) -> list[Model]:
+) -> list[Reconstruction]:
     """Return the sites that these photos form, the largest first. No photo is in two.
 
     The `still` pairs were taken from one spot: they give no depth, and serve only to place
@@ -43,9 +49,9 @@ def reconstruct(
     return models
 
 
-def _incremental_sites(views: Views, every: Matches) -> list[Model]:
+def _incremental_sites(views: Views, every: Matches) -> list[Reconstruction]:
     """Map what can be reached from the best start, then do the same with the photos left over."""
-    models: list[Model] = []
+    models: list[Reconstruction] = []
     merits, left, spent, failures = pair_merits(views, every), set(views), set[int](), 0
     while failures < _FAILURES and (pairs := starting_pairs(merits, left - spent)):
         matches = among(every, left)
@@ -59,7 +65,7 @@ def _incremental_sites(views: Views, every: Matches) -> list[Model]:
     return [model for i, model in enumerate(models) if not _is_splinter(model, models[:i], every)]
 
 
-def _is_splinter(model: Model, larger: list[Model], matches: Matches) -> bool:
+def _is_splinter(model: Reconstruction, larger: list[Reconstruction], matches: Matches) -> bool:
     """Photos better tied to a larger site than to each other are its misfits, not a new place."""
     own = set(model.photos.tolist())
     theirs = {photo for other in larger for photo in other.photos.tolist()}
@@ -71,11 +77,11 @@ def _is_splinter(model: Model, larger: list[Model], matches: Matches) -> bool:
 
 def _best_site(
     views: Views, matches: Matches, merits: Merits, pair: tuple[int, int]
-) -> Model | None:
+) -> Reconstruction | None:
     """Grow a site around `pair`. If it comes out warped, grow it again from its other parts."""
     views = _matched(views, matches)
     thin = thin_matches(matches, 150 if len(views) < MANY_PHOTOS else 80)
-    found: list[Model] = []
+    found: list[Reconstruction] = []
     tried: set[int] = set()
     for _ in range(_CORES):
         core = core_around(pair, merits, views)
@@ -92,7 +98,9 @@ def _best_site(
     return max(found, key=explained, default=None)
 
 
-def _best_seed(views: Views, matches: Matches, pairs: list[tuple[int, int]]) -> Model | None:
+def _best_seed(
+    views: Views, matches: Matches, pairs: list[tuple[int, int]]
+) -> Reconstruction | None:
     """Solve a few photos from several starts, until one is convincing, and keep the best.
 
     With unknown focal lengths about half of all starts end with the depths reversed or flattened,
@@ -115,7 +123,7 @@ def _best_seed(views: Views, matches: Matches, pairs: list[tuple[int, int]]) -> 
     return best
 
 
-def _is_poor(models: list[Model], views: Views, matches: Matches) -> bool:
+def _is_poor(models: list[Reconstruction], views: Views, matches: Matches) -> bool:
     count = len(_matched(views, matches))
     if not models:
         return count >= MIN_PHOTOS
@@ -124,7 +132,9 @@ def _is_poor(models: list[Model], views: Views, matches: Matches) -> bool:
     return bool(agreement(models[0], views, matches).mean() < _GOOD_AGREEMENT)
 
 
-def _is_better(rival: Model, models: list[Model], views: Views, matches: Matches) -> bool:
+def _is_better(
+    rival: Reconstruction, models: list[Reconstruction], views: Views, matches: Matches
+) -> bool:
     """More photos placed can mean more placed wrongly, so the rival must also agree as well."""
     theirs = agreement(rival, views, matches).mean()
     if not models:

@@ -56,7 +56,7 @@ class Similarity:
 
 @dataclass(frozen=True)
 class Pose:
-    """One camera, in the terms of `Model`, and how many points agree with it."""
+    """One camera, in the terms of `Reconstruction`, and how many points agree with it."""
 
     rotation: Floats
     center: Floats
@@ -65,7 +65,7 @@ class Pose:
 
 
 @dataclass(frozen=True)
-class Model:
+class Reconstruction:
     """Cameras and points. x_camera = rotation · (x_world - center)."""
 
     photos: Ints

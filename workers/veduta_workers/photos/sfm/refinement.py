@@ -7,7 +7,7 @@ import numpy as np
 from veduta_workers.photos.sfm.bundle_adjustment import adjust, strongest
 from veduta_workers.photos.sfm.calibration import calibrate, off_centre
 from veduta_workers.photos.sfm.crops import recentre_crops
-from veduta_workers.photos.sfm.reconstruction import MIN_PHOTOS, Matches, Model, Views
+from veduta_workers.photos.sfm.reconstruction import MIN_PHOTOS, Matches, Reconstruction, Views
 from veduta_workers.photos.sfm.triangulation import add_points
 from veduta_workers.photos.sfm.validation import is_slight, well_founded
 
@@ -17,19 +17,19 @@ _ROUNDS = 4
 _ENOUGH_CONFIRMED = 250
 
 
-def refined(model: Model | None, views: Views, matches: Matches) -> Model | None:
+def refined(model: Reconstruction | None, views: Views, matches: Matches) -> Reconstruction | None:
     """Drop doubtful cameras, calibrate the rest, and triangulate every match that fits."""
     if not model:
         return None
     quota = 300 if len(model) < MANY_PHOTOS else 120
 
-    def triangulated(model: Model, max_px: float = 3.0) -> Model:
+    def triangulated(model: Reconstruction, max_px: float = 3.0) -> Reconstruction:
         return add_points(model.without_points(), views, matches, max_px)
 
-    def sampled(model: Model) -> Model:
+    def sampled(model: Reconstruction) -> Reconstruction:
         return strongest(triangulated(model, 4.0), quota)
 
-    def polished(model: Model) -> Model:
+    def polished(model: Reconstruction) -> Reconstruction:
         model = strongest(_confirmed(triangulated(model)), 3 * quota)
         loss_px = np.clip(2 * np.median(model.errors()), 0.25, 0.6) if len(model.seen) else 1
         bends = bool(model.intrinsics[:, 3].any())
@@ -44,7 +44,9 @@ def refined(model: Model | None, views: Views, matches: Matches) -> Model | None
     return _sound_part(triangulated(model), views, matches)
 
 
-def _settled(model: Model, improve: Callable[[Model], Model]) -> Model:
+def _settled(
+    model: Reconstruction, improve: Callable[[Reconstruction], Reconstruction]
+) -> Reconstruction:
     """Focal lengths trade against depth along a flat valley, so go on while they move.
 
     The points that would tell them apart fit only once the cameras are nearer the truth, which
@@ -57,7 +59,7 @@ def _settled(model: Model, improve: Callable[[Model], Model]) -> Model:
     return model
 
 
-def _confirmed(model: Model) -> Model:
+def _confirmed(model: Reconstruction) -> Reconstruction:
     """Two photos cannot expose a match with the wrong window of a row, so prefer three."""
     cameras, _, points = model.seen.T
     keep = model.track_lengths() > 2
@@ -66,7 +68,7 @@ def _confirmed(model: Model) -> Model:
     return model.with_observations(keep[points])
 
 
-def _sound_part(model: Model, views: Views, matches: Matches) -> Model | None:
+def _sound_part(model: Reconstruction, views: Views, matches: Matches) -> Reconstruction | None:
     while len(model) >= MIN_PHOTOS:
         sound = well_founded(model, views, matches)
         if sound.all():

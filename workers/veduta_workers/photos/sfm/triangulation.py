@@ -5,19 +5,26 @@ from typing import Literal
 
 import numpy as np
 
-from veduta_workers.photos.sfm.reconstruction import Floats, Ints, Mask, Matches, Model, Views
+from veduta_workers.photos.sfm.reconstruction import (
+    Floats,
+    Ints,
+    Mask,
+    Matches,
+    Reconstruction,
+    Views,
+)
 from veduta_workers.photos.sfm.tracks import FEATURE_SPAN, Links, components, rank_within
 
 _MIN_ANGLE = np.radians(1.0)
 
 
-def links_within(model: Model, matches: Matches) -> Links:
+def links_within(model: Reconstruction, matches: Matches) -> Links:
     """Return the matches between the model's cameras, with rows in the place of photos."""
     row = model.rows()
     return Links.of({(row[a], row[b]): m for (a, b), m in matches.items() if a in row and b in row})
 
 
-def agreeing(model: Model, views: Views, links: Links, max_px: float) -> Mask:
+def agreeing(model: Reconstruction, views: Views, links: Links, max_px: float) -> Mask:
     """Return which matches the poses explain: their rays nearly meet, in front of both cameras."""
     if not len(links.pair):
         return np.zeros(0, bool)
@@ -34,7 +41,9 @@ def agreeing(model: Model, views: Views, links: Links, max_px: float) -> Mask:
     return (abs(_dot(np.cross(a, b), base)) < slack) & same_side & (along_a > along_b - slack)
 
 
-def add_points(model: Model, views: Views, matches: Matches, max_px: float) -> Model:
+def add_points(
+    model: Reconstruction, views: Views, matches: Matches, max_px: float
+) -> Reconstruction:
     """Lengthen the model's tracks with `matches`, and triangulate those that form new ones."""
     links = links_within(model, matches)
     nodes, edges = np.unique(
@@ -71,7 +80,7 @@ def add_points(model: Model, views: Views, matches: Matches, max_px: float) -> M
     return joined.with_observations(once)
 
 
-def point_of(model: Model, nodes: Ints) -> Ints:
+def point_of(model: Reconstruction, nodes: Ints) -> Ints:
     """Return the point that each node (row · FEATURE_SPAN + feature) observes, or -1."""
     near = np.zeros(len(model), bool)
     near[nodes // FEATURE_SPAN] = True
@@ -84,7 +93,9 @@ def point_of(model: Model, nodes: Ints) -> Ints:
     return np.where(observed[at] == nodes, seen[at, 2], -1)
 
 
-def _gather(model: Model, views: Views, nodes: Ints, what: Literal["xy", "colours"]) -> np.ndarray:
+def _gather(
+    model: Reconstruction, views: Views, nodes: Ints, what: Literal["xy", "colours"]
+) -> np.ndarray:
     """There must be nodes, in ascending order."""
     rows, features = np.divmod(nodes, FEATURE_SPAN)
     present, starts = np.unique(rows, return_index=True)
@@ -92,7 +103,7 @@ def _gather(model: Model, views: Views, nodes: Ints, what: Literal["xy", "colour
     return np.concatenate([getattr(views[photo], what)[part] for photo, part in parts])
 
 
-def _triangulate(model: Model, first: int, max_px: float) -> Mask:
+def _triangulate(model: Reconstruction, first: int, max_px: float) -> Mask:
     """Fill in the points from row `first` on, and return which observations fit their point.
 
     Each round intersects a track's rays by least squares, and drops the one that fits worst.

@@ -11,26 +11,26 @@ from veduta_workers.photos.sfm.reconstruction import (
     Floats,
     Mask,
     Matches,
-    Model,
+    Reconstruction,
     Views,
 )
 from veduta_workers.photos.sfm.triangulation import agreeing, links_within
 
 _AGREEMENT_PX = 3.0
-_FEWEST_CONFIRMED = 12
+_MIN_CONFIRMED = 12
 _MANY_POINTS = 150
 _ENOUGH_POINTS = 70
 _WIDEST_USUAL = 1.9
-_MOST_DOUBT_DEG = 1.5
+_MAX_DOUBT_DEG = 1.5
 _FOCALS_IN_LONG_SIDES = (0.25, 15.0)
 
 
-def explained(model: Model) -> float:
+def explained(model: Reconstruction) -> float:
     """Return the observations that fit, less those that the points' own freedom would absorb."""
     return float(np.maximum(1 - (model.errors() / 2) ** 2, 0).sum() - 1.5 * len(model.points))
 
 
-def agreement(model: Model, views: Views, matches: Matches) -> Floats:
+def agreement(model: Reconstruction, views: Views, matches: Matches) -> Floats:
     """Return, for each camera, the share of its verified matches that the poses explain."""
     links = links_within(model, matches)
     ends = links.pairs[links.pair].ravel()
@@ -39,7 +39,7 @@ def agreement(model: Model, views: Views, matches: Matches) -> Floats:
     return np.bincount(ends, agreed, len(model)) / np.maximum(total, 1)
 
 
-def is_warped(model: Model, views: Views, matches: Matches) -> bool:
+def is_warped(model: Reconstruction, views: Views, matches: Matches) -> bool:
     """Whether the poses leave many matches unexplained, or well-matched photos without a place."""
     row, ties = model.rows(), Counter[int]()
     for (a, b), rows in matches.items():
@@ -49,7 +49,7 @@ def is_warped(model: Model, views: Views, matches: Matches) -> bool:
     return stranded > 0.15 * len(model) or agreement(model, views, matches).mean() < 0.7
 
 
-def is_slight(model: Model) -> bool:
+def is_slight(model: Reconstruction) -> bool:
     """Whether a handful of photos has too few points or too little baseline to fix its depth."""
     if len(model) > MIN_PHOTOS + 1:
         return False
@@ -78,7 +78,7 @@ def is_determined(local: Floats, focal_px: float, free_lens: bool) -> bool:
     down = [-1 - y * y, x * y, x, zero, inverse, -y * inverse, y]
     jacobian = focal_px * np.hstack([across, down])[: 6 + free_lens]
     covariance = np.linalg.pinv(jacobian @ jacobian.T + 1e-6 * np.eye(len(jacobian)), 0)
-    return bool(np.trace(covariance[:3, :3]) < np.radians(_MOST_DOUBT_DEG) ** 2)
+    return bool(np.trace(covariance[:3, :3]) < np.radians(_MAX_DOUBT_DEG) ** 2)
 
 
 def least_share(points: int, size: Floats, usual: float) -> float:
@@ -91,7 +91,9 @@ def least_share(points: int, size: Floats, usual: float) -> float:
     return usual + max(0.3 * (1 - points / _MANY_POINTS), 0.35 * wide)
 
 
-def well_founded(model: Model, views: Views, matches: Matches, doubted: Mask | None = None) -> Mask:
+def well_founded(
+    model: Reconstruction, views: Views, matches: Matches, doubted: Mask | None = None
+) -> Mask:
     """Return which cameras rest on enough points, some of them confirmed by two other photos.
 
     If `doubted` marks some cameras, the others pass unseen.
@@ -104,7 +106,7 @@ def well_founded(model: Model, views: Views, matches: Matches, doubted: Mask | N
     confirmed = np.bincount(cameras, model.track_lengths()[points] > 2, len(model))
     # Where photos share a thousand points, one that shares fifty may show the far side's twin.
     fewest = np.clip(np.median(model.support()) / 10, MIN_POINTS, _ENOUGH_POINTS)
-    sound = (support >= fewest) & (confirmed >= _FEWEST_CONFIRMED)
+    sound = (support >= fewest) & (confirmed >= _MIN_CONFIRMED)
     shares = agreement(model, views, matches)
     order, alone = np.argsort(cameras), np.bincount(model.lenses)[model.lenses] == 1
     local = np.split(model.in_camera(cameras, model.points[points])[order], support.cumsum())

@@ -5,7 +5,7 @@ from functools import lru_cache
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.mapping import PhotoState, SolvedSite
 from veduta_schemas.photos import Site, Sites
-from veduta_workers.photos.sfm.reconstruction import Model
+from veduta_workers.photos.sfm.reconstruction import Reconstruction
 from veduta_workers.photos.sites.stored import model_of
 from veduta_workers.storage.snapshots import Snapshot
 
@@ -49,7 +49,7 @@ class Catalogue:
             raise NotFoundError(f"there is no photo with the id {photo_id}")
         return self.keys[self.digests[photo_id]]
 
-    def _model(self, site_id: str) -> Model:
+    def _model(self, site_id: str) -> Reconstruction:
         """Rows follow the solved site's `cameras`."""
         site = self.solved[site_id]
         return model_of(self._snapshot.result(site.key), site.part)

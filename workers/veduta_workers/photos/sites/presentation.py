@@ -11,7 +11,7 @@ from veduta_workers.photos.clustering.hierarchy import Hierarchy, build_hierarch
 from veduta_workers.photos.georeference import geotags
 from veduta_workers.photos.sfm.reconstruction import Floats
 
-_LEAST_ZOOM_STEP = 0.5
+_MIN_ZOOM_STEP = 0.5
 
 
 def full_size_camera(solved: SolvedCamera, facts: PhotoFacts) -> Camera:
@@ -96,5 +96,5 @@ def _spacings(centers: Floats, hierarchy: Hierarchy, viewing_distance: float) ->
     spacings = [max(2 * float(np.linalg.norm(np.ptp(ground, axis=0))), 0.01 * viewing_distance)]
     for chosen in hierarchy.representatives[1:]:
         usual = np.median(KDTree(ground[chosen]).query(ground[chosen], [2])[0])
-        spacings.append(float(np.clip(usual, spacings[-1] / 8, spacings[-1] / 2**_LEAST_ZOOM_STEP)))
+        spacings.append(float(np.clip(usual, spacings[-1] / 8, spacings[-1] / 2**_MIN_ZOOM_STEP)))
     return spacings

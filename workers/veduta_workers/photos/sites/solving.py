@@ -11,11 +11,17 @@ from veduta_workers.photos.georeference.frames import aligned, upright
 from veduta_workers.photos.georeference.geotags import fit_geotags, to_metres
 from veduta_workers.photos.sfm.image_registration import extend
 from veduta_workers.photos.sfm.mapping import reconstruct
-from veduta_workers.photos.sfm.reconstruction import MIN_PHOTOS, Matches, Model, Views, among
+from veduta_workers.photos.sfm.reconstruction import (
+    MIN_PHOTOS,
+    Matches,
+    Reconstruction,
+    Views,
+    among,
+)
 from veduta_workers.photos.sites.stored import arrays_of, cameras_in
 from veduta_workers.storage.bundle import Bundle
 
-_LEAST_KEPT = 0.8
+_MIN_KEPT = 0.8
 """A fresh solution that keeps less than this share of a site's photos together has failed."""
 
 
@@ -27,7 +33,7 @@ class Group:
     geotags: Mapping[int, Position | None]
     matches: Matches
     still: frozenset[tuple[int, int]]
-    earlier: Sequence[Model]
+    earlier: Sequence[Reconstruction]
     """The models of the task's earlier sites, if they may be kept."""
 
 
@@ -50,7 +56,7 @@ def solve_sites(key: str, task: SiteTask, group: Group) -> Bundle:
     return Bundle.of(SolvedSites(sites=sites), **arrays_of([model for model, _ in solved]))
 
 
-_Solved = list[tuple[Model, dict[str, object]]]
+_Solved = list[tuple[Reconstruction, dict[str, object]]]
 """Models, each with the fields of `SolvedSite` that it inherits."""
 
 
@@ -61,7 +67,7 @@ def _solve_afresh(task: SiteTask, group: Group, number: Mapping[str, int]) -> _S
     for site in task.earlier:
         photos = [number[digest] for digest in site.cameras if digest not in task.gone]
         shared = [np.isin(model.photos, photos).sum() for model in models]
-        if task.may_keep and max(shared, default=0) < _LEAST_KEPT * len(photos):
+        if task.may_keep and max(shared, default=0) < _MIN_KEPT * len(photos):
             return None
         if any(shared):
             heirs.setdefault(int(np.argmax(shared)), []).append(site)
@@ -95,13 +101,15 @@ def _add_to_earlier(task: SiteTask, group: Group, number: Mapping[str, int]) -> 
     return solved + [(_in_new_frame(model, group), {}) for model in others]
 
 
-def _in_new_frame(model: Model, group: Group) -> Model:
+def _in_new_frame(model: Reconstruction, group: Group) -> Reconstruction:
     model = model.transformed(upright(model))
     fit = fit_geotags(model.centers, [group.geotags[photo] for photo in model.photos])
     return model.transformed(to_metres(fit)) if fit else model
 
 
-def _in_frame_of(site: SolvedSite, model: Model, number: Mapping[str, int]) -> Model:
+def _in_frame_of(
+    site: SolvedSite, model: Reconstruction, number: Mapping[str, int]
+) -> Reconstruction:
     row = model.rows()
     old = {row[number[d]]: camera for d, camera in site.cameras.items() if number[d] in row}
     move = aligned(

@@ -6,7 +6,7 @@ from dataclasses import fields
 import numpy as np
 
 from veduta_schemas.mapping import PhotoFacts, SolvedCamera
-from veduta_workers.photos.sfm.reconstruction import Model, View
+from veduta_workers.photos.sfm.reconstruction import Reconstruction, View
 from veduta_workers.storage.bundle import Bundle
 
 _NARROW = {"seen": np.int32, "xy": np.float32}
@@ -19,7 +19,7 @@ def view_of(photo: Bundle) -> View:
     return View(photo["size"].copy(), xy, colours, facts.focal_px, facts.camera)
 
 
-def arrays_of(models: Sequence[Model]) -> dict[str, np.ndarray]:
+def arrays_of(models: Sequence[Reconstruction]) -> dict[str, np.ndarray]:
     """A stored model's photos are the `cameras` of its record, in order."""
     return {
         f"{part}.{name}": array.astype(_NARROW.get(name, array.dtype))
@@ -29,14 +29,16 @@ def arrays_of(models: Sequence[Model]) -> dict[str, np.ndarray]:
     }
 
 
-def model_of(sites: Bundle, part: int) -> Model:
+def model_of(sites: Bundle, part: int) -> Reconstruction:
     """Return one of a result's models, whose photos are numbered from 0."""
-    arrays = {f.name: sites[f"{part}.{f.name}"] for f in fields(Model) if f.name != "photos"}
+    arrays = {
+        f.name: sites[f"{part}.{f.name}"] for f in fields(Reconstruction) if f.name != "photos"
+    }
     arrays |= {"seen": arrays["seen"].astype(np.int64), "xy": arrays["xy"].astype(np.float64)}
-    return Model(photos=np.arange(len(arrays["lenses"])), **arrays)
+    return Reconstruction(photos=np.arange(len(arrays["lenses"])), **arrays)
 
 
-def cameras_in(model: Model) -> list[SolvedCamera]:
+def cameras_in(model: Reconstruction) -> list[SolvedCamera]:
     columns = (model.rotations, model.centers, model.intrinsics, model.support())
     return [
         SolvedCamera(rotation=rotation, center=center, intrinsics=intrinsics, points=points)

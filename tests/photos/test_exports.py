@@ -7,7 +7,7 @@ import pycolmap
 import pytest
 import trimesh
 
-from sites.album import by_name
+from photos.album import by_name
 from veduta_schemas.errors import UsageError
 
 

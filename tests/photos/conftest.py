@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from PIL.ExifTags import Base
 
-from sites.album import SIZE, panorama, picture, scene, screenshot, shot, turned, write
+from photos.album import SIZE, panorama, picture, scene, screenshot, shot, turned, write
 from veduta import Veduta
 from veduta_workers.photos.georeference.geotags import moved
 

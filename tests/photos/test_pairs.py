@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from benchmarks.photo_stamps import stamped
-from sites.album import features, picture, shot, turned
+from photos.album import features, picture, shot, turned
 from veduta_workers.photos.features.vlad import SignatureIndex, signature
 from veduta_workers.photos.matching.match_graph import without_lookalikes
 from veduta_workers.photos.matching.nearest_neighbours import match_coarsely

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from sites.album import by_name, errors_deg, scene, shot, write
+from photos.album import by_name, errors_deg, scene, shot, write
 from veduta import Veduta
 from veduta_schemas.photos import Constraints
 
@@ -83,7 +83,7 @@ def test_photos_that_bridge_two_sites_merge_them_into_the_larger(photos, tmp_pat
 
 
 def test_an_excluded_photo_stays_out_under_any_name_until_it_is_let_in(photos, ten, cli, tmp_path):
-    cli("exclude", "square0-004.jpg", "-c", photos.name, store=photos.veduta.settings.store)
+    cli("exclude", "square0-004.jpg", "-c", photos.name, store=photos.workspace.settings.store)
     (tmp_path / "square0-004.jpg").rename(tmp_path / "back.jpg")
     photos.ingest(jobs=1)
     assert by_name(photos.sites().unplaced)["back.jpg"].reason == "it was excluded"

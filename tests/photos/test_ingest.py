@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from benchmarks.processes import timed
-from sites.album import SIZE, by_name, errors_deg, picture, scene, shot
+from photos.album import SIZE, by_name, errors_deg, picture, scene, shot
 from veduta_schemas.errors import InputError, NotFoundError, UsageError
 from veduta_workers.photos.georeference.geotags import metres_between, moved
 

@@ -13,7 +13,7 @@ from scipy.spatial.distance import pdist, squareform
 from veduta_schemas.photos import Constraints
 from veduta_workers.photos.clustering import baselines
 from veduta_workers.photos.clustering.agglomeration import spanning_tree
-from veduta_workers.photos.clustering.hierarchy import MOST_CHILDREN, build_hierarchy, view_space
+from veduta_workers.photos.clustering.hierarchy import MAX_CHILDREN, build_hierarchy, view_space
 
 
 def layout(kind, count, seed, extent):
@@ -78,7 +78,7 @@ def test_the_tree_is_shallower_than_an_unconstrained_one_and_never_wide(points):
     found = build_hierarchy(points, Constraints())
     assert len(found.labels) < baselines.depth_of(baselines.unconstrained_tree(points))
     for coarse, below in zip(found.labels, found.representatives[1:], strict=False):
-        for cluster in np.flatnonzero(np.bincount(coarse[below]) > MOST_CHILDREN):
+        for cluster in np.flatnonzero(np.bincount(coarse[below]) > MAX_CHILDREN):
             assert pdist(points[coarse == cluster]).max() < 0.1, "only a burst may be wide"
 
 
@@ -86,7 +86,7 @@ def test_the_tree_is_shallower_than_an_unconstrained_one_and_never_wide(points):
 def test_a_dense_even_walk_is_not_chained_into_one_burst(kind):
     found = build_hierarchy(layout(kind, 2000, 0, 1), Constraints())
     for coarse, below in zip(found.labels, found.representatives[1:], strict=False):
-        assert np.bincount(coarse[below]).max() <= MOST_CHILDREN
+        assert np.bincount(coarse[below]).max() <= MAX_CHILDREN
 
 
 def test_photos_from_one_spot_that_face_apart_are_different_views():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.pose_scores import auc
-from sites.album import SIZE, shot
+from photos.album import SIZE, shot
 from veduta_workers.photos.sfm.mappers import map_globally
 from veduta_workers.photos.sfm.mapping import reconstruct
 from veduta_workers.photos.sfm.reconstruction import View

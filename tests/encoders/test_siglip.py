@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from encoder.siglip_reference import PHRASES, RECORDED, pictures
+from encoders.siglip_reference import PHRASES, RECORDED, pictures
 from veduta_schemas.errors import UnavailableError
 from veduta_workers.encoders import files, siglip
 

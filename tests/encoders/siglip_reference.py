@@ -1,7 +1,7 @@
 """Generated pictures and phrases, and a script that records what transformers makes of them.
 
 `make bench` installs transformers apart, in .venv/peer. Then run
-`PYTHONPATH=.venv/peer .venv/bin/python tests/encoder/siglip_reference.py`.
+`PYTHONPATH=.venv/peer .venv/bin/python tests/encoders/siglip_reference.py`.
 """
 
 from pathlib import Path
