@@ -3,7 +3,7 @@
     PYTHONPATH=.:tests python tests/fuzz/fuzz_readers.py obj CORPUS_FOLDER -max_total_time=30
 
 Kernels run as plain Python, so that their branches guide the search and an index out of bounds
-raises. A finding is anything but a sound result or an `InputError`.
+raises. A finding is anything but a valid result or an `InputError`.
 """
 
 import os
@@ -79,7 +79,7 @@ def check_mtl(data):
 
 def mesh_seeds(suffix):
     squares = {name: write(SQUARE, SQUARE_FACES) for name, write in files.WRITERS.items()}
-    groups = squares, test_exporters.ODD, test_materials.TEXTURED, test_materials.COLORED
+    groups = squares, test_exporters.UNUSUAL, test_materials.TEXTURED, test_materials.COLORED
     seeds = [data for group in groups for name, data in group.items() if name.endswith(suffix)]
     return seeds + [write() for write in SCENES.get(suffix, [])]
 

@@ -1,4 +1,4 @@
-"""Shapes whose measures are known, and the comparing of surfaces."""
+"""Shapes with known dimensions, and assertions that compare surfaces."""
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def area(mesh):
 
 
 def moments(triangles):
-    """Return a surface's moments up to the second, which no way of cutting it up changes."""
+    """Return a surface's moments up to the second, which do not depend on its triangulation."""
     midpoints = (triangles + np.roll(triangles, 1, axis=1)) / 2
     points = np.dstack([midpoints, np.ones(triangles.shape[:2])])
     return np.einsum("t,tci,tcj->ij", areas(triangles) / 3, points, points)

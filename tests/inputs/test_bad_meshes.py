@@ -124,7 +124,7 @@ def entities_dae():
     return b'<!DOCTYPE a [<!ENTITY e0 "1 ">%b]>' % levels + files.collada(VERTICES, b"&e9;")
 
 
-BOASTS = {
+OVERSIZED = {
     "a.stl": (lambda: bytes(80) + b"\0\0\0\1" + CLEAN["binary.stl"][84:], "ends after 20 of"),
     "a.off": (lambda: CLEAN["text.off"].replace(b"12 20", b"12 19000000"), "ends before"),
     "a.ply": (lambda: CLEAN["binary.ply"].replace(b"face 20", b"face 9999999999"), "ends after"),
@@ -137,9 +137,9 @@ BOASTS = {
 }
 
 
-@pytest.mark.parametrize("name", BOASTS)
+@pytest.mark.parametrize("name", OVERSIZED)
 def test_a_small_file_cannot_claim_much_memory(name):
-    write, cause = BOASTS[name]
+    write, cause = OVERSIZED[name]
     data, limits = write(), Limits(max_unpacked_bytes=10**7)
     with pytest.raises(InputError, match=cause):
         load_mesh(data, name, limits)

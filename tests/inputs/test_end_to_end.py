@@ -29,10 +29,10 @@ def meshes(tmp_path_factory):
     return collection
 
 
-def drawing(mode, ground, **look):
-    picture = Image.new(mode, (420, 320), ground)
+def drawing(mode, background, **style):
+    picture = Image.new(mode, (420, 320), background)
     corners = [tuple(corner) for corner in OUTLINE * (100, -100) + (60, 260)]
-    ImageDraw.Draw(picture).polygon(corners, **look)
+    ImageDraw.Draw(picture).polygon(corners, **style)
     return picture
 
 

@@ -15,7 +15,7 @@ CLEAN = {name: write(VERTICES, FACES) for name, write in files.WRITERS.items()}
 TEXTS = [name for name in CLEAN if name.startswith("text")]
 
 
-def respelled(pattern):
+def reformatted(pattern):
     return lambda text: re.sub(rb"(?<!ascii )\d\.\d", lambda found: pattern % float(found[0]), text)
 
 
@@ -31,8 +31,8 @@ SAVED = {
     "decimal commas": lambda text: text.replace(b".", b","),
     "capitals": bytes.upper,
     "end-of-file mark and padding": lambda text: text + b"\x1a" + bytes(40),
-    "exponents": respelled(b"%+.6E"),
-    "long decimals": respelled(b"%.40f"),
+    "exponents": reformatted(b"%+.6E"),
+    "long decimals": reformatted(b"%.40f"),
     "bare points": lambda text: text.replace(b"0.5", b".5").replace(b".0", b"."),
 }
 
@@ -51,7 +51,7 @@ def test_another_implementations_files_are_read(kind):
     assert_surface(mesh, ball.vertices, faces=ball.faces)
 
 
-def spelled(start, polygons, corner=b" %d", end=b"\n"):
+def face_lines(start, polygons, corner=b" %d", end=b"\n"):
     return b"".join(
         (start or b"%d" % len(polygon)) + files.lines(corner, polygon) + end for polygon in polygons
     )
@@ -63,24 +63,24 @@ FROM_ONE = [np.add(polygon, 1) for polygon in POLYGONS]
 PLY = b"ply\nformat ascii 1.0\nelement vertex 12\n" + files.lines(b"property float %c\n", [*b"xyz"])
 PLY_FACES = b"element face 8\nproperty list uchar int vertex_index\nend_header\n"
 STL = CLEAN["binary.stl"]
-ODD = {
-    "concave.obj": OBJ_POINTS + spelled(b"f", FROM_ONE),
-    "slashes.obj": OBJ_POINTS + b"vt 0 0\nvn nan 0 0\n" + spelled(b"f", FROM_ONE, b" %d/1/1"),
-    "negative.obj": OBJ_POINTS + spelled(b"f", FACES - 12, b" %d//1") + b"v 9 9 9\n",
-    "continued.obj": OBJ_POINTS + spelled(b"f", FROM_ONE, b" \\\r\n %d"),
+UNUSUAL = {
+    "concave.obj": OBJ_POINTS + face_lines(b"f", FROM_ONE),
+    "slashes.obj": OBJ_POINTS + b"vt 0 0\nvn nan 0 0\n" + face_lines(b"f", FROM_ONE, b" %d/1/1"),
+    "negative.obj": OBJ_POINTS + face_lines(b"f", FACES - 12, b" %d//1") + b"v 9 9 9\n",
+    "continued.obj": OBJ_POINTS + face_lines(b"f", FROM_ONE, b" \\\r\n %d"),
     "comments.obj": b"# Gr\xf6\xdfe C:\\parts\\\n" + CLEAN["text.obj"].replace(b"\n", b"#f 1\n"),
     "no-library.obj": b"mtllib gone.mtl\nusemtl red\ng a b\ns off\n" + CLEAN["text.obj"],
     "lines.obj": CLEAN["text.obj"] + b"v 70 0 0\nl 1 13\nf 1 13\nf 1 13 13\n",
-    "colours.obj": files.lines(b"v %r %r %r 1 0.5 0\n", VERTICES) + spelled(b"f", FROM_ONE),
+    "colours.obj": files.lines(b"v %r %r %r 1 0.5 0\n", VERTICES) + face_lines(b"f", FROM_ONE),
     "unused-nan.obj": CLEAN["text.obj"] + b"v nan nan nan\n",
-    "joined.off": b"OFF12 8 0\n" + POINTS + spelled(b"", POLYGONS),
-    "no-magic.off": b"# made by hand\n12 8\n" + POINTS + spelled(b"", POLYGONS),
+    "joined.off": b"OFF12 8 0\n" + POINTS + face_lines(b"", POLYGONS),
+    "no-magic.off": b"# made by hand\n12 8\n" + POINTS + face_lines(b"", POLYGONS),
     "colours.off": b"COFF # a\n# b\n12 8 18\n"
     + POINTS.replace(b"\n", b" 255 0 0 255\n")
-    + spelled(b"", POLYGONS, end=b" 0.5 0.5 0.5\n"),
-    "concave.ply": PLY + PLY_FACES + POINTS + spelled(b"", POLYGONS),
-    "undeclared.ply": PLY + PLY_FACES + POINTS + spelled(b"", POLYGONS, end=b" 9 9\n"),
-    "wrapped.ply": PLY + PLY_FACES + (POINTS + spelled(b"", POLYGONS)).replace(b" ", b"\n"),
+    + face_lines(b"", POLYGONS, end=b" 0.5 0.5 0.5\n"),
+    "concave.ply": PLY + PLY_FACES + POINTS + face_lines(b"", POLYGONS),
+    "undeclared.ply": PLY + PLY_FACES + POINTS + face_lines(b"", POLYGONS, end=b" 9 9\n"),
+    "wrapped.ply": PLY + PLY_FACES + (POINTS + face_lines(b"", POLYGONS)).replace(b" ", b"\n"),
     "strips.ply": PLY
     + b"element tristrips 1\nproperty list int int vertex_indices\nend_header\n"
     + POINTS
@@ -107,7 +107,7 @@ ODD = {
     "concave.dae": files.collada(
         VERTICES,
         b"<polylist>%b<vcount>6 6 4 4 4 4 4 4</vcount><p>%b</p></polylist>"
-        % (files.DAE_INPUT, spelled(b" ", POLYGONS)),
+        % (files.DAE_INPUT, face_lines(b" ", POLYGONS)),
     ),
     "spaced.3mf": files.package_3mf(
         files.model_3mf(
@@ -122,9 +122,9 @@ ODD = {
 
 
 @pytest.mark.parametrize("materials", [False, True])
-@pytest.mark.parametrize("name", ODD)
+@pytest.mark.parametrize("name", UNUSUAL)
 def test_an_odd_file_gives_the_clean_surface(name, materials):
-    assert_bracket(ODD[name], name, materials=materials)
+    assert_bracket(UNUSUAL[name], name, materials=materials)
 
 
 def test_a_binary_ply_may_start_with_a_line_feed():

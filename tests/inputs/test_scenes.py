@@ -17,16 +17,20 @@ from inputs.solids import (
 from veduta_schemas.errors import InputError
 from veduta_workers.io.meshes.load import load_mesh, side_file_names
 
-TURN = Rotation.from_rotvec([0.3, -0.5, 0.9])
-MOVED = TURN.apply(VERTICES * [1, 2, -3]) + np.array([10, 20, 30])
+ROTATION = Rotation.from_rotvec([0.3, -0.5, 0.9])
+MOVED = ROTATION.apply(VERTICES * [1, 2, -3]) + np.array([10, 20, 30])
 MATRIX = np.eye(4)
-MATRIX[:3] = np.column_stack([TURN.as_matrix() * [1, 2, -3], [10, 20, 30]])
+MATRIX[:3] = np.column_stack([ROTATION.as_matrix() * [1, 2, -3], [10, 20, 30]])
 ASIDE = np.array([100, 0, 0])
 
 
 def nested_gltf():
     file = files.Gltf(VERTICES, FACES)
-    moves = {"translation": [10, 20, 30], "rotation": TURN.as_quat().tolist(), "scale": [1, 2, -3]}
+    moves = {
+        "translation": [10, 20, 30],
+        "rotation": ROTATION.as_quat().tolist(),
+        "scale": [1, 2, -3],
+    }
     file.json["nodes"] = [
         {"children": [1, 2]},
         {"mesh": 0} | moves,
@@ -163,7 +167,7 @@ def test_a_slicers_support_blocker_is_no_part_of_the_model():
 
 
 def nested_dae():
-    axis_and_angle = [*TURN.as_rotvec(), np.degrees(TURN.magnitude())]
+    axis_and_angle = [*ROTATION.as_rotvec(), np.degrees(ROTATION.magnitude())]
     library = (
         b'<library_nodes><node id="shape"><translate>10 20 30</translate><rotate>%b</rotate>'
         b'<scale>1 2 -3</scale><instance_geometry url="#shape"/></node></library_nodes>'

@@ -1,4 +1,4 @@
-"""Good tags are understood, and a bad tag is a missing tag."""
+"""Valid EXIF tags are read, and invalid ones are treated as absent."""
 
 from datetime import datetime
 

@@ -1,4 +1,4 @@
-"""What a failed download leaves under a model's or a photo's name."""
+"""Recognising failed downloads, such as a login page saved under a mesh's name."""
 
 import re
 

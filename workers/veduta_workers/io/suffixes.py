@@ -1,4 +1,4 @@
-"""What a scan can tell from a file's name. Suffixes are in lower case, with their dot."""
+"""The file suffixes that a scan reads or counts, in lower case and with their dot."""
 
 
 def _suffixes(words: str) -> frozenset[str]:

@@ -1,4 +1,4 @@
-"""Text files as editors and spreadsheets save them."""
+"""Reading text files, whichever Unicode encoding and line ends they were saved with."""
 
 import io
 import json

@@ -1,4 +1,4 @@
-"""Pictures: from a file's bytes to upright sRGB pixels and trustworthy tags."""
+"""Decoding images to upright sRGB pixels and validated EXIF tags."""
 
 from veduta_workers.io.images.picture import Picture, encode_jpeg, flatten
 from veduta_workers.io.images.read import read_picture

@@ -31,8 +31,8 @@ def flatten(picture: Picture) -> NDArray[np.uint8]:
         return picture.rgb
     weight = picture.alpha.astype(np.float32)[..., None] / 255
     pale = picture.rgb.min(axis=2) >= _NEARLY_WHITE
-    ground = 0 if weight[pale].sum() > 0.95 * weight.sum() else 255
-    return np.rint(picture.rgb * weight + ground * (1 - weight)).astype(np.uint8)
+    background = 0 if weight[pale].sum() > 0.95 * weight.sum() else 255
+    return np.rint(picture.rgb * weight + background * (1 - weight)).astype(np.uint8)
 
 
 def encode_jpeg(rgb: NDArray[np.uint8], quality: int = 85) -> bytes:

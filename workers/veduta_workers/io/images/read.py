@@ -1,4 +1,4 @@
-"""From a file's bytes to a picture."""
+"""Decoding an image file at a bounded size."""
 
 import threading
 from collections.abc import Iterator
@@ -11,14 +11,14 @@ from PIL.ExifTags import Base
 
 from veduta_schemas.errors import InputError
 from veduta_schemas.limits import Limits
-from veduta_workers.io.images.containers import open_image
+from veduta_workers.io.images.color import to_eight_bit, to_srgb
+from veduta_workers.io.images.formats import open_image
 from veduta_workers.io.images.picture import Picture
 from veduta_workers.io.images.tags import read_tags
-from veduta_workers.io.images.tones import eight_bit, to_srgb
 from veduta_workers.io.images.wholeness import check_decoded, check_stated_size
 from veduta_workers.io.junk import reject_junk
 
-_UPRIGHT = {
+_TRANSPOSE_BY_ORIENTATION = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -27,7 +27,7 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_ON_ITS_SIDE = (5, 6, 7, 8)
+_SWAPS_AXES = (5, 6, 7, 8)
 _LIMIT_LOCK = threading.Lock()
 
 
@@ -63,7 +63,7 @@ def _read(data: bytes, limits: Limits, max_side: int, *, texture: bool) -> Pictu
 
 @contextmanager
 def _without_pillows_limit() -> Iterator[None]:
-    """The TIFF and WebP plugins heed a global limit, which the calling program may rely on."""
+    """Lift Pillow's global pixel limit briefly. The calling program may rely on it elsewhere."""
     with _LIMIT_LOCK:
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
@@ -88,16 +88,16 @@ def _decode(data: bytes, limits: Limits, max_side: int, texture: bool) -> Pictur
     orientation = None if texture else exif.get(Base.Orientation)
     profile = image.info.get("icc_profile")
     box = reduced[1] if reduced else None
-    image = eight_bit(image).resize(size, Image.Resampling.LANCZOS, box, reducing_gap=2.0)
-    if orientation in _UPRIGHT:
-        image = image.transpose(_UPRIGHT[orientation])
+    image = to_eight_bit(image).resize(size, Image.Resampling.LANCZOS, box, reducing_gap=2.0)
+    if orientation in _TRANSPOSE_BY_ORIENTATION:
+        image = image.transpose(_TRANSPOSE_BY_ORIENTATION[orientation])
     alpha = None
     if image.mode.endswith("A"):
         alpha, image = np.array(image.getchannel("A")), image.convert(image.mode[:-1])
     return Picture(
         rgb=np.array(to_srgb(image, profile)),
         alpha=None if alpha is None or alpha.min() == 255 else alpha,
-        full_size=(full[1], full[0]) if orientation in _ON_ITS_SIDE else full,
+        full_size=(full[1], full[0]) if orientation in _SWAPS_AXES else full,
         tags=read_tags(exif, full),
     )
 
@@ -105,5 +105,5 @@ def _decode(data: bytes, limits: Limits, max_side: int, texture: bool) -> Pictur
 def _exif(image: Image.Image) -> Image.Exif:
     try:
         return image.getexif()
-    except Exception:  # Damaged tags are missing tags.
+    except Exception:  # Damaged EXIF data is treated as absent.
         return Image.Exif()

@@ -1,4 +1,4 @@
-"""What a photo's EXIF tags say. A bad tag is a missing tag."""
+"""Reading a photo's EXIF tags. A malformed or implausible tag is treated as absent."""
 
 import math
 from collections.abc import Mapping
@@ -29,7 +29,7 @@ class Gps:
 
 @dataclass(frozen=True)
 class Tags:
-    """Each is None where the file does not say, or says something that cannot be true."""
+    """A field is None if its tag is absent or implausible."""
 
     focal_px: float | None = None
     """In pixels of the picture at its full size."""
@@ -57,7 +57,7 @@ def read_tags(exif: Image.Exif, size: tuple[int, int]) -> Tags:
 def _directory(exif: Image.Exif, which: IFD) -> Directory:
     try:
         return exif.get_ifd(which)
-    except Exception:  # Pillow lets through whatever a damaged offset leads to.
+    except Exception:  # A damaged offset makes Pillow raise almost any exception.
         return {}
 
 
@@ -96,7 +96,10 @@ def _time(value: Any) -> datetime | None:
 
 
 def _focal_px(photo: Directory, size: tuple[int, int]) -> float | None:
-    """Work in fractions of the long side, which a resize keeps and a crop does not."""
+    """Return the focal length, or None if the aspect ratio shows that the photo was cropped.
+
+    It is computed as a fraction of the long side, which resizing does not change.
+    """
     short, long = sorted(size)
     stated = [_number(photo.get(tag)) for tag in (Base.ExifImageWidth, Base.ExifImageHeight)]
     stated_short, stated_long = (

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from veduta_schemas.errors import InputError
-from veduta_workers.io.images.containers import open_image
+from veduta_workers.io.images.formats import open_image
 
 _MAX_PIXELS_A_BYTE = {"JPEG": 8 * 64, "PNG": 8 * 1032, "BMP": 128, "TGA": 128}
 """JPEG spends at least a bit on a block of 64 pixels, and deflate packs at most 1032 to 1."""

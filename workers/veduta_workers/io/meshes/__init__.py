@@ -1,1 +1,1 @@
-"""One reader a mesh format, and what the readers share."""
+"""A reader for each mesh format, and the parsing code that the readers share."""

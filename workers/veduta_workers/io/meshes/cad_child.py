@@ -1,6 +1,6 @@
 """Convert one file with a native library: `python cad_child.py INPUT OUTPUT MEMORY_BYTES`.
 
-It runs as a process of its own, because these libraries print to standard output, believe the
+It runs as a process of its own, because these libraries print to standard output, trust the
 sizes in headers, and can crash on a damaged file.
 """
 
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 DAMAGED, TOO_LARGE = 65, 66
-"""Exit statuses that blame the file."""
+"""The exit statuses that mean that the file is at fault."""
 
 _CPU_SECONDS = 900
 
@@ -51,16 +51,18 @@ def _scene_to_arrays(source: Path, target: Path) -> None:
         children = list(range(len(nodes), len(nodes) + len(node.children)))
         described.append((node.transformation, node.mesh_indices or [], children))
         nodes.extend(node.children)
-    materials = [scene.materials[mesh.material_index] for mesh in scene.meshes]
-    looks = [
-        (look.get("COLOR_DIFFUSE"), look.get("TEXTURES", {}).get(assimp_py.TextureType_DIFFUSE))
-        for look in materials
+    materials = [
+        (
+            material.get("COLOR_DIFFUSE"),
+            material.get("TEXTURES", {}).get(assimp_py.TextureType_DIFFUSE),
+        )
+        for material in (scene.materials[mesh.material_index] for mesh in scene.meshes)
     ]
     with target.open("wb") as file:
-        np.savez(file, outline=json.dumps([described, looks]), **arrays)
+        np.savez(file, graph=json.dumps([described, materials]), **arrays)
 
 
-def _confine(memory_bytes: int) -> None:
+def _limit_resources(memory_bytes: int) -> None:
     if sys.platform == "linux":
         import resource
 
@@ -76,7 +78,7 @@ def _confine(memory_bytes: int) -> None:
 
 
 def _main(source: str, target: str, memory_bytes: str) -> None:
-    _confine(int(memory_bytes))
+    _limit_resources(int(memory_bytes))
     convert = _step_to_glb if source.endswith(".step") else _scene_to_arrays
     try:
         convert(Path(source), Path(target))

@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 
 from veduta_schemas.errors import InputError
 from veduta_workers.geometry.mesh import Material, Part
-from veduta_workers.io.meshes.markup import Element, local_name, parse_xml
 from veduta_workers.io.meshes.polygons import (
-    Paint,
+    Coloring,
     check_indices,
-    fill_outline,
     polygon_parts,
     strip_triangles,
+    triangulate_polygon,
 )
-from veduta_workers.io.meshes.rows import read_rows, whole
-from veduta_workers.io.meshes.scene import IDENTITY, Node, Scene, place
-from veduta_workers.io.meshes.source import Source, near_names
+from veduta_workers.io.meshes.rows import as_integers, read_rows
+from veduta_workers.io.meshes.scene import IDENTITY, Node, Scene, flatten_graph
+from veduta_workers.io.meshes.source import Source, candidate_paths
 from veduta_workers.io.meshes.tokens import Floats, Ints
+from veduta_workers.io.meshes.xml_parser import Element, local_name, parse_xml
 
 _UNITS = {1e-6: "um", 0.001: "mm", 0.01: "cm", 0.0254: "in", 0.3048: "ft", 1.0: "m"}
 _SURFACES = ("triangles", "polylist", "polygons", "tristrips", "trifans")
@@ -38,12 +38,12 @@ def read(source: Source) -> Scene:
     metres = 1.0 if stated is None else float(stated.get("meter").replace(",", "."))
     units = (name for size, name in _UNITS.items() if math.isclose(size, metres, rel_tol=1e-4))
     top: Key = root, ()
-    return Scene(place(top, _Reader(source, root).node, source.limits), next(units, None))
+    return Scene(flatten_graph(top, _Reader(source, root).node, source.limits), next(units, None))
 
 
 def side_names(data: bytes, materials: bool) -> list[str]:
     images = parse_xml(data).iter("{*}image") if materials else ()
-    return [name for image in images for name in near_names(_image_file(image))]
+    return [name for image in images for name in candidate_paths(_image_file(image))]
 
 
 def _image_file(image: Element) -> str:
@@ -152,7 +152,7 @@ class _Reader:
         self.source.limits.check("max_faces", int(surface.get("count", 0)))
         vertices = self.table(url, 3)
         corners, sizes = _polygons(surface, width, vertices, column)
-        paint = None
+        coloring = None
         if self.source.materials:
             colors, uv = (
                 self.table(inputs[name][0], size).take(corners[:, inputs[name][1]], 0, mode="clip")
@@ -161,8 +161,8 @@ class _Reader:
                 for name, size in (("COLOR", 3), ("TEXCOORD", 2))
             )
             symbol = surface.get("material", "")
-            paint = Paint(colors, uv, [self.material(bindings.get(symbol, symbol))])
-        return polygon_parts(vertices, corners[:, column], sizes, self.source.limits, paint)
+            coloring = Coloring(colors, uv, [self.material(bindings.get(symbol, symbol))])
+        return polygon_parts(vertices, corners[:, column], sizes, self.source.limits, coloring)
 
     def _material(self, url: str) -> Material | None:
         try:
@@ -190,7 +190,7 @@ def _polygons(surface: Element, width: int, vertices: Floats, column: int) -> tu
 
     def lists(element: Element) -> list[Ints]:
         found = element.iterchildren("{*}p", "{*}h")
-        return [whole(_numbers(item)).reshape(-1, width) for item in found]
+        return [as_integers(_numbers(item)).reshape(-1, width) for item in found]
 
     kind, pieces = local_name(surface), lists(surface)
     if kind in ("tristrips", "trifans"):
@@ -203,9 +203,9 @@ def _polygons(surface: Element, width: int, vertices: Floats, column: int) -> tu
         joined = np.concatenate(rings)
         check_indices(joined[:, column], len(vertices))
         ends = np.cumsum([len(ring) for ring in rings]).tolist()
-        pieces.append(joined[fill_outline(vertices[joined[:, column]], ends).ravel()])
+        pieces.append(joined[triangulate_polygon(vertices[joined[:, column]], ends).ravel()])
         sizes += [3] * (len(pieces[-1]) // 3)
     corners = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
     if kind == "polylist":
-        return corners, whole(_numbers(surface.find("{*}vcount")))
+        return corners, as_integers(_numbers(surface.find("{*}vcount")))
     return corners, np.array(sizes, int) if kind == "polygons" else np.full(len(corners) // 3, 3)

@@ -10,47 +10,49 @@ from veduta_workers.geometry.mesh import Material, Part
 from veduta_workers.io.meshes.gltf_document import (
     Document,
     Json,
+    dequantise,
     embedded,
     file_name,
-    fractions,
-    split,
+    split_chunks,
 )
-from veduta_workers.io.meshes.polygons import Paint, strip_triangles, triangle_parts
-from veduta_workers.io.meshes.rows import whole
-from veduta_workers.io.meshes.scene import IDENTITY, Node, Scene, place
-from veduta_workers.io.meshes.source import Source, near_names, relative_name
+from veduta_workers.io.meshes.polygons import Coloring, strip_triangles, triangle_parts
+from veduta_workers.io.meshes.rows import as_integers
+from veduta_workers.io.meshes.scene import IDENTITY, Node, Scene, flatten_graph
+from veduta_workers.io.meshes.source import Source, candidate_paths, relative_name
 from veduta_workers.io.meshes.tokens import Floats
 
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 _DRACO = "KHR_draco_mesh_compression"
 _GAMMA = 2.2
-_MOVES = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
+_TRS_DEFAULTS = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 
 Key = tuple[str, int]
 
 
 def read(source: Source) -> Scene:
-    parts = place(("scene", 0), _Reader(Document(source)).node, source.limits)
+    parts = flatten_graph(("scene", 0), _Reader(Document(source)).node, source.limits)
     return Scene(parts, "m")
 
 
 def side_names(data: bytes, materials: bool) -> list[str]:
-    json, _ = split(data)
+    json, _ = split_chunks(data)
 
     def files(kind: str) -> list[str]:
         uris = (item.get("uri", "") for item in json.get(kind, []))
         return [file_name(uri) for uri in uris if not uri.startswith("data:")]
 
     buffers = [name for name in map(relative_name, files("buffers")) if name]
-    return buffers + [name for file in files("images") if materials for name in near_names(file)]
+    return buffers + [
+        name for file in files("images") if materials for name in candidate_paths(file)
+    ]
 
 
 def _matrices(translation: NDArray, rotation: NDArray, scale: NDArray) -> Floats:
-    """Return (..., 4, 4) from (..., 3) moves, (..., 4) quaternions with w last, (..., 3) scales."""
+    """Compose (..., 3) translations, (..., 4) xyzw quaternions and (..., 3) scales to 4 x 4."""
     unit = rotation / np.linalg.norm(rotation, axis=-1, keepdims=True)
     cross = np.cross(np.eye(3), unit[..., None, :3])
-    turn = np.eye(3) + 2 * (unit[..., 3, None, None] * cross + cross @ cross)
-    linear = turn * scale[..., None, :]
+    rotation_matrix = np.eye(3) + 2 * (unit[..., 3, None, None] * cross + cross @ cross)
+    linear = rotation_matrix * scale[..., None, :]
     matrices = np.zeros((*np.broadcast_shapes(linear.shape[:-2], translation.shape[:-1]), 4, 4))
     matrices[..., :3, :3], matrices[..., :3, 3], matrices[..., 3, 3] = linear, translation, 1
     return matrices
@@ -59,10 +61,11 @@ def _matrices(translation: NDArray, rotation: NDArray, scale: NDArray) -> Floats
 def _parent_from_node(node: Json) -> Floats:
     if "matrix" in node:
         return np.array(node["matrix"], float).reshape(4, 4).T
-    moves = (
-        np.array(node.get(name, still), float).reshape(len(still)) for name, still in _MOVES.items()
+    trs = (
+        np.array(node.get(name, default), float).reshape(len(default))
+        for name, default in _TRS_DEFAULTS.items()
     )
-    return _matrices(*moves) if _MOVES.keys() & node else IDENTITY
+    return _matrices(*trs) if _TRS_DEFAULTS.keys() & node else IDENTITY
 
 
 class _Reader:
@@ -101,7 +104,7 @@ class _Reader:
             roots = self.document.item("scenes", json.get("scene", 0)).get("nodes", [])
         else:
             roots = [index for index in range(len(self.nodes)) if index not in self.parents]
-        # Its joints place a skinned mesh, whatever its own node says.
+        # The specification places a skinned mesh by its joints, and ignores its node's transform.
         skinned = [
             index
             for index, node in enumerate(self.nodes)
@@ -133,11 +136,11 @@ class _Reader:
         stated = node.get("extensions", {}).get("EXT_mesh_gpu_instancing", {}).get("attributes")
         if not stated:
             return IDENTITY
-        moves = (
-            self.document.array(stated[name.upper()]) if name.upper() in stated else still
-            for name, still in _MOVES.items()
+        trs = (
+            self.document.array(stated[name.upper()]) if name.upper() in stated else default
+            for name, default in _TRS_DEFAULTS.items()
         )
-        return _matrices(*(np.array(move, float) for move in moves))
+        return _matrices(*(np.array(values, float) for values in trs))
 
     def _mesh(self, index: int, joints: Floats | None) -> list[Part]:
         primitives = [
@@ -169,17 +172,17 @@ class _Reader:
             raise InputError("has positions that are not in three dimensions")
         if joints is not None and "JOINTS_0" in values:
             vertices = _skinned(vertices, joints, values["JOINTS_0"], values["WEIGHTS_0"])
-        paint = None
+        coloring = None
         if self.source.materials:
             colors, uv = values.get("COLOR_0"), values.get(uv_name)
-            paint = Paint(
+            coloring = Coloring(
                 None
                 if colors is None
                 else colors[:, [0, 1, 2]][corners].clip(0, 1) ** (1 / _GAMMA),
                 None if uv is None else uv[:, [0, 1]][corners] * [1, -1] + [0, 1],
                 [material],
             )
-        return triangle_parts(vertices, corners, self.source.limits, paint)
+        return triangle_parts(vertices, corners, self.source.limits, coloring)
 
     def _geometry(self, primitive: Json, names: set[str]) -> tuple[dict[str, NDArray], NDArray]:
         """Return the named attributes, and the corners of the triangles in one flat array."""
@@ -196,11 +199,11 @@ class _Reader:
                 raise InputError("has damaged Draco data") from error
             for name in packed:
                 stored = mesh.get_attribute_by_unique_id(draco["attributes"][name])["data"]
-                values[name] = fractions(stored, document.item("accessors", accessors[name]))
+                values[name] = dequantise(stored, document.item("accessors", accessors[name]))
             return values, np.ravel(mesh.faces)
         if "indices" in primitive:
             indices = document.array(primitive["indices"])[:, 0]
-            indices = indices if indices.dtype.kind == "u" else whole(indices)
+            indices = indices if indices.dtype.kind == "u" else as_integers(indices)
         else:
             indices = np.arange(len(values["POSITION"]))
         if (mode := primitive.get("mode")) in (_STRIP, _FAN):
@@ -210,11 +213,11 @@ class _Reader:
     def _material(self, index: int) -> tuple[Material, str]:
         """Return a material, and the attribute that has its texture coordinates."""
         material = self.document.item("materials", index)
-        older = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
+        legacy = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
         model = material.get("pbrMetallicRoughness", {})
-        linear = model.get("baseColorFactor", older.get("diffuseFactor", (1, 1, 1)))
+        linear = model.get("baseColorFactor", legacy.get("diffuseFactor", (1, 1, 1)))
         red, green, blue = np.array(linear[:3], float).clip(0, 1) ** (1 / _GAMMA)
-        use = model.get("baseColorTexture", older.get("diffuseTexture", {}))
+        use = model.get("baseColorTexture", legacy.get("diffuseTexture", {}))
         texture = self._texture(use["index"]) if use else None
         return Material((red, green, blue), texture), f"TEXCOORD_{use.get('texCoord', 0)}"
 
@@ -233,10 +236,10 @@ class _Reader:
 
 
 def _skinned(vertices: NDArray, matrices: Floats, joints: NDArray, weights: NDArray) -> Floats:
-    """Blend (vertices, 3) over the (vertices, 4) `joints` that pull each."""
+    """Apply linear blend skinning to (vertices, 3), given (vertices, 4) joints and weights."""
     moved = np.zeros(vertices.shape)
-    for joint, weight in zip(whole(joints).T, weights.T, strict=True):
-        turned = np.einsum("vij,vj->vi", matrices[joint, :3, :3], vertices)
-        moved += weight[:, None] * (turned + matrices[joint, :3, 3])
+    for joint, weight in zip(as_integers(joints).T, weights.T, strict=True):
+        rotated = np.einsum("vij,vj->vi", matrices[joint, :3, :3], vertices)
+        moved += weight[:, None] * (rotated + matrices[joint, :3, 3])
     total = weights.sum(axis=1, keepdims=True)
     return np.where(total > 0, moved / total, vertices)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_schemas.errors import InputError
-from veduta_workers.io.meshes.source import INCOMPLETE, Source, ends_early, relative_name
+from veduta_workers.io.meshes.source import INCOMPLETE, Source, relative_name, truncation_error
 
 Json = dict[str, Any]
 
@@ -18,7 +18,7 @@ _DTYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: 
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 
 
-def split(data: bytes) -> tuple[Json, memoryview]:
+def split_chunks(data: bytes) -> tuple[Json, memoryview]:
     """Return the JSON and the binary chunk, which only a GLB has."""
     if not data.startswith(b"glTF"):
         try:
@@ -29,7 +29,7 @@ def split(data: bytes) -> tuple[Json, memoryview]:
         raise InputError(f"ends inside its header; {INCOMPLETE}")
     length, json_length = struct.unpack_from("<II", data, 8)
     if length > len(data):
-        raise ends_early(len(data), length, "bytes")
+        raise truncation_error(len(data), length, "bytes")
     return json.loads(data[20 : 20 + json_length].rstrip(b"\0")), memoryview(data)[
         28 + json_length :
     ]
@@ -43,8 +43,8 @@ def embedded(uri: str) -> bytes | None:
     return base64.b64decode(uri.partition(",")[2]) if uri.startswith("data:") else None
 
 
-def fractions(values: NDArray, accessor: Json) -> NDArray:
-    """Undo the storing of fractions as integers."""
+def dequantise(values: NDArray, accessor: Json) -> NDArray:
+    """Convert a normalised integer accessor to floats."""
     if accessor.get("normalized") and values.dtype.kind != "f":
         return np.maximum(values / np.iinfo(values.dtype).max, -1)
     return values
@@ -55,7 +55,7 @@ class Document:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.json, self._chunk = split(source.data)
+        self.json, self._chunk = split_chunks(source.data)
         self._buffers: dict[int, memoryview] = {}
         if str(self.json.get("asset", {}).get("version", "2")).startswith("1"):
             raise InputError("is glTF 1.0, which is not read; export it as glTF 2.0")
@@ -91,12 +91,12 @@ class Document:
             changed = self._stored(rows, (count, 1), rows["componentType"])[:, 0]
             values = values.copy()
             values[changed] = self._stored(sparse["values"], (count, shape[1]), kind)
-        return fractions(values, accessor)
+        return dequantise(values, accessor)
 
-    def _stored(self, place: Json, shape: tuple[int, int], kind: int) -> NDArray:
-        dtype, view = np.dtype(_DTYPES[kind]), self.view(place["bufferView"])
-        row, start = shape[1] * dtype.itemsize, place.get("byteOffset", 0)
-        stride = max(self.item("bufferViews", place["bufferView"]).get("byteStride", 0), row)
+    def _stored(self, reference: Json, shape: tuple[int, int], kind: int) -> NDArray:
+        dtype, view = np.dtype(_DTYPES[kind]), self.view(reference["bufferView"])
+        row, start = shape[1] * dtype.itemsize, reference.get("byteOffset", 0)
+        stride = max(self.item("bufferViews", reference["bufferView"]).get("byteStride", 0), row)
         if not 0 <= start <= len(view) or start + (shape[0] - 1) * stride + row > len(view):
             raise InputError(f"states {shape[0]:,} values that it does not hold")
         return np.ndarray(shape, dtype, view, start, (stride, dtype.itemsize))

@@ -1,4 +1,4 @@
-"""From a file's bytes to a mesh. Nothing here opens a file that a mesh names."""
+"""Loading a mesh from bytes. The caller supplies side files: no reader opens a path."""
 
 import importlib
 import posixpath
@@ -17,7 +17,7 @@ from veduta_workers.io.meshes.source import INCOMPLETE, Source
 if TYPE_CHECKING:
     from veduta_workers.io.meshes.scene import Scene
 
-# Named, not imported, so that a run pays only for the formats that it meets.
+# Readers are imported on first use, since each takes time to import or to compile.
 _READERS = {
     ".obj": "obj.read",
     ".stl": "stl.read",
@@ -32,7 +32,7 @@ _READERS = {
     ".fbx": "cad.read_fbx",
     ".3ds": "cad.read_3ds",
 }
-_SIDE_NAMERS = {
+_SIDE_FILE_LISTERS = {
     ".obj": "obj.side_names",
     ".mtl": "obj.texture_names",
     ".ply": "ply.side_names",
@@ -42,9 +42,9 @@ _SIDE_NAMERS = {
     ".fbx": "cad.side_names",
     ".3ds": "cad.side_names",
 }
-_TREES = (".gltf", ".glb", ".3mf", ".dae")
+_JSON_OR_XML = (".gltf", ".glb", ".3mf", ".dae")
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
-"""What comes of walking JSON or XML in which something is missing or of the wrong kind."""
+"""The exceptions raised by walking JSON or XML that lacks a field or has one of the wrong type."""
 
 
 def load_mesh(
@@ -62,15 +62,17 @@ def load_mesh(
     """
     suffix = _suffix(name)
     if suffix not in _READERS:
-        raise InputError(f"is not named as a mesh that can be read: {' '.join(_READERS)}")
+        raise InputError(
+            f"does not have the suffix of a readable mesh format: {' '.join(_READERS)}"
+        )
     limits.check("max_file_bytes", len(data))
     reject_junk(data)
-    # NaN and overflow are left to run their course, and are refused once, in the welding.
+    # Readers let NaN and overflow propagate. `weld` rejects them in one place.
     with np.errstate(all="ignore"):
         try:
             scene = _function(_READERS[suffix])(Source(data, limits, side_files, materials))
         except _MALFORMED as error:
-            if suffix not in _TREES:
+            if suffix not in _JSON_OR_XML:
                 raise
             detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
             raise InputError(f"is a damaged {suffix[1:].upper()} file ({detail[:200]})") from error
@@ -84,10 +86,10 @@ def side_file_names(data: bytes, name: str, *, materials: bool) -> list[str]:
     the source ends. A damaged file names none, and `load_mesh` says what is wrong with it.
     """
     suffix = _suffix(name)
-    if suffix not in _SIDE_NAMERS or not (materials or suffix in (".gltf", ".glb")):
+    if suffix not in _SIDE_FILE_LISTERS or not (materials or suffix in (".gltf", ".glb")):
         return []
     try:
-        return list(dict.fromkeys(_function(_SIDE_NAMERS[suffix])(data, materials)))
+        return list(dict.fromkeys(_function(_SIDE_FILE_LISTERS[suffix])(data, materials)))
     except (InputError, *_MALFORMED):
         return []
 
@@ -110,15 +112,15 @@ def _merged(scene: "Scene") -> Mesh:
         raise InputError("has no faces; point clouds and curves are not read")
     vertices, faces = parts[0].vertices, parts[0].faces
     if len(parts) > 1:
-        firsts = np.cumsum([0] + [len(part.vertices) for part in parts[:-1]]).tolist()
+        offsets = np.cumsum([0] + [len(part.vertices) for part in parts[:-1]]).tolist()
         vertices = np.concatenate([part.vertices for part in parts], dtype=np.float64)
-        faces = np.concatenate([part.faces + at for part, at in zip(parts, firsts, strict=True)])
+        faces = np.concatenate([part.faces + at for part, at in zip(parts, offsets, strict=True)])
     vertices, faces = weld(vertices, faces)
-    if scene.doubt and not is_closed(faces):
-        raise InputError(f"{scene.doubt}; {INCOMPLETE}")
+    if scene.truncation_sign and not is_closed(faces):
+        raise InputError(f"{scene.truncation_sign}; {INCOMPLETE}")
     if not any(part.material or part.colors is not None for part in parts):
         return Mesh(vertices, faces, scene.unit)
-    painted = (
+    colored = (
         replace(part, vertices=part.vertices.astype(np.float64, copy=False)) for part in parts
     )
-    return Mesh(vertices, faces, scene.unit, tuple(painted))
+    return Mesh(vertices, faces, scene.unit, tuple(colored))

@@ -8,10 +8,16 @@ import numpy as np
 
 from veduta_schemas.errors import InputError
 from veduta_workers.geometry.mesh import Material
-from veduta_workers.io.meshes.polygons import Paint, polygon_parts
-from veduta_workers.io.meshes.rows import Rows, check_face_lines, narrowed, read_rows, whole
+from veduta_workers.io.meshes.polygons import Coloring, polygon_parts
+from veduta_workers.io.meshes.rows import (
+    Rows,
+    as_integers,
+    ascii_compatible,
+    check_face_lines,
+    read_rows,
+)
 from veduta_workers.io.meshes.scene import Scene
-from veduta_workers.io.meshes.source import INCOMPLETE, Source, decoded_name, near_names
+from veduta_workers.io.meshes.source import INCOMPLETE, Source, candidate_paths, decoded_name
 from veduta_workers.io.meshes.tokens import Floats, Ints
 
 _MTL_LINE = re.compile(rb"(?:^|[\r\n])[ \t]*(newmtl|kd|map_kd)[ \t]+([^\r\n]*)", re.IGNORECASE)
@@ -19,7 +25,7 @@ _MAP_OPTIONS = re.compile(rb"^(?:-\w+(?:\s+(?:on|off|[-+.\d]+)(?=\s))*\s+)*")
 
 
 def read(source: Source) -> Scene:
-    text = narrowed(source.data)
+    text = ascii_compatible(source.data)
     check_face_lines(text, b"f", source.limits)
     vertex_rows, faces = read_rows(text, b"v"), read_rows(text, b"f", field=0)
     if not len(vertex_rows) and not len(faces):
@@ -28,35 +34,40 @@ def read(source: Source) -> Scene:
     ends_in_face = len(faces) > 0 and not re.search(rb"[\r\n]", text[faces.offsets[-1] :])
     if ends_in_face and (sizes[-1] < 3 or text.endswith((b"/", b"-"))):
         raise InputError(f"ends inside a face; {INCOMPLETE}")
-    corners = _resolve(whole(faces.flat), faces, vertex_rows)
+    corners = _resolve(as_integers(faces.flat), faces, vertex_rows)
     known = (corners >= 0) & (corners < len(vertex_rows))
     if not known.all():
-        sound = ~np.isin(np.arange(len(faces)), np.repeat(np.arange(len(faces)), sizes)[~known])
-        faces.require(sound, f"names a vertex that does not exist, of {len(vertex_rows):,}")
+        valid = ~np.isin(np.arange(len(faces)), np.repeat(np.arange(len(faces)), sizes)[~known])
+        faces.require(valid, f"names a vertex that does not exist, of {len(vertex_rows):,}")
     vertices = vertex_rows.columns(3)
     vertex_rows.require_finite(vertices, corners)
-    paint = _paint(source, vertex_rows, faces, corners) if source.materials else None
-    doubt = _doubt(corners, len(vertices)) if ends_in_face else None
-    return Scene(polygon_parts(vertices, corners, sizes, source.limits, paint), doubt=doubt)
+    coloring = _coloring(source, vertex_rows, faces, corners) if source.materials else None
+    truncation_sign = _truncation_sign(corners, len(vertices)) if ends_in_face else None
+    return Scene(
+        polygon_parts(vertices, corners, sizes, source.limits, coloring),
+        truncation_sign=truncation_sign,
+    )
 
 
 def side_names(data: bytes, materials: bool) -> list[str]:
     """Return the material files. One line may hold several names, or one with spaces."""
     if not materials:
         return []
-    lines = [line for _, line in _statements(narrowed(data), b"mtllib")]
+    lines = [line for _, line in _statements(ascii_compatible(data), b"mtllib")]
     words = [word for line in lines for word in line.split() if word.lower().endswith(b".mtl")]
-    return [name for reference in lines + words for name in near_names(decoded_name(reference))]
+    return [
+        name for reference in lines + words for name in candidate_paths(decoded_name(reference))
+    ]
 
 
 def texture_names(data: bytes, materials: bool) -> list[str]:
     """Return the textures that an MTL file names."""
     textures = [entry[b"map_kd"] for entry in _mtl_entries(data).values() if b"map_kd" in entry]
-    return [name for line in textures if materials for name in near_names(_map_name(line))]
+    return [name for line in textures if materials for name in candidate_paths(_map_name(line))]
 
 
-def _doubt(corners: Ints, vertex_count: int) -> str | None:
-    """The format states no counts, so only circumstances can show that a file was cut short."""
+def _truncation_sign(corners: Ints, vertex_count: int) -> str | None:
+    """OBJ states no counts, so many unused vertices are the only sign of truncation."""
     unused = vertex_count - np.count_nonzero(np.bincount(corners))
     if unused < max(8, vertex_count // 20):
         return None
@@ -78,7 +89,7 @@ def _statements(text: bytes, keyword: bytes) -> Iterator[tuple[int, bytes]]:
             yield match.start(), match[1].strip()
 
 
-def _paint(source: Source, vertices: Rows, faces: Rows, corners: Ints) -> Paint:
+def _coloring(source: Source, vertices: Rows, faces: Rows, corners: Ints) -> Coloring:
     colored = (vertices.widths >= 6).all()
     uses = list(_statements(faces.text, b"usemtl"))
     numbers = {
@@ -86,7 +97,7 @@ def _paint(source: Source, vertices: Rows, faces: Rows, corners: Ints) -> Paint:
     }
     library = _library(source)
     choices = np.array([0, *(numbers[name] for _, name in uses)])
-    return Paint(
+    return Coloring(
         vertices.columns(6)[corners, 3:] if colored else None,
         _uv(faces),
         [None, *(library.get(name) for name in numbers)],
@@ -106,7 +117,7 @@ def _uv(faces: Rows) -> Floats | None:
 def _mtl_entries(data: bytes) -> dict[bytes, dict[bytes, bytes]]:
     entries: dict[bytes, dict[bytes, bytes]] = {}
     entry: dict[bytes, bytes] = {}
-    for keyword, value in _MTL_LINE.findall(narrowed(data)):
+    for keyword, value in _MTL_LINE.findall(ascii_compatible(data)):
         if keyword.lower() == b"newmtl":
             entry = entries[value.strip()] = {}
         entry[keyword.lower()] = value

@@ -5,10 +5,16 @@ import re
 import numpy as np
 
 from veduta_schemas.errors import InputError
-from veduta_workers.io.meshes.polygons import Paint, polygon_parts
-from veduta_workers.io.meshes.rows import Rows, narrowed, ranges, read_rows, whole
+from veduta_workers.io.meshes.polygons import Coloring, polygon_parts
+from veduta_workers.io.meshes.rows import (
+    Rows,
+    as_integers,
+    ascii_compatible,
+    concatenated_ranges,
+    read_rows,
+)
 from veduta_workers.io.meshes.scene import Scene
-from veduta_workers.io.meshes.source import INCOMPLETE, Source, ends_early
+from veduta_workers.io.meshes.source import INCOMPLETE, Source, truncation_error
 from veduta_workers.io.meshes.tokens import Ints
 
 # The magic word is optional, and ModelNet joins the first count to it.
@@ -20,7 +26,7 @@ _HEADER = re.compile(
 
 
 def read(source: Source) -> Scene:
-    text = narrowed(source.data)
+    text = ascii_compatible(source.data)
     header = _HEADER.match(text)
     if header is None:
         raise InputError(
@@ -33,28 +39,32 @@ def read(source: Source) -> Scene:
     source.limits.check("max_faces", face_count)
     rows = read_rows(text, start=header.end())
     if len(rows) < vertex_count:
-        raise ends_early(len(rows), vertex_count, "vertices")
+        raise truncation_error(len(rows), vertex_count, "vertices")
     if len(rows) < vertex_count + face_count:
-        raise ends_early(len(rows) - vertex_count, face_count, "faces")
-    vertex_rows, face_rows = rows.part(0, vertex_count), rows.part(vertex_count, face_count)
+        raise truncation_error(len(rows) - vertex_count, face_count, "faces")
+    vertex_rows, face_rows = rows.take(0, vertex_count), rows.take(vertex_count, face_count)
     vertices = vertex_rows.columns(3)
-    sizes = whole(rows.values[face_rows.starts[:-1]])
+    sizes = as_integers(rows.values[face_rows.starts[:-1]])
     face_rows.require((sizes >= 0) & (sizes < face_rows.widths), "ends before its face does")
     if face_count and len(face_rows.flat) == 4 * face_count and (sizes == 3).all():
-        corners = whole(face_rows.flat.reshape(-1, 4)[:, 1:]).ravel()
+        corners = as_integers(face_rows.flat.reshape(-1, 4)[:, 1:]).ravel()
     else:
-        corners = whole(rows.values[ranges(face_rows.starts[:-1] + 1, sizes)])
+        corners = as_integers(rows.values[concatenated_ranges(face_rows.starts[:-1] + 1, sizes)])
     vertex_rows.require_finite(vertices, corners)
     flags = (header["flags"] or b"").upper()
-    paint = _paint(flags, vertex_rows, face_rows, corners, sizes) if source.materials else None
-    return Scene(polygon_parts(vertices, corners, sizes, source.limits, paint))
+    coloring = (
+        _coloring(flags, vertex_rows, face_rows, corners, sizes) if source.materials else None
+    )
+    return Scene(polygon_parts(vertices, corners, sizes, source.limits, coloring))
 
 
-def _paint(flags: bytes, vertices: Rows, faces: Rows, corners: Ints, sizes: Ints) -> Paint | None:
+def _coloring(
+    flags: bytes, vertices: Rows, faces: Rows, corners: Ints, sizes: Ints
+) -> Coloring | None:
     if (faces.widths >= sizes + 4).all():
         colors = faces.values[(faces.starts[:-1] + 1 + sizes)[:, None] + np.arange(3)]
-        return Paint(np.repeat(colors, sizes, axis=0))
+        return Coloring(np.repeat(colors, sizes, axis=0))
     first = 6 if b"N" in flags else 3
     if b"C" in flags and len(vertices) and (vertices.widths >= first + 3).all():
-        return Paint(vertices.columns(first + 3)[:, first:].take(corners, axis=0, mode="clip"))
+        return Coloring(vertices.columns(first + 3)[:, first:].take(corners, axis=0, mode="clip"))
     return None

@@ -10,20 +10,25 @@ from numpy.typing import NDArray
 from veduta_schemas.errors import InputError
 from veduta_workers.geometry.mesh import Material
 from veduta_workers.io.meshes.polygons import (
-    Paint,
+    Coloring,
     check_indices,
     polygon_parts,
     strip_triangles,
     triangle_parts,
 )
-from veduta_workers.io.meshes.rows import narrowed, ranges, read_rows, whole
+from veduta_workers.io.meshes.rows import (
+    as_integers,
+    ascii_compatible,
+    concatenated_ranges,
+    read_rows,
+)
 from veduta_workers.io.meshes.scene import Scene
 from veduta_workers.io.meshes.source import (
     INCOMPLETE,
     Source,
+    candidate_paths,
     decoded_name,
-    ends_early,
-    near_names,
+    truncation_error,
 )
 from veduta_workers.io.meshes.tokens import Ints
 
@@ -67,10 +72,10 @@ class _Table:
     def __getitem__(self, name: str) -> NDArray:
         dtype, cells, starts = self.dtypes[name], self.cells, self.starts[name]
         step = dtype.itemsize // cells.itemsize
-        at_each_cell = np.ndarray(max(len(cells) - step + 1, 0), dtype, cells, 0, cells.strides)
+        unaligned_view = np.ndarray(max(len(cells) - step + 1, 0), dtype, cells, 0, cells.strides)
         if name in self.lengths and not isinstance(starts, slice):
-            starts = ranges(starts, self.lengths[name], step)
-        return at_each_cell[starts].astype(dtype.newbyteorder("="))
+            starts = concatenated_ranges(starts, self.lengths[name], step)
+        return unaligned_view[starts].astype(dtype.newbyteorder("="))
 
     def first_of(self, *spellings: str) -> NDArray | None:
         """Return (rows, names) for the first group of scalar names that is all there."""
@@ -89,17 +94,17 @@ def read(source: Source) -> Scene:
     name = next((name for name in ("vertex_indices", "vertex_index") if name in faces.lengths), "")
     if vertices is None or not name:
         raise InputError("has a header that lacks x, y and z, or the faces' vertex_indices")
-    corners, sizes = whole(faces[name]), faces.lengths[name]
+    corners, sizes = as_integers(faces[name]), faces.lengths[name]
     if "face" not in tables:
         # A strip ends with its row, or at -1.
         triangles = strip_triangles(np.insert(corners, sizes.cumsum(), -1))
         return Scene(triangle_parts(vertices, triangles[(triangles != -1).all(1)], source.limits))
-    paint = _paint(source, points, faces, corners, sizes) if source.materials else None
-    return Scene(polygon_parts(vertices, corners, sizes, source.limits, paint))
+    coloring = _coloring(source, points, faces, corners, sizes) if source.materials else None
+    return Scene(polygon_parts(vertices, corners, sizes, source.limits, coloring))
 
 
 def side_names(data: bytes, materials: bool) -> list[str]:
-    return [name for texture in _textures(data) if materials for name in near_names(texture)]
+    return [name for texture in _textures(data) if materials for name in candidate_paths(texture)]
 
 
 def _textures(data: bytes) -> list[str]:
@@ -131,12 +136,12 @@ def _read_header(data: bytes) -> tuple[str, list[_Element], int]:
             case ["property", kind, name] if elements and kind in _TYPES:
                 elements[-1].properties.append((name, _TYPES[kind], ""))
             case ["format" | "element" | "property", *_] as words:
-                raise InputError(f"has a header line that makes no sense: {' '.join(words)[:60]!r}")
+                raise InputError(f"has an invalid header line: {' '.join(words)[:60]!r}")
     return order, elements, end.end()
 
 
 def _read_tables(source: Source) -> dict[str, _Table]:
-    data = narrowed(source.data)
+    data = ascii_compatible(source.data)
     order, elements, start = _read_header(data)
     elements = [element for element in elements if element.count and element.properties]
     for element in elements:
@@ -148,7 +153,7 @@ def _read_tables(source: Source) -> dict[str, _Table]:
     else:
         rows = read_rows(data, start=start)
         cells, lines = rows.flat, rows.starts
-        # Go by lines where each holds an entry: MeshLab has put more on them than it declared.
+        # Read one entry a line if possible: MeshLab writes more values than it declares.
         wrapped = elements and len(rows) and rows.widths[0] < len(elements[0].properties)
         lines = _NO_LINES if wrapped else lines
     tables, at = {}, 0
@@ -168,24 +173,24 @@ def _read_element(
     dtypes = [np.dtype(order + kind if order else "f8") for kind in kinds]
     sizes = np.array([dtype.itemsize // cells.itemsize for dtype in dtypes])
     prefixes = np.array([(int(kind[1]) if order else 1) if kind else 0 for kind in length_kinds])
-    least = int(np.where(prefixes, prefixes, sizes).sum())
-    found = min(element.count, (len(cells) - at) // least)
+    min_entry_size = int(np.where(prefixes, prefixes, sizes).sum())
+    found = min(element.count, (len(cells) - at) // min_entry_size)
     if len(lines):
         found = min(found, len(lines) - 1)
     starts: list[Ints | slice]
-    if prefixes.any() or (np.diff(lines[: found + 1]) != least).any():
+    if prefixes.any() or (np.diff(lines[: found + 1]) != min_entry_size).any():
         offsets, counts = np.empty((2, len(names), found), np.int64)
         found, end = _walk(cells, at, lines, sizes, prefixes, order == ">", offsets, counts)
         starts = list(offsets)
         lengths = {name: counts[index] for index, name in enumerate(names) if prefixes[index]}
     else:
-        end, lengths = at + found * least, {}
-        starts = [slice(at + first, end, least) for first in sizes.cumsum() - sizes]
+        end, lengths = at + found * min_entry_size, {}
+        starts = [slice(at + first, end, min_entry_size) for first in sizes.cumsum() - sizes]
     if found < element.count:
         if found + 2 < len(lines):
             raise InputError(f"has less than its header describes for {element.name} {found:,}")
         things = {"vertex": "vertices", "face": "faces"}.get(element.name, "entries")
-        raise ends_early(found, element.count, things)
+        raise truncation_error(found, element.count, things)
     by_name = dict(zip(names, dtypes, strict=True)), dict(zip(names, starts, strict=True))
     return _Table(cells, *by_name, lengths), end
 
@@ -224,7 +229,9 @@ def _walk(
     return offsets.shape[1], at
 
 
-def _paint(source: Source, points: _Table, faces: _Table, corners: Ints, sizes: Ints) -> Paint:
+def _coloring(
+    source: Source, points: _Table, faces: _Table, corners: Ints, sizes: Ints
+) -> Coloring:
     colors, uv = points.first_of(*_COLORS), points.first_of(*_UVS)
     check_indices(corners, len(points["x"]))
     if colors is not None:
@@ -237,7 +244,7 @@ def _paint(source: Source, points: _Table, faces: _Table, corners: Ints, sizes: 
         uv = uv[corners]
     textures = [source.texture_file(name) for name in _textures(source.data)]
     if uv is None or all(texture is None for texture in textures):
-        return Paint(colors)
+        return Coloring(colors)
     numbers = faces.first_of("texnumber")
     choices = None if numbers is None else numbers[:, 0].astype(int).clip(0, len(textures) - 1)
-    return Paint(None, uv, [Material(texture=texture) for texture in textures], choices)
+    return Coloring(None, uv, [Material(texture=texture) for texture in textures], choices)

@@ -1,4 +1,4 @@
-"""From polygons, which may be concave, to triangles."""
+"""Triangulating polygons: fans where they fit, and ear clipping for concave ones."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ Vector = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
-class Paint:
+class Coloring:
     """How polygons are coloured."""
 
     colors: NDArray | None = None
@@ -30,7 +30,11 @@ class Paint:
 
 
 def polygon_parts(
-    vertices: NDArray, corners: NDArray, sizes: Ints, limits: Limits, paint: Paint | None = None
+    vertices: NDArray,
+    corners: NDArray,
+    sizes: Ints,
+    limits: Limits,
+    coloring: Coloring | None = None,
 ) -> list[Part]:
     """Return a part for each material. Polygon i has the next `sizes[i]` of `corners`."""
     if (sizes < 0).any() or (sizes > len(corners)).any() or sizes.sum() != len(corners):
@@ -38,35 +42,35 @@ def polygon_parts(
     check_indices(corners, len(vertices))
     if (sizes == 3).all():
         limits.check("max_faces", len(sizes))
-        if paint is None:
+        if coloring is None:
             return [Part(vertices, corners.astype(np.int32).reshape(-1, 3))]
         triangles = np.arange(len(corners)).reshape(-1, 3)
     else:
         limits.check("max_faces", int(np.maximum(sizes - 2, 0).sum()))
         points = np.require(vertices, np.float64, ("C", "W", "A"))
         triangles = _triangulate(points, corners.astype(np.int64), sizes)
-    paint = paint or Paint()
-    choices = np.zeros(len(sizes), np.int64) if paint.choices is None else paint.choices
+    coloring = coloring or Coloring()
+    choices = np.zeros(len(sizes), np.int64) if coloring.choices is None else coloring.choices
     chosen = np.repeat(choices, sizes)[triangles[:, 0]]
-    colors = None if paint.colors is None else _color_bytes(paint.colors)
+    colors = None if coloring.colors is None else _color_bytes(coloring.colors)
     return [
         _part(
             vertices,
             corners,
             triangles[chosen == choice],
-            paint.materials[int(choice)],
+            coloring.materials[int(choice)],
             colors,
-            paint.uv,
+            coloring.uv,
         )
         for choice in np.flatnonzero(np.bincount(chosen))
     ]
 
 
 def triangle_parts(
-    vertices: NDArray, corners: NDArray, limits: Limits, paint: Paint | None = None
+    vertices: NDArray, corners: NDArray, limits: Limits, coloring: Coloring | None = None
 ) -> list[Part]:
     """Return `polygon_parts` for polygons that are all triangles."""
-    return polygon_parts(vertices, corners.ravel(), np.full(corners.size // 3, 3), limits, paint)
+    return polygon_parts(vertices, corners.ravel(), np.full(corners.size // 3, 3), limits, coloring)
 
 
 def strip_triangles(strip: NDArray, *, fan: bool = False) -> NDArray:
@@ -81,7 +85,7 @@ def check_indices(indices: NDArray, count: int) -> None:
         raise InputError(f"has a face that names a vertex which is not among its {count:,}")
 
 
-def fill_outline(points: Floats, ring_ends: Sequence[int]) -> Ints:
+def triangulate_polygon(points: Floats, ring_ends: Sequence[int]) -> Ints:
     """Return (triangles, 3) indices into (corners, 3) `points`: an outline, then its holes."""
     from mapbox_earcut import triangulate_float64
 
@@ -132,10 +136,12 @@ def _triangulate(vertices: Floats, corners: Ints, sizes: Ints) -> Ints:
     fans, concave = _fans(vertices, corners, starts, sizes)
     pieces = [fans]
     for start, size in zip(starts[concave], sizes[concave], strict=True):
-        ring = start + np.roll(np.arange(size), -_least(vertices, corners[start : start + size]))
+        ring = start + np.roll(
+            np.arange(size), -_lowest_corner(vertices, corners[start : start + size])
+        )
         if tuple(vertices[corners[ring[-1]]]) < tuple(vertices[corners[ring[1]]]):
             ring[1:] = ring[:0:-1]
-        pieces.append(ring[fill_outline(vertices[corners[ring]], [size])])
+        pieces.append(ring[triangulate_polygon(vertices[corners[ring]], [size])])
     return np.concatenate(pieces)
 
 
@@ -145,36 +151,36 @@ def _point(vertices: Floats, index: int) -> Vector:
 
 
 @njit(cache=True)
-def _least(vertices: Floats, ring: Ints) -> int:
-    """Return the corner to start from: the same however the polygon is wound or begun.
+def _lowest_corner(vertices: Floats, ring: Ints) -> int:
+    """Return the lexicographically lowest corner, which does not depend on the winding.
 
-    So the two sides of a double-sided polygon give the same triangles, which can then be merged.
+    Starting there gives both sides of a double-sided polygon the same triangles, which then merge.
     """
-    least = 0
+    lowest = 0
     for corner in range(1, len(ring)):
-        if _point(vertices, ring[corner]) < _point(vertices, ring[least]):
-            least = corner
-    return least
+        if _point(vertices, ring[corner]) < _point(vertices, ring[lowest]):
+            lowest = corner
+    return lowest
 
 
 @njit(cache=True)
-def _fan_normal(vertices: Floats, ring: Ints, hub: int, step: int) -> Vector:
-    x, y, z = _point(vertices, ring[hub])
-    ax, ay, az = _point(vertices, ring[(hub + step) % len(ring)])
-    bx, by, bz = _point(vertices, ring[(hub + step + 1) % len(ring)])
+def _fan_normal(vertices: Floats, ring: Ints, apex: int, step: int) -> Vector:
+    x, y, z = _point(vertices, ring[apex])
+    ax, ay, az = _point(vertices, ring[(apex + step) % len(ring)])
+    bx, by, bz = _point(vertices, ring[(apex + step + 1) % len(ring)])
     ax, ay, az, bx, by, bz = ax - x, ay - y, az - z, bx - x, by - y, bz - z
     return ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx
 
 
 @njit(cache=True)
-def _fan_fits(vertices: Floats, ring: Ints, hub: int) -> bool:
+def _fan_fits(vertices: Floats, ring: Ints, apex: int) -> bool:
     """A fan covers its polygon exactly when none of its triangles faces backwards."""
     x = y = z = 0.0
     for step in range(1, len(ring) - 1):
-        a, b, c = _fan_normal(vertices, ring, hub, step)
+        a, b, c = _fan_normal(vertices, ring, apex, step)
         x, y, z = x + a, y + b, z + c
     for step in range(1, len(ring) - 1):
-        a, b, c = _fan_normal(vertices, ring, hub, step)
+        a, b, c = _fan_normal(vertices, ring, apex, step)
         if a * x + b * y + c * z < -1e-9 * (x * x + y * y + z * z):
             return False
     return True
@@ -189,15 +195,15 @@ def _fans(vertices: Floats, corners: Ints, starts: Ints, sizes: Ints) -> tuple[I
     for polygon in range(len(sizes)):
         start, size = starts[polygon], sizes[polygon]
         ring = corners[start : start + size]
-        hub = _least(vertices, ring) if size > 3 else 0
-        if size > 3 and not _fan_fits(vertices, ring, hub):
+        apex = _lowest_corner(vertices, ring) if size > 3 else 0
+        if size > 3 and not _fan_fits(vertices, ring, apex):
             if size > 4:
                 concave[polygon] = True
                 continue
-            hub = (hub + 1) % size
+            apex = (apex + 1) % size
         for step in range(1, size - 1):
-            triangles[count, 0] = start + hub
-            triangles[count, 1] = start + (hub + step) % size
-            triangles[count, 2] = start + (hub + step + 1) % size
+            triangles[count, 0] = start + apex
+            triangles[count, 1] = start + (apex + step) % size
+            triangles[count, 2] = start + (apex + step + 1) % size
             count += 1
     return triangles[:count], concave

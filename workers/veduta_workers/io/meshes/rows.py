@@ -1,4 +1,4 @@
-"""The numbers of a text mesh, line by line."""
+"""Parsing the numbers of a text mesh into ragged rows."""
 
 import codecs
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.offsets)
 
-    def part(self, first: int, count: int) -> "Rows":
+    def take(self, first: int, count: int) -> "Rows":
         """Return `count` rows from row `first`, or as many as there are."""
         stop = first + count
         return replace(self, starts=self.starts[first : stop + 1], offsets=self.offsets[first:stop])
@@ -45,11 +45,11 @@ class Rows:
             return self.flat.reshape(len(self), -1)[:, :count]
         return self.values[self.starts[:-1, None] + np.arange(count)]
 
-    def require(self, sound: NDArray[np.bool_], fault: str) -> None:
-        """Raise `InputError`, quoting the first row that is not `sound`."""
-        if sound.all():
+    def require(self, valid: NDArray[np.bool_], fault: str) -> None:
+        """Raise `InputError`, quoting the first row that is not `valid`."""
+        if valid.all():
             return
-        offset = int(self.offsets[sound.argmin()])
+        offset = int(self.offsets[valid.argmin()])
         line = 1 + max(self.text.count(end, 0, offset) for end in (b"\n", b"\r"))
         words = self.text[offset : offset + 60].splitlines()[0].decode("utf-8", "replace")
         raise InputError(f"line {line} {fault}: {words.strip()!r}")
@@ -62,7 +62,7 @@ class Rows:
             self.require(np.isfinite(vertices).all(axis=1) | unused, fault)
 
 
-def narrowed(data: bytes) -> bytes:
+def ascii_compatible(data: bytes) -> bytes:
     """Return text without a byte-order mark, in which digits and keywords are ASCII."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16", "replace").encode()
@@ -89,7 +89,7 @@ def check_face_lines(text: bytes, keyword: bytes, limits: Limits) -> None:
         limits.check("max_faces", tokens.count_keyword(characters, word, limits.max_faces + 1))
 
 
-def whole(numbers: NDArray) -> Ints:
+def as_integers(numbers: NDArray) -> Ints:
     """Return counts or indices as integers."""
     integers = numbers.astype(np.int64)
     if numbers.dtype.kind == "f" and not (integers == numbers).all():
@@ -97,7 +97,7 @@ def whole(numbers: NDArray) -> Ints:
     return integers
 
 
-def ranges(starts: Ints, sizes: Ints, step: int = 1) -> Ints:
+def concatenated_ranges(starts: Ints, sizes: Ints, step: int = 1) -> Ints:
     """Return `sizes[i]` integers from each `starts[i]`, all in one array."""
     if len(sizes) and (sizes == sizes[0]).all():
         return (starts[:, None] + step * np.arange(sizes[0])).ravel()

@@ -1,4 +1,4 @@
-"""What a reader returns, and the placing of parts that a scene graph may repeat."""
+"""A reader's output, and flattening a scene graph with instances into one frame."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -27,12 +27,12 @@ class Scene:
 
     parts: Sequence[Part]
     unit: str | None = None
-    doubt: str | None = None
+    truncation_sign: str | None = None
     """Why the file looks cut short. It is then accepted only if its surface is closed."""
 
 
-def place(root: Key, read_node: Callable[[Key], Node[Key]], limits: Limits) -> list[Part]:
-    """Return all that hangs from `root`, in its frame. Each node is read once.
+def flatten_graph(root: Key, read_node: Callable[[Key], Node[Key]], limits: Limits) -> list[Part]:
+    """Return the parts of `root` and its descendants, in its frame. Each node is read once.
 
     Copies are counted before any is made, since a few nested instances can stand for billions.
     """
@@ -46,7 +46,7 @@ def place(root: Key, read_node: Callable[[Key], Node[Key]], limits: Limits) -> l
     for key in parents_first:
         for child, matrices in nodes[key][1]:
             copies[child] = min(copies[child] + copies[key] * (matrices.size // 16), 2**62)
-    limits.check("max_faces", sum(copies[key] * _faces(nodes[key][0]) for key in nodes))
+    limits.check("max_faces", sum(copies[key] * _face_count(nodes[key][0]) for key in nodes))
     if sum(copies.values()) > _MAX_PLACEMENTS:
         raise InputError(f"places its parts more than {_MAX_PLACEMENTS:,} times")
 
@@ -55,14 +55,14 @@ def place(root: Key, read_node: Callable[[Key], Node[Key]], limits: Limits) -> l
     for key in parents_first:
         parts, children = nodes[key]
         root_from_node = np.concatenate(frames.pop(key))
-        placed += [_copies(part, root_from_node) for part in parts]
+        placed += [_instantiate(part, root_from_node) for part in parts]
         for child, matrices in children:
             product = root_from_node[:, None] @ matrices.reshape(-1, 4, 4)
             frames[child].append(product.reshape(-1, 4, 4))
     return placed
 
 
-def _faces(parts: Sequence[Part]) -> int:
+def _face_count(parts: Sequence[Part]) -> int:
     return sum(len(part.faces) for part in parts)
 
 
@@ -74,20 +74,20 @@ def _reachable(
     while waiting:
         if (key := waiting.pop()) not in nodes:
             parts, children = nodes[key] = read_node(key)
-            limits.check("max_faces", faces := faces + _faces(parts))
+            limits.check("max_faces", faces := faces + _face_count(parts))
             waiting += [child for child, _ in children]
     return nodes
 
 
 def compact(part: Part) -> Part:
-    """Drop unused vertices if there must be some, as when parts share one long list."""
+    """Drop unused vertices if they outnumber the corners, as when parts share one vertex list."""
     if len(part.vertices) <= part.faces.size:
         return part
     used, faces = np.unique(part.faces, return_inverse=True)
     return replace(part, vertices=part.vertices[used], faces=faces.astype(np.int32).reshape(-1, 3))
 
 
-def _copies(part: Part, matrices: Floats) -> Part:
+def _instantiate(part: Part, matrices: Floats) -> Part:
     part = compact(part)
     if len(matrices) == 1 and (matrices == IDENTITY).all():
         return part

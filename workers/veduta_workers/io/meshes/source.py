@@ -1,4 +1,4 @@
-"""What a reader is given: a file's bytes, and the only other files that it may see."""
+"""A reader's input: a file's bytes, its side files, and the limits."""
 
 import posixpath
 import re
@@ -13,7 +13,7 @@ from veduta_schemas.limits import Limits
 
 INCOMPLETE = "the download may be incomplete"
 
-_TEXTURE_SIDE = 1024
+_MAX_TEXTURE_SIDE_PX = 1024
 _ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*:")
 
 
@@ -29,18 +29,20 @@ class Source:
 
     def texture_file(self, reference: str, folder: str = "") -> NDArray[np.uint8] | None:
         """Return the texture that a file in `folder` names, or None if it is missing."""
-        for name in near_names(reference):
+        for name in candidate_paths(reference):
             if data := self.side_files.get(posixpath.normpath(posixpath.join(folder, name))):
                 return self.texture(data)
         return None
 
     def texture(self, data: bytes) -> NDArray[np.uint8] | None:
-        """Return (height, width, 4) RGBA. A shape is still of use without its texture: None."""
+        """Return (height, width, 4) RGBA, or None if it is damaged: the shape is still useful."""
         from veduta_workers.io.images.read import read_texture
 
         if data not in self._textures:
             try:
-                self._textures[data] = read_texture(data, self.limits, max_side=_TEXTURE_SIDE)
+                self._textures[data] = read_texture(
+                    data, self.limits, max_side=_MAX_TEXTURE_SIDE_PX
+                )
             except InputError:
                 self._textures[data] = None
         return self._textures[data]
@@ -54,8 +56,8 @@ def relative_name(reference: str) -> str | None:
     return posixpath.normpath(path)
 
 
-def near_names(reference: str) -> list[str]:
-    """Return where to look for a material or texture: as named, then beside the file.
+def candidate_paths(reference: str) -> list[str]:
+    """Return the paths to try for a material or texture: as written, then beside the mesh.
 
     Exporters often write the path that it had on the author's machine.
     """
@@ -68,6 +70,6 @@ def decoded_name(name: bytes) -> str:
     return name.strip().strip(b'"').decode("utf-8", "surrogateescape")
 
 
-def ends_early(found: int, stated: int, things: str) -> InputError:
+def truncation_error(found: int, stated: int, things: str) -> InputError:
     """Return the error for a file that holds less than its header says."""
     return InputError(f"ends after {found:,} of its {stated:,} {things}; {INCOMPLETE}")

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from veduta_schemas.errors import InputError
 from veduta_workers.geometry.mesh import Part
 from veduta_workers.io.meshes.polygons import polygon_parts
-from veduta_workers.io.meshes.rows import check_face_lines, narrowed, read_rows
+from veduta_workers.io.meshes.rows import ascii_compatible, check_face_lines, read_rows
 from veduta_workers.io.meshes.scene import Scene
-from veduta_workers.io.meshes.source import INCOMPLETE, Source, ends_early
+from veduta_workers.io.meshes.source import INCOMPLETE, Source, truncation_error
 
 _HEADER_BYTES = 84
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
@@ -21,17 +21,17 @@ def read(source: Source) -> Scene:
     data = source.data
     stated = int.from_bytes(data[_HEADER_BYTES - 4 : _HEADER_BYTES], "little")
     if len(data) != _HEADER_BYTES + stated * _FACET.itemsize:
-        start = narrowed(data[:4096])
+        start = ascii_compatible(data[:4096])
         if b"\0" not in start or _TEXT_FACET.search(start):
             return _read_text(source)
     if len(data) < _HEADER_BYTES:
         raise InputError(f"ends inside its header; {INCOMPLETE}")
-    held, spare = divmod(len(data) - _HEADER_BYTES, _FACET.itemsize)
+    held, leftover_bytes = divmod(len(data) - _HEADER_BYTES, _FACET.itemsize)
     if held < stated:
-        raise ends_early(held, stated, "faces")
+        raise truncation_error(held, stated, "faces")
     facets = np.frombuffer(data, _FACET, held, _HEADER_BYTES)
     # Exporters that stream leave the count at 0, or too low. Other bytes after the faces are junk.
-    if spare or not _are_facets(facets[stated : stated + 1000]):
+    if leftover_bytes or not _are_facets(facets[stated : stated + 1000]):
         facets = facets[:stated]
     source.limits.check("max_faces", len(facets))
     vertices = facets["corners"].astype(np.float64).reshape(-1, 3)
@@ -44,7 +44,7 @@ def _are_facets(facets: NDArray) -> bool:
 
 
 def _read_text(source: Source) -> Scene:
-    text = narrowed(source.data)
+    text = ascii_compatible(source.data)
     check_face_lines(text, b"outer", source.limits)
     loops = read_rows(text, b"outer").offsets
     if not len(loops) and not text[:4096].lstrip().lower().startswith(b"solid"):
@@ -56,5 +56,9 @@ def _read_text(source: Source) -> Scene:
     vertices, corners = rows.columns(3), np.arange(len(rows), dtype=np.int32)
     rows.require_finite(vertices, corners)
     sizes = np.diff(np.searchsorted(rows.offsets, loops), append=len(rows))
-    doubt = None if re.search(rb"end ?solid", ending) else "ends without its endsolid line"
-    return Scene(polygon_parts(vertices, corners, sizes, source.limits), doubt=doubt)
+    truncation_sign = (
+        None if re.search(rb"end ?solid", ending) else "ends without its endsolid line"
+    )
+    return Scene(
+        polygon_parts(vertices, corners, sizes, source.limits), truncation_sign=truncation_sign
+    )

@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from veduta_schemas.errors import InputError
 from veduta_workers.geometry.mesh import Material, Part
-from veduta_workers.io.meshes.markup import Element, local_name, parse_xml
-from veduta_workers.io.meshes.polygons import Paint, triangle_parts
-from veduta_workers.io.meshes.rows import whole
-from veduta_workers.io.meshes.scene import IDENTITY, Node, Scene, place
+from veduta_workers.io.meshes.polygons import Coloring, triangle_parts
+from veduta_workers.io.meshes.rows import as_integers
+from veduta_workers.io.meshes.scene import IDENTITY, Node, Scene, flatten_graph
 from veduta_workers.io.meshes.source import Source
 from veduta_workers.io.meshes.threemf_package import Package, member_key
 from veduta_workers.io.meshes.tokens import Floats
+from veduta_workers.io.meshes.xml_parser import Element, local_name, parse_xml
 
 _UNITS = {
     "micron": "um",
@@ -23,7 +23,7 @@ _UNITS = {
     "inch": "in",
     "foot": "ft",
 }
-_NOT_THE_MODEL = ("support", "solidsupport", "other")
+_SUPPORT_TYPES = ("support", "solidsupport", "other")
 """Slicers save their supports and modifiers as objects of these types."""
 _PRUSA_SETTINGS = "Metadata/Slic3r_PE_model.config"
 
@@ -35,7 +35,7 @@ def read(source: Source) -> Scene:
     reader = _Reader(source)
     main = reader.package.main_model()
     build: Key = main, None
-    parts = place(build, reader.node, source.limits)
+    parts = flatten_graph(build, reader.node, source.limits)
     return Scene(parts, _UNITS.get(reader.model(main).root.get("unit", "millimeter")))
 
 
@@ -65,7 +65,7 @@ class _Reader:
         element = self.resources(path).get(name)
         if element is None:
             raise InputError(f"refers to object {name[:40]!r}, which does not exist")
-        if element.get("type") in _NOT_THE_MODEL:
+        if element.get("type") in _SUPPORT_TYPES:
             return [], []
         components = element.iterfind("{*}components/{*}component")
         return self._mesh(path, element), [_link(path, component) for component in components]
@@ -94,15 +94,17 @@ class _Reader:
             for span in spans:
                 kept[span] = False
             triangles = triangles[kept]
-        paint = self._paint(path, element, triangles[:, 3:]) if self.source.materials else None
-        return triangle_parts(vertices, whole(triangles[:, :3]), self.source.limits, paint)
+        coloring = (
+            self._coloring(path, element, triangles[:, 3:]) if self.source.materials else None
+        )
+        return triangle_parts(vertices, as_integers(triangles[:, :3]), self.source.limits, coloring)
 
-    def _paint(self, path: str, element: Element, stated: Floats) -> Paint | None:
+    def _coloring(self, path: str, element: Element, stated: Floats) -> Coloring | None:
         """`stated` is (triangles, 4): a palette, and each corner's entry in it."""
         groups = np.nan_to_num(stated[:, 0], nan=float(element.get("pid", -1)))
         firsts = np.nan_to_num(stated[:, 1:2], nan=float(element.get("pindex", 0)))
-        entries = whole(np.where(np.isnan(stated[:, 1:]), firsts, stated[:, 1:]))
-        names, choices = np.unique(whole(groups), return_inverse=True)
+        entries = as_integers(np.where(np.isnan(stated[:, 1:]), firsts, stated[:, 1:]))
+        names, choices = np.unique(as_integers(groups), return_inverse=True)
         colors, uv = np.full((len(stated), 3, 3), 255, np.uint8), np.zeros((len(stated), 3, 2))
         materials = []
         for choice, name in enumerate(names):
@@ -113,7 +115,7 @@ class _Reader:
                 target[choices == choice] = values.take(entries[choices == choice], 0, mode="clip")
         if not any(materials):
             return None
-        return Paint(colors.reshape(-1, 3), uv.reshape(-1, 2), materials, choices)
+        return Coloring(colors.reshape(-1, 3), uv.reshape(-1, 2), materials, choices)
 
     def _palette(self, path: str, name: str) -> tuple[NDArray, Material | None]:
         """Return (entries, 3) colours or (entries, 2) texture coordinates, and their material."""

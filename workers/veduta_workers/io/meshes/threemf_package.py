@@ -13,10 +13,10 @@ import numpy as np
 
 from veduta_schemas.errors import InputError
 from veduta_schemas.limits import Limits
-from veduta_workers.io.meshes.markup import Element, parse_xml
-from veduta_workers.io.meshes.rows import narrowed
+from veduta_workers.io.meshes.rows import ascii_compatible
 from veduta_workers.io.meshes.source import INCOMPLETE
 from veduta_workers.io.meshes.tokens import Floats, scan_attributes
+from veduta_workers.io.meshes.xml_parser import Element, parse_xml
 
 _CHUNK_BYTES = 1 << 22
 _MAX_TAGS = 2_000_000
@@ -30,9 +30,9 @@ class Model:
     root: Element
     text: bytes
 
-    def table(self, emptied: Element | None, names: str) -> Floats:
+    def table(self, element: Element | None, names: str) -> Floats:
         """Return (entries, names): the attributes in a list, with NaN for those left out."""
-        start, end = (0, 0) if emptied is None else map(int, emptied.get("bytes", "0 0").split())
+        start, end = (0, 0) if element is None else map(int, element.get("bytes", "0 0").split())
         codes = np.array([int.from_bytes(name.encode()) for name in names.split()])
         table = np.full((self.text.count(b"<", start, end), len(codes)), np.nan)
         return table[: scan_attributes(np.frombuffer(self.text, np.uint8)[start:end], codes, table)]
@@ -70,11 +70,11 @@ class Package:
             self._faces += chunk.count(b"<triangle ")
             self._limits.check("max_faces", self._faces)
             unpacked.write(chunk)
-        text = narrowed(unpacked.getvalue())
-        outline = b"".join(_without_lists(text))
-        if outline.count(b"<") > _MAX_TAGS:
+        text = ascii_compatible(unpacked.getvalue())
+        skeleton = b"".join(_without_lists(text))
+        if skeleton.count(b"<") > _MAX_TAGS:
             raise InputError(f"has over {_MAX_TAGS:,} XML tags besides its vertices and triangles")
-        return Model(parse_xml(outline), text)
+        return Model(parse_xml(skeleton), text)
 
     def _chunks(self, path: str) -> Iterator[bytes]:
         """zipfile stops at a member's stated size, so a false size unpacks no more than that."""
@@ -98,7 +98,7 @@ def member_key(path: str) -> str:
 
 
 def _without_lists(text: bytes) -> Iterator[bytes]:
-    """Yield the XML without its comments, and with each list's place in the list's stead."""
+    """Yield the XML without comments, and with each list replaced by its byte range."""
     at = 0
     while match := _LIST_OR_COMMENT.search(text, at):
         tag = match[1]

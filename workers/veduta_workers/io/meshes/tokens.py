@@ -1,6 +1,6 @@
 """Compiled scanners for the numbers in text meshes. They share a file because of numba's cache.
 
-A word that is no number becomes NaN: it is a fault only where a reader needs its value.
+A word that is not a number becomes NaN, which is an error only if a reader needs its value.
 """
 
 import numpy as np
@@ -20,13 +20,13 @@ _LF, _CR, _SPACE, _HASH, _SLASH, _BACKSLASH = b"\n\r #/\\"
 _PLUS, _MINUS, _DOT, _COMMA, _ZERO, _E = b"+-.,0e"
 _QUOTE, _APOSTROPHE, _OPEN, _CLOSE, _BANG = b"\"'<>!"
 _LOWER_CASE = 0x20
-_FULL = 10**17
+_MAX_MANTISSA = 10**17
 _POWERS = np.array([float(f"1e{power}") for power in range(310)])
 
 
 @inlined
 def _byte(text: Bytes, at: int) -> np.int64:
-    """The end reads as a line end, which stops every loop. An unsigned index is much faster."""
+    """Return a line feed past the end, which stops every loop. An unsigned index is faster."""
     return np.int64(text[np.uint64(at)]) if at < len(text) else np.int64(_LF)
 
 
@@ -57,7 +57,7 @@ def _digits(text: Bytes, at: int, value: int) -> tuple[int, int, int]:
         digit = _byte(text, at) - _ZERO
         if digit < 0 or digit > 9:
             return value, at, dropped
-        if value < _FULL:
+        if value < _MAX_MANTISSA:
             value = value * 10 + int(digit)
         else:
             dropped += 1
@@ -114,7 +114,7 @@ def _field(text: Bytes, at: int, field: int) -> tuple[float, int, int]:
     if _byte(text, at) == _COMMA:
         at += 1
     byte = _byte(text, at)
-    # Old Windows programs write NaN as 1.#QNAN, which is no number before a comment.
+    # Old Windows programs write NaN as 1.#QNAN, which must not be read as 1 and a comment.
     if byte <= _SPACE or byte == _BACKSLASH or (byte == _HASH and _byte(text, at - 1) != _DOT):
         return value, at, mark
     while _byte(text, at) > _SPACE and _byte(text, at) != _BACKSLASH:

@@ -1,4 +1,4 @@
-"""One form for a surface, whichever way a file spelled it."""
+"""Vertex welding, which gives a surface one canonical form whatever its file format."""
 
 import numpy as np
 from numba import njit
@@ -10,14 +10,14 @@ from veduta_workers.io.meshes.inlining import inlined
 Vertices = NDArray[np.float64]
 Faces = NDArray[np.int32]
 
-_MIX = np.uint64(0x9E3779B97F4A7C15)
-_HALF = np.uint64(32)
-_LARGEST = 1e100
-_THINNEST = 1e-12
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_HALF_WORD = np.uint64(32)
+_MAX_COORDINATE = 1e100
+_MIN_ASPECT_RATIO = 1e-12
 
 
 def weld(vertices: NDArray, faces: Faces) -> tuple[Vertices, Faces]:
-    """Merge equal vertices; drop unused ones, collapsed faces, and faces given again.
+    """Merge equal vertices; drop unused ones, collapsed faces, and duplicate faces.
 
     Shapes are (vertices, 3) and (faces, 3). Raise `InputError` unless some finite area is left.
     """
@@ -27,14 +27,14 @@ def weld(vertices: NDArray, faces: Faces) -> tuple[Vertices, Faces]:
         raise InputError("has a coordinate that is NaN, infinite or absurdly large")
     kept, corners = _merge_vertices(points, corners, _table(min(len(points), corners.size)))
     points = points.take(kept, axis=0)
-    corners = corners[: _drop_repeats(corners, _table(len(corners)))]
+    corners = corners[: _drop_duplicate_faces(corners, _table(len(corners)))]
     if not _has_area(points, corners):
         raise InputError("has no extent: its faces are all points or lines")
     return points, corners
 
 
 def is_closed(faces: Faces) -> bool:
-    """Say whether every edge of a welded surface has another face beside it."""
+    """Return whether every edge of a welded surface belongs to at least two faces."""
     edges = np.sort(faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1)
     return bool(np.unique(edges.ravel().view(np.int64), return_counts=True)[1].min() > 1)
 
@@ -45,11 +45,11 @@ def _table(entries: int) -> NDArray[np.int32]:
 
 
 @inlined
-def _slot(a: np.uint64, b: np.uint64, c: np.uint64, size: int) -> np.int64:
-    mixed = (a ^ (a >> _HALF)) * _MIX + b
-    mixed = (mixed ^ (mixed >> _HALF)) * _MIX + c
-    mixed = (mixed ^ (mixed >> _HALF)) * _MIX
-    return np.int64(mixed >> _HALF) & (size - 1)
+def _hash_slot(a: np.uint64, b: np.uint64, c: np.uint64, size: int) -> np.int64:
+    mixed = (a ^ (a >> _HALF_WORD)) * _HASH_MULTIPLIER + b
+    mixed = (mixed ^ (mixed >> _HALF_WORD)) * _HASH_MULTIPLIER + c
+    mixed = (mixed ^ (mixed >> _HALF_WORD)) * _HASH_MULTIPLIER
+    return np.int64(mixed >> _HALF_WORD) & (size - 1)
 
 
 @inlined
@@ -69,10 +69,13 @@ def _same(points: Vertices, a: int, b: int) -> bool:
 
 @njit(cache=True)
 def _finite(points: Vertices, faces: Faces) -> bool:
-    sound = True
+    valid = True
     for vertex in faces.ravel():
-        sound &= abs(points[vertex, 0]) + abs(points[vertex, 1]) + abs(points[vertex, 2]) < _LARGEST
-    return sound
+        valid &= (
+            abs(points[vertex, 0]) + abs(points[vertex, 1]) + abs(points[vertex, 2])
+            < _MAX_COORDINATE
+        )
+    return valid
 
 
 @njit(cache=True)
@@ -90,7 +93,7 @@ def _merge_vertices(points: Vertices, faces: Faces, table: Faces) -> tuple[Faces
             old = faces[face, corner]
             if renumbered[old] < 0:
                 x, y, z = _bits(points[old, 0]), _bits(points[old, 1]), _bits(points[old, 2])
-                slot = _slot(x, y, z, len(table))
+                slot = _hash_slot(x, y, z, len(table))
                 while table[slot] >= 0 and not _same(points, table[slot], old):
                     slot = (slot + 1) & (len(table) - 1)
                 if table[slot] < 0:
@@ -111,12 +114,12 @@ def _sorted(faces: Faces, face: int) -> tuple[np.uint64, np.uint64, np.uint64]:
 
 
 @njit(cache=True)
-def _drop_repeats(faces: Faces, table: Faces) -> int:
+def _drop_duplicate_faces(faces: Faces, table: Faces) -> int:
     """Move the first of each set of faces with the same corners to the front; count those."""
     count = 0
     for face in range(len(faces)):
         key = _sorted(faces, face)
-        slot = _slot(key[0], key[1], key[2], len(table))
+        slot = _hash_slot(key[0], key[1], key[2], len(table))
         while table[slot] >= 0 and _sorted(faces, table[slot]) != key:
             slot = (slot + 1) & (len(table) - 1)
         if table[slot] < 0:
@@ -139,6 +142,6 @@ def _has_area(points: Vertices, faces: Faces) -> bool:
         bx, by, bz = _edge(points, faces[face, 0], faces[face, 2])
         area = abs(ay * bz - az * by) + abs(az * bx - ax * bz) + abs(ax * by - ay * bx)
         length = abs(ax) + abs(ay) + abs(az) + abs(bx) + abs(by) + abs(bz)
-        if area > max(_THINNEST * length * length, 1 / _LARGEST):
+        if area > max(_MIN_ASPECT_RATIO * length * length, 1 / _MAX_COORDINATE):
             return True
     return False

@@ -1,4 +1,4 @@
-"""Telling image formats by their content, and opening them without decoding."""
+"""Detecting an image's format by its signature, and opening it without decoding."""
 
 import importlib
 import io
@@ -28,5 +28,5 @@ def open_image(data: bytes, *, or_tga: bool = False) -> ImageFile:
     name = next(matches, _TGA if or_tga else None)
     if name is None:
         raise InputError("is not a JPEG, PNG, WebP, HEIC, AVIF, TIFF, BMP or GIF image")
-    module, _, kind = name.rpartition(".")
-    return getattr(importlib.import_module(module), kind)(io.BytesIO(data))
+    module, _, class_name = name.rpartition(".")
+    return getattr(importlib.import_module(module), class_name)(io.BytesIO(data))

@@ -1,4 +1,4 @@
-"""XML for the formats that use it."""
+"""Parsing XML safely, for 3MF and COLLADA."""
 
 from typing import TypeAlias
 
