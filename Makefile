@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test lint bench cluster schemas system clean
+.PHONY: install demo test lint fuzz bench cluster schemas system clean
 
 install: $(VENV)/installed  ## Put the command at .venv/bin/veduta
 
@@ -18,6 +18,14 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+FUZZ_TARGETS ?= obj mtl stl ply off gltf glb model dae image
+FUZZ_SECONDS ?= 30
+fuzz: $(VENV)/installed-dev $(VENV)/installed-fuzz  ## Fuzz each reader for FUZZ_SECONDS
+	for target in $(FUZZ_TARGETS); do \
+	  PYTHONPATH=.:tests $(BIN)/python tests/fuzz/fuzz_readers.py $$target $(VENV)/fuzz/$$target \
+	    -max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_final_stats=1 || exit; \
+	done
 
 bench: $(VENV)/peer system  ## Time Veduta beside its peers: make bench DATA=folder
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)

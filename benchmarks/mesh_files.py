@@ -175,7 +175,8 @@ def collada(vertices, surface, nodes=b'<node><instance_geometry url="#shape"/></
         b'<COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema" version="1.4.1">%b'
         b'<library_geometries><geometry id="shape"><mesh><source id="points">'
         b'<float_array id="numbers">%b</float_array><technique_common>'
-        b'<accessor source="#numbers" stride="3"/></technique_common></source>'
+        b'<accessor source="#numbers" stride="3"><param name="X"/><param name="Y"/>'
+        b'<param name="Z"/></accessor></technique_common></source>'
         b'<vertices id="corners"><input semantic="POSITION" source="#points"/></vertices>%b'
         b"</mesh></geometry></library_geometries>"
         b'<library_visual_scenes><visual_scene id="all">%b</visual_scene></library_visual_scenes>'

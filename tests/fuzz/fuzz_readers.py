@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing of one reader. Needs `pip install atheris`.
+"""Coverage-guided fuzzing of one reader. `make fuzz` runs it for each reader.
 
     PYTHONPATH=.:tests python tests/fuzz/fuzz_readers.py obj CORPUS_FOLDER -max_total_time=30
 
@@ -23,7 +23,7 @@ with atheris.instrument_imports(include=["veduta_workers"], enable_loader_overri
     from veduta_workers.io.meshes.load import load_mesh, side_file_names
 
 from benchmarks import mesh_files as files
-from inputs import test_exporters, test_images, test_materials, test_scenes
+from inputs import test_dae, test_exporters, test_images, test_materials, test_scenes
 from inputs.solids import SQUARE, SQUARE_FACES
 from veduta_schemas.errors import InputError
 from veduta_schemas.limits import Limits
@@ -37,7 +37,7 @@ SCENES = {
         test_scenes.skinned_gltf,
         test_scenes.packed_gltf,
     ],
-    "dae": [test_scenes.nested_dae],
+    "dae": [test_scenes.nested_dae, lambda: test_dae.rigged(test_dae.SKINNED)],
 }
 KERNELS = {"scan_lines", "scan_attributes", "_fans"}
 

@@ -76,7 +76,7 @@ def test_a_mesh_with_no_surface_fails(name, vertices, faces, cause):
 @pytest.mark.parametrize("name", [name for name in UNCOMPRESSED if "stl" not in name])
 @pytest.mark.parametrize("index", [12, -30])
 def test_a_face_cannot_name_a_missing_vertex(name, index):
-    with pytest.raises(InputError, match="names a vertex"):
+    with pytest.raises(InputError, match=r"names a vertex|beyond the limits"):
         load_mesh(files.WRITERS[name](VERTICES, np.vstack([FACES, (0, 1, index)])), name)
 
 

@@ -1,8 +1,6 @@
 """Pictures come out upright, in the right tones, or fail with a cause."""
 
 import io
-import struct
-import zlib
 
 import numpy as np
 import pytest
@@ -134,44 +132,27 @@ NOISE = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
 def test_a_cut_image_fails(kind):
     data = encoded(NOISE, kind)
     for length in (0, 5, 40, len(data) // 3):
-        with pytest.raises(InputError, match=r"empty|is not a|incomplete|fewer pixels"):
+        with pytest.raises(InputError, match=r"empty|is not a|incomplete"):
             read(data[:length])
 
 
-def png_claiming(width, height):
-    data = encoded(NOISE, "PNG")
-    header = b"IHDR" + struct.pack(">II", width, height) + data[24:29]
-    return data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
+JPEG_OPTIONS = [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"subsampling": 0}]
 
 
-def jpeg_claiming(width, height, **options):
-    stated = struct.pack(">BHH", 8, 96, 128)
-    return encoded(NOISE, "JPEG", **options).replace(
-        stated, struct.pack(">BHH", 8, height, width), 1
-    )
+@pytest.mark.parametrize("options", JPEG_OPTIONS, ids=str)
+@pytest.mark.parametrize("trailer", [b"", bytes(100), b"motion photo\xff\xd8\xff\x3f"], ids=len)
+@pytest.mark.parametrize("pixels", [NOISE, np.full_like(NOISE, 128)], ids=["noise", "grey"])
+def test_a_jpeg_without_its_end_marker_is_read(pixels, trailer, options):
+    data = encoded(pixels, "JPEG", **options)
+    np.testing.assert_array_equal(read(data[:-2] + trailer, 50).rgb, read(data, 50).rgb)
 
 
-@pytest.mark.parametrize("size", [(128, 200), (16000, 16000)])
-@pytest.mark.parametrize(
-    "write", [png_claiming, jpeg_claiming, lambda *size: jpeg_claiming(*size, progressive=True)]
-)
-def test_a_header_cannot_claim_more_pixels_than_there_are(write, size):
-    with pytest.raises(InputError, match="fewer pixels"):
-        read(write(*size))
-
-
-@pytest.mark.parametrize(
-    ("kind", "tone", "options"),
-    [
-        ("JPEG", 128, {}),
-        ("JPEG", 128, {"progressive": True}),
-        ("JPEG", 128, {"restart_marker_rows": 1}),
-        ("PNG", 0, {}),
-    ],
-)
-def test_a_ground_in_the_decoders_filling_colour_is_no_fault(kind, tone, options):
-    pixels = np.pad(UPRIGHT, ((0, 64), (0, 0), (0, 0)), constant_values=tone)
-    assert_same_picture(read(encoded(pixels, kind, **options)).rgb, pixels)
+@pytest.mark.parametrize("options", JPEG_OPTIONS, ids=str)
+def test_a_jpeg_that_lacks_pixels_fails(options):
+    data = encoded(NOISE, "JPEG", **options)
+    for length in (len(data) // 2, len(data) * 9 // 10, len(data) - 30):
+        with pytest.raises(InputError, match="incomplete"):
+            read(data[:length], 50)
 
 
 @pytest.mark.parametrize("kind", FORMATS)

@@ -58,15 +58,20 @@ TEXTURED = {
     ),
     "a.dae": files.collada(
         SQUARE,
-        b'<polygons material="s">%b<input semantic="TEXCOORD" source="#points" offset="1"/>'
+        b'<source id="uv"><float_array>0 0 1 0 1 1 0 1</float_array><technique_common>'
+        b'<accessor><param name="S"/><param name="T"/></accessor></technique_common></source>'
+        b'<polygons material="s">%b<input semantic="TEXCOORD" source="#uv" offset="1"/>'
         b"<p>0 0 1 1 2 2 3 3</p></polygons>" % files.DAE_INPUT,
-        b'<node><instance_geometry url="#shape"><instance_material symbol="s" target="#m"/>'
-        b"</instance_geometry></node>",
-        b'<image id="i"><init_from>maps/a%20b.png</init_from></image>'
-        b'<material id="m"><instance_effect url="#e"/></material><effect id="e">'
-        b'<newparam sid="u"><surface><init_from>i</init_from></surface></newparam>'
+        b'<node><instance_geometry url="#shape"><bind_material><technique_common>'
+        b'<instance_material symbol="s" target="#m"/>'
+        b"</technique_common></bind_material></instance_geometry></node>",
+        b'<library_images><image id="i"><init_from>maps/a%20b.png</init_from></image>'
+        b'</library_images><library_materials><material id="m"><instance_effect url="#e"/>'
+        b'</material></library_materials><library_effects><effect id="e"><profile_COMMON>'
+        b'<newparam sid="u"><surface type="2D"><init_from>i</init_from></surface></newparam>'
         b'<newparam sid="t"><sampler2D><source>u</source></sampler2D></newparam>'
-        b'<diffuse><texture texture="t"/></diffuse></effect>',
+        b'<technique><phong><diffuse><texture texture="t" texcoord="uv"/></diffuse></phong>'
+        b"</technique></profile_COMMON></effect></library_effects>",
     ),
 }
 MTL = b"newmtl wood\r\nKd 0.5 0.25 1\r\nmap_Kd -s 1 1 1 maps\\a b.png\r\n"
@@ -121,3 +126,8 @@ def test_a_damaged_texture_leaves_the_plain_colour():
     side_files = {"my look.mtl": MTL, "maps/a b.png": PNG[:60]}
     (part,) = load_mesh(TEXTURED["a.obj"], "a.obj", side_files=side_files, materials=True).parts
     assert (part.material.color, part.material.texture, part.uv) == ((0.5, 0.25, 1), None, None)
+
+
+def test_a_dae_with_a_broken_material_keeps_its_shape():
+    mesh = load_mesh(TEXTURED["a.dae"].replace(b'"#e"', b'"#gone"'), "a.dae", materials=True)
+    assert (len(mesh.faces), mesh.parts) == (2, ())

@@ -13,9 +13,9 @@ from veduta_schemas.errors import InputError
 from veduta_schemas.limits import Limits
 from veduta_workers.io.images.color import to_eight_bit, to_srgb
 from veduta_workers.io.images.formats import open_image
+from veduta_workers.io.images.jpeg import with_end_marker
 from veduta_workers.io.images.picture import Picture
 from veduta_workers.io.images.tags import read_tags
-from veduta_workers.io.images.wholeness import check_decoded, check_stated_size
 from veduta_workers.io.junk import reject_junk
 
 _TRANSPOSE_BY_ORIENTATION = {
@@ -75,13 +75,18 @@ def _without_pillows_limit() -> Iterator[None]:
 def _decode(data: bytes, limits: Limits, max_side: int, texture: bool) -> Picture:
     image: Image.Image = open_image(data, or_tga=texture)
     limits.check("max_pixels", image.width * image.height)
-    check_stated_size(image, data)
     full = image.size
     scale = min(1, max_side / max(full))
     size = max(1, round(full[0] * scale)), max(1, round(full[1] * scale))
     reduced = image.draft(None, size)
-    image.load()
-    check_decoded(image, data)
+    try:
+        image.load()
+    except OSError:
+        if image.format != "JPEG" or not (ended := with_end_marker(data)):
+            raise
+        image = open_image(ended)
+        image.draft(None, size)
+        image.load()
     # Read after the pixels: a TIFF is turned as it loads, and then no longer has the tag.
     # libheif turns a HEIC likewise, and Pillow gives an AVIF's own rotation as this tag.
     exif = _exif(image)

@@ -18,6 +18,7 @@ from veduta_workers.io.meshes.gltf_document import (
 from veduta_workers.io.meshes.polygons import Coloring, strip_triangles, triangle_parts
 from veduta_workers.io.meshes.rows import as_integers
 from veduta_workers.io.meshes.scene import IDENTITY, Node, Scene, flatten_graph
+from veduta_workers.io.meshes.skinning import skin
 from veduta_workers.io.meshes.source import Source, candidate_paths, relative_name
 from veduta_workers.io.meshes.tokens import Floats
 
@@ -171,7 +172,9 @@ class _Reader:
         if vertices.shape[1:] != (3,):
             raise InputError("has positions that are not in three dimensions")
         if joints is not None and "JOINTS_0" in values:
-            vertices = _skinned(vertices, joints, values["JOINTS_0"], values["WEIGHTS_0"])
+            indices, weights = as_integers(values["JOINTS_0"]), values["WEIGHTS_0"]
+            owners = np.arange(len(vertices)).repeat(indices.shape[1])
+            vertices = skin(vertices, joints, owners, indices.ravel(), weights.ravel())
         coloring = None
         if self.source.materials:
             colors, uv = values.get("COLOR_0"), values.get(uv_name)
@@ -233,13 +236,3 @@ class _Reader:
         if data := embedded(image["uri"]):
             return self.source.texture(data)
         return self.source.texture_file(file_name(image["uri"]))
-
-
-def _skinned(vertices: NDArray, matrices: Floats, joints: NDArray, weights: NDArray) -> Floats:
-    """Apply linear blend skinning to (vertices, 3), given (vertices, 4) joints and weights."""
-    moved = np.zeros(vertices.shape)
-    for joint, weight in zip(as_integers(joints).T, weights.T, strict=True):
-        rotated = np.einsum("vij,vj->vi", matrices[joint, :3, :3], vertices)
-        moved += weight[:, None] * (rotated + matrices[joint, :3, 3])
-    total = weights.sum(axis=1, keepdims=True)
-    return np.where(total > 0, moved / total, vertices)

@@ -26,7 +26,7 @@ _READERS = {
     ".gltf": "gltf.read",
     ".glb": "gltf.read",
     ".3mf": "threemf.read",
-    ".dae": "collada.read",
+    ".dae": "dae.read",
     ".step": "cad.read_step",
     ".stp": "cad.read_step",
     ".fbx": "cad.read_fbx",
@@ -38,7 +38,7 @@ _SIDE_FILE_LISTERS = {
     ".ply": "ply.side_names",
     ".gltf": "gltf.side_names",
     ".glb": "gltf.side_names",
-    ".dae": "collada.side_names",
+    ".dae": "dae.side_names",
     ".fbx": "cad.side_names",
     ".3ds": "cad.side_names",
 }

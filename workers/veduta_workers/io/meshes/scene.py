@@ -1,5 +1,6 @@
 """A reader's output, and flattening a scene graph with instances into one frame."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
@@ -19,6 +20,7 @@ Node = tuple[Sequence[Part], Sequence[tuple[Key, Floats]]]
 IDENTITY = np.eye(4)
 
 _MAX_PLACEMENTS = 2_000_000
+_UNITS = {1e-6: "um", 0.001: "mm", 0.01: "cm", 0.0254: "in", 0.3048: "ft", 1.0: "m"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,17 @@ class Scene:
     unit: str | None = None
     truncation_sign: str | None = None
     """Why the file looks cut short. It is then accepted only if its surface is closed."""
+
+
+def in_unit(scene: Scene, metres: float) -> Scene:
+    """Name a scene's unit. One that has no name, such as the decimetre, is converted to metres."""
+    for size, name in _UNITS.items():
+        if math.isclose(size, metres, rel_tol=1e-4):
+            return replace(scene, unit=name)
+    if not 0 < metres < math.inf:
+        return scene
+    parts = [replace(part, vertices=part.vertices * metres) for part in scene.parts]
+    return replace(scene, parts=parts, unit="m")
 
 
 def flatten_graph(root: Key, read_node: Callable[[Key], Node[Key]], limits: Limits) -> list[Part]:
