@@ -10,13 +10,13 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from benchmarks.photo_runs import SURVEYED, copy_into, emptied, ingest, photos_of
-from benchmarks.photo_stamps import stamped
-from benchmarks.pose_scores import auc, read_truth, turn_deg
+from benchmarks.photo_watermarks import watermarked
+from benchmarks.pose_scores import auc, read_truth, rotation_error_deg
 from benchmarks.table import Row, main
 from veduta import Veduta
 
 _MIXED = ("fountain-P11", "herz-jesu-P8", "temple-ring", "sacre-coeur-10", "reichstag-10", "lund")
-_STRANGERS = ("sacre-coeur-10", "reichstag-10", "imc-church", "lund", "porto-camara")
+_OTHER_PLACES = ("sacre-coeur-10", "reichstag-10", "imc-church", "lund", "porto-camara")
 
 
 def measure(data: Path, work: Path) -> list[Row]:
@@ -32,7 +32,7 @@ def mixed(data: Path, work: Path) -> Iterator[Row]:
     for number, photo in enumerate(photos):
         name, picture = f"{number:03}_{photo.parents[1].name}.jpg", Image.open(photo)
         (plain / name).write_bytes(photo.read_bytes())
-        stamped(picture, "across").save(marked / name, quality=92, exif=picture.getexif())
+        watermarked(picture, "across").save(marked / name, quality=92, exif=picture.getexif())
     files, arriving = sorted(plain.iterdir()), emptied(work / "arriving")
     first = ingest(copy_into(arriving, files[late:]), store)
     second = ingest(copy_into(arriving, files[:late]), store)
@@ -68,7 +68,7 @@ def instalments(data: Path, work: Path) -> Iterator[Row]:
 def locating(data: Path, work: Path) -> Iterator[Row]:
     """Every fourth photo is left out. Its error is in rotation, once the frames are aligned."""
     errors, seconds, accepted = [], [], []
-    strangers = [photo for name in _STRANGERS for photo in photos_of(data, name)[:10:2]]
+    elsewhere = [photo for name in _OTHER_PLACES for photo in photos_of(data, name)[:10:2]]
     for name in SURVEYED:
         photos, truth = photos_of(data, name), read_truth(data / "photos" / name)
         left_out, store = photos[1::4], emptied(work / "store")
@@ -76,13 +76,13 @@ def locating(data: Path, work: Path) -> Iterator[Row]:
         turns = [truth[n][0].T @ pose[0] for n, pose in ingest(kept, store).poses[0].items()]
         true_from_site = Rotation.from_matrix(turns).mean().as_matrix()
         collection = Veduta(store).photos()
-        accepted += [collection.locate(photo).found for photo in strangers]
+        accepted += [collection.locate(photo).found for photo in elsewhere]
         for photo in left_out:
             started = time.process_time()
             camera = collection.locate(photo).camera
             seconds.append(time.process_time() - started)
             true = truth[photo.name][0] @ true_from_site
-            errors.append(turn_deg(np.array(camera.rotation), true) if camera else 180)
+            errors.append(rotation_error_deg(np.array(camera.rotation), true) if camera else 180)
     yield Row(
         f"`locate`, {len(errors)} left-out photos",
         f"{np.mean(np.array(errors) < 2):.0%} within 2°, median {np.median(errors):.2f}°; "

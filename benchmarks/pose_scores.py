@@ -17,7 +17,7 @@ def read_truth(folder: Path) -> dict[str, Pose]:
     return {name: (np.array(c["R"]), np.array(c["center"])) for name, c in cameras.items()}
 
 
-def turn_deg(a: np.ndarray, b: np.ndarray) -> float:
+def rotation_error_deg(a: np.ndarray, b: np.ndarray) -> float:
     """Return the angle between two rotations."""
     return float(np.degrees(2 * np.arcsin(min(np.linalg.norm(a - b) / 8**0.5, 1))))
 
@@ -29,7 +29,7 @@ def pair_error_deg(found: tuple[Pose, Pose], true: tuple[Pose, Pose]) -> float:
         for first, second in (found, true)
     )
     bend = np.arctan2(np.linalg.norm(np.cross(step, true_step)), step @ true_step)
-    return max(turn_deg(turn, true_turn), float(np.degrees(bend)) if step.any() else 180)
+    return max(rotation_error_deg(turn, true_turn), float(np.degrees(bend)) if step.any() else 180)
 
 
 def auc(sites: list[dict[str, Pose]], truth: dict[str, Pose], limit_deg: float = 5) -> float:

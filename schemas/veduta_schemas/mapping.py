@@ -1,13 +1,33 @@
 """What the photo job stores and sends to its stages. A photo is named by its content's digest."""
 
 from datetime import datetime
+from typing import Any
+
+from pydantic import Field
 
 from veduta_schemas.photos import Constraints, Matrix, Position, Vector
 from veduta_schemas.record import Record
 
 
+class Method(Record):
+    """One implementation of a step. `veduta_workers.photos.methods` lists them."""
+
+    name: str
+    version: int
+
+
+def _omitted_if(name: str) -> Any:
+    """Make a field that is not serialised at its default, so that it changes no result key."""
+    default = Method(name=name, version=1)
+    return Field(default, exclude_if=default.__eq__)
+
+
 class PhotoRecipe(Record):
-    """Photos have one recipe, which the stages' versions name."""
+    """The methods that photos are described and matched with."""
+
+    features: Method = _omitted_if("rootsift")
+    retrieval: Method = _omitted_if("vlad")
+    matching: Method = _omitted_if("nearest-neighbour")
 
 
 class PhotoOptions(Record):
@@ -70,21 +90,21 @@ class SiteTask(Record):
     """Photos that may belong together, and the sites that some of them are in already."""
 
     photos: dict[str, str]
-    """The key of each photo's features, by digest. An extension lists only those it needs."""
+    """The key of each photo's features, by digest. Registration lists only those it needs."""
     pairs: list[tuple[int, int, str]]
-    """Two places in `photos`, and the key of their matches."""
+    """Two indices into `photos`, and the key of their matches."""
     earlier: list[SolvedSite] = []
     """The largest first."""
     gone: list[str] = []
     """Photos of `earlier` sites that have left."""
-    afresh: bool = True
+    from_scratch: bool = True
     """Whether to solve all the photos, and not only add to the one earlier site."""
     may_keep: bool = True
-    """Whether the earlier sites' points may stand if solving afresh does worse."""
+    """Whether the earlier sites' points may stand if solving from scratch does worse."""
 
 
 class PhotoState(Record):
-    """What the next run starts from. Arrays beside it hold the signatures and the pairs tried."""
+    """What the next run starts from. Arrays beside it hold the match graph."""
 
     versions: list[int] = []
     """Of the stages that made it."""

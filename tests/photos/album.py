@@ -13,8 +13,9 @@ from scipy.spatial.transform import Rotation
 from benchmarks.pose_scores import pair_error_deg
 from veduta.demo.scene import Scene
 from veduta_schemas.limits import Limits
-from veduta_workers.photos.features.description import describe_photo
-from veduta_workers.photos.features.sift import Features
+from veduta_schemas.mapping import PhotoRecipe
+from veduta_workers.photos import methods
+from veduta_workers.photos.features.base import Features
 
 SIZE = (560, 420)
 ARC_DEG = 100
@@ -48,7 +49,7 @@ def jpeg(image, **options):
 
 
 def features(image):
-    return Features.among(describe_photo(jpeg(image), Limits()).arrays)
+    return Features.from_arrays(methods.extract(PhotoRecipe(), jpeg(image), Limits()).arrays)
 
 
 def panorama(one, degrees, width, height):

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from veduta_schemas.photos import Position
 from veduta_workers.photos.georeference import geotags
-from veduta_workers.photos.georeference.frames import aligned
+from veduta_workers.photos.georeference.frames import align_to_cameras
 
 places = st.builds(
     Position, latitude=st.floats(-80, 80), longitude=st.sampled_from([-70.5, 0.0, 13.2, 179.9999])
@@ -52,5 +52,5 @@ def test_a_straight_street_returns_to_its_old_frame_although_one_camera_jumped(s
     )
     new_rotations, new_centers = rotations @ turn.T, scale * centers @ turn.T + 3
     new_rotations[4], new_centers[4] = np.eye(3), 500
-    move = aligned(new_rotations, new_centers, rotations, centers, 1)
+    move = align_to_cameras(new_rotations, new_centers, rotations, centers, 1)
     assert np.delete(move(new_centers) - centers, 4, axis=0) == pytest.approx(0, abs=1e-6)

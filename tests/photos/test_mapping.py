@@ -10,7 +10,7 @@ from photos.album import SIZE, shot
 from veduta_workers.photos.sfm.mappers import map_globally
 from veduta_workers.photos.sfm.mapping import reconstruct
 from veduta_workers.photos.sfm.reconstruction import View
-from veduta_workers.photos.sfm.refinement import refined
+from veduta_workers.photos.sfm.refinement import refine_reconstruction
 
 
 def observed(focals, seed, principal_point=(0, 0), noise_px=0.2):
@@ -51,13 +51,13 @@ def test_unknown_and_unlike_focal_lengths_are_found(seed):
 def test_one_lens_and_its_principal_point_are_found_without_tags():
     views, matches, _ = observed([420] * 10, 0, principal_point=(8, -6), noise_px=0.1)
     (model,) = reconstruct(views, matches)
-    assert len(set(model.lenses)) == 1
+    assert len(set(model.intrinsics_ids)) == 1
     assert model.intrinsics[0, :3] == pytest.approx((420, 288, 204), abs=1)
 
 
 def test_the_global_mapper_is_a_working_second_way():
     views, matches, truth = observed([500] * 8, 0)
-    assert score(refined(map_globally(views, matches), views, matches), truth) > 95
+    assert score(refine_reconstruction(map_globally(views, matches), views, matches), truth) > 95
 
 
 def test_a_photo_with_only_wrong_matches_is_left_out():

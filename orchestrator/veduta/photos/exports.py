@@ -3,6 +3,7 @@
 import json
 import posixpath
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -32,14 +33,14 @@ def relative_names(site: Site) -> dict[str, str]:
 
 def _write_colmap(catalogue: Catalogue, site: Site, target: Path) -> None:
     """Write the binary form, in which a name may hold any character. Copies are left out."""
-    from veduta_workers.photos.sfm.colmap import to_reconstruction
+    from veduta_workers.photos.sfm.colmap import to_pycolmap
 
     originals = {photo.id: photo for photo in site.photos if not photo.copy_of}
     ids = np.array([digest[:ID_LENGTH] for digest in catalogue.solved[site.id].cameras])
     present = np.isin(ids, list(originals))
     photos, names = [originals[i] for i in ids[present]], relative_names(site)
     model = _at_full_size(catalogue.model(site.id).with_cameras(present), photos)
-    reconstruction = to_reconstruction(model, np.array([(p.width, p.height) for p in photos]))
+    reconstruction = to_pycolmap(model, np.array([(p.width, p.height) for p in photos]))
     for row, photo in enumerate(photos):
         reconstruction.image(row + 1).name = names[photo.path]
     for row, colour in enumerate(model.colours):
@@ -50,16 +51,12 @@ def _write_colmap(catalogue: Catalogue, site: Site, target: Path) -> None:
 
 
 def _at_full_size(model: Reconstruction, photos: list[Photo]) -> Reconstruction:
-    """Photos that share a lens at different file sizes become different cameras."""
+    """Photos that share intrinsics at different file sizes become different cameras."""
     intrinsics = np.array([(p.focal_px, *p.principal_point_px, p.distortion) for p in photos])
     scales = intrinsics[:, :1] / model.intrinsics[:, :1]
-    lenses = np.unique(intrinsics, axis=0, return_inverse=True)[1]
-    changed = {
-        "intrinsics": intrinsics,
-        "lenses": lenses,
-        "xy": model.xy * scales[model.seen[:, 0]],
-    }
-    return Reconstruction(**vars(model) | changed)
+    ids = np.unique(intrinsics, axis=0, return_inverse=True)[1]
+    xy = model.xy * scales[model.observations[:, 0]]
+    return replace(model, intrinsics=intrinsics, intrinsics_ids=ids, xy=xy)
 
 
 def _write_ply(catalogue: Catalogue, site: Site, target: Path) -> None:

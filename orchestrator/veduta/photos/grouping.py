@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from veduta_schemas.mapping import SiteTask, SolvedSite
-from veduta_workers.photos.matching.match_graph import Edge, groups
+from veduta_workers.photos.matching.match_graph import Edge, component_labels
 from veduta_workers.photos.sfm.reconstruction import MIN_PHOTOS
 
 _GROWTH = 0.15
@@ -28,7 +28,7 @@ class Situation:
     sites: Sequence[SolvedSite]
     new: Set[int]
     """Photos that are new, or are to be treated so."""
-    distrusted: Set[str]
+    invalidated: Set[str]
     """Ids of sites that must be solved again, and of which nothing but the frame may be kept."""
     rebuild: bool
 
@@ -43,24 +43,24 @@ def plan_sites(now: Situation) -> tuple[list[SiteTask], list[SolvedSite]]:
     members = [[place[digest] for digest in site.cameras if digest in place] for site in now.sites]
     site_of = {photo: index for index, photos in enumerate(members) for photo in photos}
     count = len(now.digests)
-    batch = groups((e for e in now.matches if site_of.keys().isdisjoint(e)), count)
-    loose = sorted(now.active - site_of.keys())
-    stirred = {batch[photo] for photo in loose if photo in now.new or now.rebuild}
-    stirred |= {
+    batch = component_labels((e for e in now.matches if site_of.keys().isdisjoint(e)), count)
+    unregistered = sorted(now.active - site_of.keys())
+    dirty = {batch[photo] for photo in unregistered if photo in now.new or now.rebuild}
+    dirty |= {
         batch[p] for e in now.matches if not now.new.isdisjoint(e) for p in e if p not in site_of
     }
     # Nodes are the batches of unplaced photos, then the sites.
     node = batch[:]
     for photo, index in site_of.items():
         node[photo] = count + index
-    group = groups(_joins(now, node, stirred), count + len(now.sites))
+    group = component_labels(_joins(now, node, dirty), count + len(now.sites))
     photos, sites = defaultdict(list), defaultdict(list)
     for photo in sorted(now.active):
         photos[group[node[photo]]].append(photo)
-    due = {group[label] for label in stirred}
+    due = {group[label] for label in dirty}
     for index, site in enumerate(now.sites):
         sites[group[count + index]].append(site)
-        changed = len(members[index]) < len(site.cameras) or site.id in now.distrusted
+        changed = len(members[index]) < len(site.cameras) or site.id in now.invalidated
         if changed or now.rebuild:
             due.add(group[count + index])
     edges = defaultdict(list)
@@ -73,7 +73,7 @@ def plan_sites(now: Situation) -> tuple[list[SiteTask], list[SolvedSite]]:
     return sorted(tasks, key=lambda task: -len(task.photos)), untouched
 
 
-def _joins(now: Situation, node: list[int], stirred: set[int]) -> list[Edge]:
+def _joins(now: Situation, node: list[int], dirty: set[int]) -> list[Edge]:
     """Join each batch to the site that it matches best, and to others if new photos bridge them."""
     count, strongest = len(now.digests), defaultdict[Edge, int](int)
     for (a, b), matches in now.matches.items():
@@ -82,7 +82,7 @@ def _joins(now: Situation, node: list[int], stirred: set[int]) -> list[Edge]:
             strongest[low, high] = max(strongest[low, high], matches)
     joins, joined = [], set()
     for (low, high), matches in sorted(strongest.items(), key=lambda item: (-item[1], item[0])):
-        bridges = matches >= _BRIDGE and (now.rebuild or low in stirred)
+        bridges = matches >= _BRIDGE and (now.rebuild or low in dirty)
         if bridges or (low < count and low not in joined):
             joins.append((low, high))
             joined.add(low)
@@ -95,14 +95,16 @@ def _task(
     sites = sorted(sites, key=lambda site: (-len(site.cameras), site.id))
     placed = {digest for site in sites for digest in site.cameras}
     gone = sorted(placed - {now.digests[photo] for photo in photos})
-    loose = {photo for photo in photos if now.digests[photo] not in placed}
-    trusted = all(site.id not in now.distrusted for site in sites)
-    afresh = now.rebuild or not trusted or len(sites) != 1
-    if not afresh:
-        changes = sites[0].changes + len(loose & now.new) + len(gone)
-        afresh = changes > max(_GROWTH * sites[0].solved_with, min(sites[0].solved_with // 4, 2))
-    if not afresh:
-        edges = [pair for pair in edges if not loose.isdisjoint(pair)]
+    unregistered = {photo for photo in photos if now.digests[photo] not in placed}
+    trusted = all(site.id not in now.invalidated for site in sites)
+    from_scratch = now.rebuild or not trusted or len(sites) != 1
+    if not from_scratch:
+        changes = sites[0].changes + len(unregistered & now.new) + len(gone)
+        from_scratch = changes > max(
+            _GROWTH * sites[0].solved_with, min(sites[0].solved_with // 4, 2)
+        )
+    if not from_scratch:
+        edges = [pair for pair in edges if not unregistered.isdisjoint(pair)]
         photos = sorted({photo for pair in edges for photo in pair})
     local = {photo: place for place, photo in enumerate(photos)}
     return SiteTask(
@@ -110,6 +112,6 @@ def _task(
         pairs=[(local[a], local[b], now.pair_keys[a, b]) for a, b in edges],
         earlier=sites,
         gone=gone,
-        afresh=afresh,
+        from_scratch=from_scratch,
         may_keep=trusted,
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from veduta.photos.grouping import Situation, plan_sites
 from veduta.photos.listing import list_sites
-from veduta.photos.pairing import Pairing, pair_work
+from veduta.photos.pairing import match_new_photos, pair_work
 from veduta.pipeline.job import Item, Job, Reduced
 from veduta.pipeline.run import Run, Work
 from veduta_schemas.mapping import (
@@ -21,13 +21,15 @@ from veduta_schemas.mapping import (
 )
 from veduta_schemas.snapshots import Manifest
 from veduta_workers.io.suffixes import IMAGE_SUFFIXES, UNREAD_IMAGE_SUFFIXES
-from veduta_workers.photos.features import vlad
+from veduta_workers.photos import methods
+from veduta_workers.photos.features.extraction import global_descriptor_of
+from veduta_workers.photos.matching.doppelgangers import prune_doppelganger_pairs
 from veduta_workers.photos.matching.match_graph import (
     Graph,
     find_copies,
     graph_arrays,
     read_graph,
-    without_lookalikes,
+    restrict,
 )
 from veduta_workers.photos.sfm.reconstruction import MIN_PHOTOS
 from veduta_workers.photos.sites.catalogue import SIGNATURES_SEGMENT, SITES_SEGMENT, STATE_SEGMENT
@@ -86,7 +88,7 @@ class _Reduction:
 
     def reduce(self) -> Reduced:
         run, options = self._run, self._options
-        facts, signatures = self._read_photos()
+        facts, descriptors = self._read_photos()
         excluded = set(options.excluded_photos)
         usable = [
             photo
@@ -96,8 +98,7 @@ class _Reduction:
         known = set(self._old.photos) - set(self._old.excluded_photos)
         new = [photo for photo in usable if self._rebuild or self._digests[photo] not in known]
         tried = self._read_graph()
-        pairing = Pairing(run, self._keys, facts, signatures)
-        pairing.link(tried, new, usable)
+        match_new_photos(run, self._keys, facts, descriptors, tried, new, usable)
         graph = self._allowed(tried, usable)
         placed = {digest for site in self._old.sites for digest in site.cameras}
         preference = {
@@ -119,7 +120,7 @@ class _Reduction:
         listed = list_sites(self._items, state, graph, copies, options)
         bundles = {
             STATE_SEGMENT: Bundle.of(state, **graph_arrays(tried)),
-            SIGNATURES_SEGMENT: Bundle.of(signatures=signatures),
+            SIGNATURES_SEGMENT: Bundle.of(signatures=descriptors),
             SITES_SEGMENT: Bundle.of(listed),
         }
         summary = PhotoSummary(
@@ -132,17 +133,21 @@ class _Reduction:
 
     def _read_photos(self) -> tuple[list[PhotoFacts], np.ndarray]:
         """Fetch only the new photos' results: the last snapshot has the rest."""
-        signatures, facts = np.empty((len(self._items), vlad.LENGTH), np.int8), {}
+        length = methods.global_descriptor(self._run.recipe).length
+        descriptors, facts = np.empty((len(self._items), length), np.int8), {}
         if self._previous and self._current:
             old = self._previous.segment(SIGNATURES_SEGMENT)["signatures"]
             for row, (digest, known) in enumerate(self._old.photos.items()):
                 if (photo := self._place.get(digest)) is not None:
-                    signatures[photo], facts[photo] = old[row], known
+                    descriptors[photo], facts[photo] = old[row], known
         missing = [photo for photo in range(len(self._items)) if photo not in facts]
         results = self._run.read_all(self._keys[photo] for photo in missing)
         for photo, result in zip(missing, results, strict=True):
-            signatures[photo], facts[photo] = result["signature"], result.record(PhotoFacts)
-        return [facts[photo] for photo in range(len(self._items))], signatures
+            descriptors[photo], facts[photo] = (
+                global_descriptor_of(result),
+                result.record(PhotoFacts),
+            )
+        return [facts[photo] for photo in range(len(self._items))], descriptors
 
     def _read_graph(self) -> Graph:
         if not (self._previous and self._current):
@@ -152,12 +157,7 @@ class _Reduction:
 
     def _allowed(self, tried: Graph, usable: Sequence[int]) -> Graph:
         banned = {(self._place.get(a), self._place.get(b)) for a, b in self._options.excluded_pairs}
-        photos = set(usable)
-        return {
-            pair: tie
-            for pair, tie in sorted(tried.items())
-            if tie.matches and photos.issuperset(pair) and pair not in banned
-        }
+        return restrict(tried, usable, banned)
 
     def _solve(
         self, tried: Graph, graph: Graph, active: set[int], new: set[int]
@@ -172,11 +172,11 @@ class _Reduction:
             digests=self._digests,
             keys=self._keys,
             active=active,
-            matches=without_lookalikes(matches, len(self._digests)),
+            matches=prune_doppelganger_pairs(matches, len(self._digests)),
             pair_keys=pair_keys,
             sites=self._old.sites,
             new=new | {self._place[digest] for digest in again if digest in self._place},
-            distrusted=self._distrusted(),
+            invalidated=self._invalidated(),
             rebuild=self._rebuild,
         )
         tasks, sites = plan_sites(now)
@@ -193,7 +193,7 @@ class _Reduction:
     def _changed_pairs(self) -> set[tuple[str, str]]:
         return set(self._options.excluded_pairs) ^ set(self._old.excluded_pairs)
 
-    def _distrusted(self) -> set[str]:
+    def _invalidated(self) -> set[str]:
         """Name the sites whose points are lost or outdated, or rest on what is now excluded."""
         run, sites = self._run, self._old.sites
         lost = run.known.missing(SITES.folder(run.recipe), [s.key for s in sites], run.verify)

@@ -7,7 +7,7 @@ from veduta.pipeline.job import Item
 from veduta_schemas.mapping import PhotoOptions, PhotoState, SolvedCamera
 from veduta_schemas.photos import Photo, Sites, Unplaced
 from veduta_schemas.record import shown
-from veduta_workers.photos.matching.match_graph import Graph, Overlay
+from veduta_workers.photos.matching.match_graph import Graph, ScaleShift
 from veduta_workers.photos.sites.catalogue import ID_LENGTH
 from veduta_workers.photos.sites.presentation import full_size_camera, present_site
 
@@ -16,7 +16,7 @@ def list_sites(
     items: Sequence[Item],
     state: PhotoState,
     graph: Graph,
-    copies: Mapping[int, tuple[int, Overlay]],
+    copies: Mapping[int, tuple[int, ScaleShift]],
     options: PhotoOptions,
 ) -> Sites:
     """`graph` holds the pairs that are not excluded; a copy is posed through its original."""
@@ -25,7 +25,7 @@ def list_sites(
     photos: dict[str, list[Photo]] = {site.id: [] for site in state.sites}
     unplaced = []
     for place, item in enumerate(items):
-        facts, (original, overlay) = state.photos[item.digest], copies.get(place, (place, None))
+        facts, (original, transform) = state.photos[item.digest], copies.get(place, (place, None))
         tags = {"id": item.digest[:ID_LENGTH], "credit": facts.credit, "geotag": facts.geotag}
         if item.digest in excluded or items[original].digest not in found:
             reason = "it was excluded" if item.digest in excluded else reasons.of(original)
@@ -35,7 +35,7 @@ def list_sites(
             ]
             continue
         site_id, solved = found[items[original].digest]
-        camera = full_size_camera(_seen_through(solved, overlay) if overlay else solved, facts)
+        camera = full_size_camera(_seen_through(solved, transform) if transform else solved, facts)
         first = items[original].paths[0]
         for path in item.paths:
             own = {"path": shown(path), "copy_of": None if path == first else shown(first)}
@@ -55,9 +55,9 @@ def list_sites(
     )
 
 
-def _seen_through(original: SolvedCamera, overlay: Overlay) -> SolvedCamera:
+def _seen_through(original: SolvedCamera, transform: ScaleShift) -> SolvedCamera:
     """Cropping and resizing change a camera's intrinsics and nothing else."""
-    (scale, right, down), (focal, x, y, distortion) = overlay, original.intrinsics
+    (scale, right, down), (focal, x, y, distortion) = transform, original.intrinsics
     intrinsics = (scale * focal, scale * x + right, scale * y + down, distortion)
     return original.model_copy(update={"intrinsics": intrinsics})
 
@@ -68,9 +68,9 @@ class _Reasons:
     ) -> None:
         self._items, self._state = items, state
         self._still, self._moved = Counter[int](), Counter[int]()
-        for pair, tie in graph.items():
-            if tie.matches and copies.keys().isdisjoint(pair):
-                (self._moved if tie.moved else self._still).update(pair)
+        for pair, summary in graph.items():
+            if summary.matches and copies.keys().isdisjoint(pair):
+                (self._moved if summary.has_baseline else self._still).update(pair)
 
     def of(self, place: int) -> str:
         digest, moved = self._items[place].digest, self._moved[place]

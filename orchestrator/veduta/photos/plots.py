@@ -16,8 +16,8 @@ from veduta.figures import save_figure
 from veduta.photos.collection import PhotoCollection, Points
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.photos import Site
+from veduta_workers.photos.arrays import Ints
 from veduta_workers.photos.clustering import baselines
-from veduta_workers.photos.sfm.reconstruction import Ints
 from veduta_workers.photos.sites.presentation import points_of
 
 MAX_SITES = 12

@@ -1,56 +1,70 @@
-"""The photo job's stages. The orchestrator imports this too, so the algorithms load late."""
+"""The photo job's stages.
+
+The algorithms are imported late, so that a worker loads pycolmap only if it solves sites.
+"""
 
 import numpy as np
 
 from veduta_schemas.mapping import PhotoFacts, PhotoRecipe, SiteTask
+from veduta_workers.photos.features.base import Features
 from veduta_workers.stage import Inputs, Stage
 from veduta_workers.storage.bundle import Bundle
 
 
-def _describe(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
-    from veduta_workers.photos.features.description import describe_photo
+class _FeatureStage(Stage[PhotoRecipe]):
+    def folder(self, recipe: PhotoRecipe) -> str:
+        """Leave the matcher out, so that a new one extracts no features again."""
+        return super().folder(PhotoRecipe(features=recipe.features, retrieval=recipe.retrieval))
 
-    return describe_photo(inputs.data, inputs.limits)
+
+def _extract_features(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
+    from veduta_workers.photos import methods
+
+    return methods.extract(recipe, inputs.data, inputs.limits)
 
 
-def _screen(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
+def _match_preemptively(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
     """The parameters are the keys of a photo and of its candidates."""
-    from veduta_workers.photos.features.sift import Features
-    from veduta_workers.photos.matching.verification import screen_pair
+    from veduta_workers.photos import methods
 
-    photo, *others = (Features.among(b.arrays) for b in inputs.read_all(inputs.params))
-    return Bundle.of(votes=np.array([screen_pair(photo, other) for other in others], np.int32))
+    photo, *others = (Features.from_arrays(b.arrays) for b in inputs.read_all(inputs.params))
+    scores = [methods.matcher(recipe).preemptive_score(photo, other) for other in others]
+    return Bundle.of(votes=np.array(scores, np.int32))
 
 
-def _match(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
+def _match_pair(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
     """The parameters are the keys of two photos."""
-    from veduta_workers.photos.features.sift import Features
+    from veduta_workers.photos import methods
     from veduta_workers.photos.matching.verification import verify_pair
 
-    pair = verify_pair(*(Features.among(b.arrays) for b in inputs.read_all(inputs.params)))
-    overlay = np.zeros(3) if pair.second_from_first is None else pair.second_from_first
-    matches = pair.matches.astype(np.uint16)
-    return Bundle.of(matches=matches, moved=np.array([pair.moved]), overlay=overlay)
+    first, second = (Features.from_arrays(b.arrays) for b in inputs.read_all(inputs.params))
+    return verify_pair(first, second, methods.matcher(recipe).match(first, second)).to_bundle()
 
 
-def _solve(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
+def _solve_sites(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
+    from veduta_workers.photos.matching.verification import VerifiedPair
+    from veduta_workers.photos.sites.serialization import read_reconstruction, read_view
     from veduta_workers.photos.sites.solving import Group, solve_sites
-    from veduta_workers.photos.sites.stored import model_of, view_of
 
     task = SiteTask.model_validate(inputs.params)
-    views, geotags, matches, still = {}, {}, {}, set()
-    for place, photo in enumerate(inputs.read_all(task.photos.values())):
-        views[place], geotags[place] = view_of(photo), photo.record(PhotoFacts).geotag
-    pairs = inputs.read_all(key for _, _, key in task.pairs)
+    views, geotags, matches, stationary = {}, {}, {}, set()
+    for index, photo in enumerate(inputs.read_all(task.photos.values())):
+        views[index], geotags[index] = read_view(photo), photo.record(PhotoFacts).geotag
+    pairs = map(VerifiedPair.from_bundle, inputs.read_all(key for _, _, key in task.pairs))
     for (a, b, _), pair in zip(task.pairs, pairs, strict=True):
-        matches[a, b] = pair["matches"].astype(np.int32)
-        if not pair["moved"][0]:
-            still.add((a, b))
-    earlier = [model_of(inputs.read(s.key), s.part) for s in task.earlier if task.may_keep]
-    return solve_sites(inputs.key, task, Group(views, geotags, matches, frozenset(still), earlier))
+        matches[a, b] = pair.matches
+        if not pair.has_baseline:
+            stationary.add((a, b))
+    earlier = [
+        read_reconstruction(inputs.read(s.key), s.part) for s in task.earlier if task.may_keep
+    ]
+    return solve_sites(
+        inputs.key, task, Group(views, geotags, matches, frozenset(stationary), earlier)
+    )
 
 
-FEATURES = Stage("photos.features", 1, PhotoRecipe, _describe)
-SCREENS = Stage("photos.screens", 1, PhotoRecipe, _screen)
-PAIRS = Stage("photos.pairs", 1, PhotoRecipe, _match)
-SITES = Stage("photos.sites", 1, PhotoRecipe, _solve, queue="mapping", timeout_s=6 * 3600)
+FEATURES = _FeatureStage("photos.features", 1, PhotoRecipe, _extract_features)
+SCREENS = Stage("photos.screens", 1, PhotoRecipe, _match_preemptively)
+"""Preemptive matching."""
+PAIRS = Stage("photos.pairs", 1, PhotoRecipe, _match_pair)
+SITES = Stage("photos.sites", 1, PhotoRecipe, _solve_sites, queue="mapping", timeout_s=6 * 3600)

@@ -1,11 +1,11 @@
-"""The two steps under the hierarchy: a minimum spanning tree, and Ward's merging along edges."""
+"""Agglomerative clustering: a minimum spanning tree, and Ward linkage along given edges."""
 
 import heapq
 import math
 
 import numpy as np
 
-from veduta_workers.photos.sfm.reconstruction import Floats, Ints
+from veduta_workers.photos.arrays import Floats, Ints
 
 
 def spanning_tree(points: Floats) -> Ints:
@@ -35,47 +35,47 @@ def centres_of(points: Floats, labels: Ints) -> Floats:
 
 
 def merge_clusters(
-    points: Floats, labels: Ints, edges: Ints, children: Ints, most_children: float, target: int
+    points: Floats, labels: Ints, edges: Ints, children: Ints, max_children: float, target: int
 ) -> Ints:
     """Join the closest clusters until `target` are left, and return each point's new label.
 
     Only clusters that one of `edges` connects are joined, and only while their `children` add
-    up to `most_children` or fewer. So more than `target` may be left.
+    up to `max_children` or fewer. So more than `target` may be left.
     """
     centres, sizes = centres_of(points, labels).tolist(), np.bincount(labels).tolist()
-    counts, into = children.tolist(), list(range(len(sizes)))
+    counts, merged_into = children.tolist(), list(range(len(sizes)))
     neighbours: list[set[int]] = [set() for _ in sizes]
     for a, b in labels[edges].tolist():
         if a != b:
             neighbours[a].add(b)
             neighbours[b].add(a)
 
-    def offers(a: int) -> list[tuple[float, int, int]]:
+    def merge_costs(a: int) -> list[tuple[float, int, int]]:
         return [
             (math.dist(centres[a], centres[b]) ** 2 / (1 / sizes[a] + 1 / sizes[b]), a, b)
             for b in neighbours[a]
-            if b < a and into[b] == b and counts[a] + counts[b] <= most_children
+            if b < a and merged_into[b] == b and counts[a] + counts[b] <= max_children
         ]
 
-    heap = [offer for a in range(len(sizes)) for offer in offers(a)]
+    heap = [candidate for a in range(len(sizes)) for candidate in merge_costs(a)]
     heapq.heapify(heap)
     left = len(sizes)
     while heap and left > target:
         _, a, b = heapq.heappop(heap)
-        if into[a] != a or into[b] != b:
+        if merged_into[a] != a or merged_into[b] != b:
             continue
         new, size, left = len(sizes), sizes[a] + sizes[b], left - 1
         both = zip(centres[a], centres[b], strict=True)
         centres.append([(sizes[a] * x + sizes[b] * y) / size for x, y in both])
         sizes.append(size)
         counts.append(counts[a] + counts[b])
-        into[a] = into[b] = new
-        into.append(new)
-        neighbours.append({c for c in neighbours[a] | neighbours[b] if into[c] == c})
+        merged_into[a] = merged_into[b] = new
+        merged_into.append(new)
+        neighbours.append({c for c in neighbours[a] | neighbours[b] if merged_into[c] == c})
         for other in neighbours[new]:
             neighbours[other].add(new)
-        for offer in offers(new):
-            heapq.heappush(heap, offer)
-    for cluster in reversed(range(len(into))):
-        into[cluster] = into[into[cluster]]
-    return np.unique(np.array(into)[labels], return_inverse=True)[1]
+        for candidate in merge_costs(new):
+            heapq.heappush(heap, candidate)
+    for cluster in reversed(range(len(merged_into))):
+        merged_into[cluster] = merged_into[merged_into[cluster]]
+    return np.unique(np.array(merged_into)[labels], return_inverse=True)[1]

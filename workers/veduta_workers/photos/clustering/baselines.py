@@ -1,4 +1,4 @@
-"""The clusterings that the paper sets beside its own. All take points of `view_space`."""
+"""The baselines that the paper compares with. All take points of `view_space`."""
 
 import warnings
 
@@ -7,8 +7,7 @@ from scipy.cluster.hierarchy import cut_tree, linkage
 from scipy.cluster.vq import kmeans2
 from scipy.spatial import KDTree
 
-from veduta_workers.photos.sfm.reconstruction import Floats, Ints
-from veduta_workers.photos.sfm.tracks import components
+from veduta_workers.photos.arrays import Floats, Ints, components
 
 
 def unconstrained_tree(points: Floats) -> Floats:
@@ -31,7 +30,7 @@ def unconstrained(points: Floats, clusters: int) -> Ints:
 def k_means(points: Floats, clusters: int) -> Ints:
     """Return the best of five seeded runs."""
     clusters = min(clusters, len(np.unique(points, axis=0)))
-    with warnings.catch_warnings(action="ignore"):  # An empty cluster only loses the contest.
+    with warnings.catch_warnings(action="ignore"):  # A run with an empty cluster scores worse.
         runs = [kmeans2(points, clusters, 30, minit="++", seed=seed) for seed in range(5)]
     _, labels = min(runs, key=lambda run: np.square(points - run[0][run[1]]).sum())
     return np.unique(labels, return_inverse=True)[1]

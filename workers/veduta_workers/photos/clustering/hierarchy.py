@@ -7,17 +7,16 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from veduta_schemas.photos import Constraints
+from veduta_workers.photos.arrays import Floats, Ints, components, rank_within
 from veduta_workers.photos.clustering.agglomeration import centres_of, merge_clusters, spanning_tree
-from veduta_workers.photos.sfm.reconstruction import Floats, Ints
-from veduta_workers.photos.sfm.tracks import components, rank_within
 
 MAX_CHILDREN = 12
 
 _USUAL_CHILDREN = 4
-_BURST = 0.02
-"""The default B_min: views this close are the same view."""
-_GAP = 1.0
-"""The default W_max: a step as long as the viewing distance leads to another view."""
+_DEFAULT_B_MIN = 0.02
+"""Photos this close, in viewing distances, show the same view."""
+_DEFAULT_W_MAX = 1.0
+"""A step as long as the viewing distance leads to another view."""
 _DIRECTION_WEIGHT = 0.5
 _NEIGHBOURS = 6
 
@@ -59,12 +58,12 @@ def build_hierarchy(points: Floats, wanted: Constraints) -> Hierarchy:
         k_max = int(finest.max()) + 1
     if (wanted.k_max or wanted.b_min) and 1 < k_max < len(points):
         layers.append(finest)
-    _climb(points, edges, layers, finest, k_min, wanted)
+    _add_coarser_layers(points, edges, layers, finest, k_min, wanted)
     used = Constraints(b_min=b_min, w_max=w_max, k_max=k_max, k_min=k_min)
     return Hierarchy(layers[::-1], _representatives(points, layers)[::-1], used)
 
 
-def _climb(
+def _add_coarser_layers(
     points: Floats, edges: Ints, layers: list[Ints], start: Ints, k_min: int, wanted: Constraints
 ) -> None:
     """Append ever coarser layers, each with about a quarter of the clusters, and then the site."""
@@ -93,17 +92,21 @@ def _distances(
     """Return B_min and W_max. By default at most four groups are too far apart to be joined."""
     fourth_longest = np.sort(lengths)[-_USUAL_CHILDREN:][0] if len(lengths) else 0
     reachable = np.sort(lengths)[::-1][min(wanted.k_max or len(lengths), len(lengths)) - 1 :][:1]
-    w_max = wanted.w_max or float(max(_GAP, fourth_longest, wanted.b_min or 0, *reachable))
+    w_max = wanted.w_max or float(
+        max(_DEFAULT_W_MAX, fourth_longest, wanted.b_min or 0, *reachable)
+    )
     if wanted.b_min is not None:
         return wanted.b_min, w_max
-    b_min = min(_BURST, w_max)
-    while b_min > 1e-6 and _chains(points, components(tree[lengths < b_min], len(points)), b_min):
+    b_min = min(_DEFAULT_B_MIN, w_max)
+    while b_min > 1e-6 and _is_chained(
+        points, components(tree[lengths < b_min], len(points)), b_min
+    ):
         b_min /= 2
     return b_min, w_max
 
 
-def _chains(points: Floats, labels: Ints, b_min: float) -> bool:
-    """Whether B_min strings a walk of small steps into one large cluster, which is no burst."""
+def _is_chained(points: Floats, labels: Ints, b_min: float) -> bool:
+    """Whether single linkage at B_min chains closely spaced photos into one long cluster."""
     reach = np.linalg.norm(points - centres_of(points, labels)[labels], axis=1)
     return bool((reach[np.bincount(labels)[labels] > MAX_CHILDREN] > 2 * b_min).any())
 

@@ -1,69 +1,49 @@
-"""What is kept of one photo: RootSIFT keypoints and a tiny grey copy."""
+"""Local features: SIFT keypoints with RootSIFT descriptors (Arandjelović and Zisserman 2012)."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-READ_SIDE = 1600
-"""Pictures are decoded to at most this size, and then reduced to `WORKING_PIXELS`."""
+from veduta_workers.photos.features.base import Features
+
 WORKING_PIXELS = 620_000
+"""Larger pictures are reduced to this area before detection."""
 MAX_FEATURES = 6144
 DESCRIPTOR_NORM = 360
 """The length of a descriptor. Its entries stay under 128, so 8-bit products cannot saturate."""
 
 _MIN_PIXELS = 150_000
-_GLANCE_SIDE = 96
+_THUMBNAIL_SIDE = 96
 
 
-@dataclass(frozen=True)
-class Features:
-    """Positions are in working pixels, with (0, 0) at the corner of the upright picture."""
+class RootSift:
+    """A `FeatureExtractor`: OpenCV's SIFT, with descriptors stored as 8-bit RootSIFT."""
 
-    size: NDArray[np.float64]
-    """The picture's (width, height) in working pixels, which need not be whole."""
-    xy: NDArray[np.float32]
-    """Shape (features, 2), the coarsest feature first."""
-    angles: NDArray[np.uint8]
-    """Shape (features,): each one's orientation, in 256ths of a turn."""
-    descriptors: NDArray[np.uint8]
-    """Shape (features, 128)."""
-    colours: NDArray[np.uint8]
-    """Shape (features, 3)."""
-    glance: NDArray[np.uint8]
-    """The whole picture in grey, at most 96 pixels a side, for telling copies from lookalikes."""
+    max_side = 1600
 
-    @classmethod
-    def among(cls, arrays: Mapping[str, NDArray]) -> "Features":
-        """Pick the features out of a photo's stored arrays."""
-        return cls(**{field.name: arrays[field.name] for field in fields(cls)})
-
-
-def extract_features(rgb: NDArray[np.uint8], full_size: tuple[int, int]) -> Features:
-    """Describe an upright (height, width, 3) picture whose file has `full_size` (width, height)."""
-    area = full_size[0] * full_size[1]
-    size = np.array(full_size) * math.sqrt(np.clip(area, _MIN_PIXELS, WORKING_PIXELS) / area)
-    grey = _resized(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), size)
-    sift = cv2.SIFT.create(MAX_FEATURES, 3, 0.02, 10, 1.4, cv2.CV_32F)
-    keypoints, histograms = sift.detectAndCompute(grey, None)
-    if not keypoints:
-        histograms = np.empty((0, 128), np.float32)
-    found = np.array([(*p.pt, p.size, p.angle) for p in keypoints]).reshape(-1, 4)
-    order = np.argsort(-found[:, 2], kind="stable")
-    # OpenCV puts pixel centres at whole numbers, and its doubled image shifts them by a quarter.
-    fractions = (found[order, :2] + 0.25) / grey.shape[::-1]
-    column, row = (fractions * rgb.shape[1::-1]).astype(int).T
-    return Features(
-        size=size,
-        xy=(fractions * size).astype(np.float32),
-        angles=(found[order, 3] * 256 / 360).astype(int).astype(np.uint8),
-        descriptors=_root_sift(histograms[order]),
-        colours=rgb[row, column],
-        glance=_resized(grey, size * _GLANCE_SIDE / size.max()),
-    )
+    def extract(self, rgb: NDArray[np.uint8], full_size: tuple[int, int]) -> Features:
+        area = full_size[0] * full_size[1]
+        size = np.array(full_size) * math.sqrt(np.clip(area, _MIN_PIXELS, WORKING_PIXELS) / area)
+        grey = _resized(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), size)
+        sift = cv2.SIFT.create(MAX_FEATURES, 3, 0.02, 10, 1.4, cv2.CV_32F)
+        keypoints, histograms = sift.detectAndCompute(grey, None)
+        if not keypoints:
+            histograms = np.empty((0, 128), np.float32)
+        found = np.array([(*p.pt, p.size, p.angle) for p in keypoints]).reshape(-1, 4)
+        order = np.argsort(-found[:, 2], kind="stable")
+        # OpenCV puts pixel centres at integers, and its doubled image shifts them by a quarter.
+        fractions = (found[order, :2] + 0.25) / grey.shape[::-1]
+        column, row = (fractions * rgb.shape[1::-1]).astype(int).T
+        return Features(
+            size=size,
+            xy=(fractions * size).astype(np.float32),
+            angles=(found[order, 3] * 256 / 360).astype(int).astype(np.uint8),
+            descriptors=_root_sift(histograms[order]),
+            colours=rgb[row, column],
+            grey_thumbnail=_resized(grey, size * _THUMBNAIL_SIDE / size.max()),
+        )
 
 
 def _resized(grey: NDArray, size: NDArray[np.float64]) -> NDArray[np.uint8]:

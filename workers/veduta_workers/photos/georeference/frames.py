@@ -1,26 +1,30 @@
-"""A site's frame: upright when it is new, and as it was before when it is solved again."""
+"""A site's coordinate frame: gravity alignment, and alignment with an earlier solution."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from veduta_workers.photos.sfm.reconstruction import Floats, Reconstruction, Similarity
+from veduta_workers.photos.arrays import Floats
+from veduta_workers.photos.sfm.reconstruction import Reconstruction, Similarity
 
 UNITS_TO_SUBJECT = 10.0
 """Without geotags, a new site is scaled to have this viewing distance."""
 
 
 def upright(model: Reconstruction) -> Similarity:
-    """Return the move that puts z up, the cameras about the origin and their subject towards +y."""
+    """Return the similarity that puts z up, the cameras at the origin and the subject at +y."""
     up = _up(model)
     ahead = model.rotations[:, 2].mean(axis=0) + 0.01 * model.rotations[0, 2]
     east = np.cross(ahead + 0.01 * -model.rotations[0, 1], up)
     east /= np.linalg.norm(east)
-    rotation, scale = np.array([east, np.cross(up, east), up]), UNITS_TO_SUBJECT / model.depth()
+    rotation, scale = (
+        np.array([east, np.cross(up, east), up]),
+        UNITS_TO_SUBJECT / model.median_depth(),
+    )
     return Similarity(scale, rotation, -scale * rotation @ model.centers.mean(axis=0))
 
 
 def _up(model: Reconstruction) -> Floats:
-    """People tilt a camera up and down, but hold it level: up is square to every x axis."""
+    """People tilt a camera up and down, but hold it level, so up is normal to every x axis."""
     rights, tops = model.rotations[:, 0], -model.rotations[:, 1]
     up = tops.mean(axis=0)
     if np.linalg.norm(up) < 0.5:
@@ -38,24 +42,24 @@ def _up(model: Reconstruction) -> Floats:
     return up
 
 
-def aligned(
+def align_to_cameras(
     rotations: Floats,
     centers: Floats,
     old_rotations: Floats,
     old_centers: Floats,
     usual_scale: float,
 ) -> Similarity:
-    """Return the move that best lays cameras on their old selves, ignoring those that jumped.
+    """Return the similarity that best maps cameras to their earlier poses, ignoring outliers.
 
-    The turn comes from their orientations, so a straight street is no trouble. `usual_scale`
+    The rotation comes from their orientations, so the centres may be collinear. `usual_scale`
     serves if they all stand in one spot.
     """
-    turns = Rotation.from_matrix(old_rotations.transpose(0, 2, 1) @ rotations)
-    quaternions = turns.as_quat()
+    changes = Rotation.from_matrix(old_rotations.transpose(0, 2, 1) @ rotations)
+    quaternions = changes.as_quat()
     typical = np.abs(quaternions @ quaternions[:200].T).sum(axis=0).argmax()
-    off = (turns * turns[typical].inv()).magnitude()
+    off = (changes * changes[typical].inv()).magnitude()
     steady = off <= 3 * np.median(off) + 1e-9
-    rotation = turns[steady].mean().as_matrix()
+    rotation = changes[steady].mean().as_matrix()
     new, old = centers[steady] @ rotation.T, old_centers[steady]
     reach, old_reach = (np.linalg.norm(x - x.mean(axis=0), axis=1) for x in (new, old))
     far = reach > max(np.median(reach) / 2, 1e-9)

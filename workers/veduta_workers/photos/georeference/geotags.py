@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from veduta_schemas.photos import Georeference, Position
-from veduta_workers.photos.sfm.reconstruction import Floats, Similarity
+from veduta_workers.photos.arrays import Floats
+from veduta_workers.photos.sfm.reconstruction import Similarity
 
 _EQUATOR_M = 6_378_137.0
 _ECCENTRICITY_SQUARED = 6.694_379_990_14e-3
@@ -15,7 +16,7 @@ _MARKER_PX = 72
 
 
 def fit_geotags(centers: Floats, tags: Sequence[Position | None]) -> Georeference | None:
-    """Fit a scale, a turn about z and a shift, by RANSAC, if the tags determine them.
+    """Fit a scale, a rotation about z and a shift, by RANSAC, if the tags determine them.
 
     The site's own vertical is kept: tags along a street could not give one, and their altitudes
     are poor.
@@ -28,11 +29,13 @@ def fit_geotags(centers: Floats, tags: Sequence[Position | None]) -> Georeferenc
     site = centers[tagged, 0] + 1j * centers[tagged, 1]
     ground = np.array([complex(*metres_between(middle, tag)) for tag in known])
     i, j = np.random.default_rng(0).integers(len(site), size=(2, 300))
-    turns = (ground[i] - ground[j]) / (site[i] - site[j] + 1e-12)
-    errors = np.abs(turns[:, None] * (site - site[i, None]) + ground[i, None] - ground)
+    similarities = (ground[i] - ground[j]) / (site[i] - site[j] + 1e-12)
+    errors = np.abs(similarities[:, None] * (site - site[i, None]) + ground[i, None] - ground)
     errors = errors[np.minimum(errors, _MIN_WRONG_M).sum(axis=1).argmin()]
     for _ in range(10):
-        weights = (errors < _wrong_from(np.median(errors))) / (1 + (errors / _USUAL_ERROR_M) ** 2)
+        weights = (errors < _outlier_threshold_m(np.median(errors))) / (
+            1 + (errors / _USUAL_ERROR_M) ** 2
+        )
         site_middle, ground_middle = (np.average(x, weights=weights) for x in (site, ground))
         spread = weights @ np.abs(site - site_middle) ** 2
         turn = weights @ ((ground - ground_middle) * (site - site_middle).conj()) / (spread + 1e-18)
@@ -61,11 +64,11 @@ def fit_geotags(centers: Floats, tags: Sequence[Position | None]) -> Georeferenc
 
 def is_wrong(fit: Georeference, error_m: float) -> bool:
     """Whether a tag is further from its camera than the site's other tags can explain."""
-    return error_m > _wrong_from(fit.median_error_m)
+    return error_m > _outlier_threshold_m(fit.median_error_m)
 
 
 def to_metres(fit: Georeference) -> Similarity:
-    """Return the move from the site's frame to metres east, north and up."""
+    """Return the similarity from the site's frame to metres east, north and up."""
     cos, sin = np.cos(np.radians(fit.turn_deg)), np.sin(np.radians(fit.turn_deg))
     rotation = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
     return Similarity(fit.metres_per_unit, rotation, np.zeros(3))
@@ -116,5 +119,5 @@ def _wrapped(degrees: float) -> float:
     return (degrees + 180) % 360 - 180
 
 
-def _wrong_from(median_error_m: float) -> float:
+def _outlier_threshold_m(median_error_m: float) -> float:
     return max(_MIN_WRONG_M, 5 * median_error_m)

@@ -1,4 +1,4 @@
-"""Decide what two photos have in common: a scene, the whole picture, a stamp or nothing."""
+"""Geometric verification: whether two photos share a scene, are copies, or are unrelated."""
 
 from dataclasses import dataclass, field
 
@@ -6,90 +6,84 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.photos.features.sift import Features
-from veduta_workers.photos.matching.nearest_neighbours import (
-    common_roll,
-    match_coarsely,
-    match_features,
-)
+from veduta_workers.photos.features.base import Features
+from veduta_workers.photos.matching.match_graph import PairSummary
 from veduta_workers.photos.matching.watermarks import (
-    correlation,
-    fit_overlay,
+    fit_scale_shift,
     is_copy,
-    is_only_shifted,
-    stamped_matches,
+    is_shifted_watermark,
+    thumbnail_correlation,
+    watermark_matches,
 )
+from veduta_workers.storage.bundle import Bundle
 
 MIN_MATCHES = 15
 
 _EPIPOLAR_PX = 1.5
-_SURE_VOTES = 10
-"""With fewer, the roll is a guess, and it is likelier that both photos are upright."""
 
 
 @dataclass(frozen=True)
-class Pair:
+class VerifiedPair:
     """The verified matches of two photos. There are none if the photos are unrelated."""
 
     matches: NDArray[np.int32] = field(default_factory=lambda: np.empty((0, 2), np.int32))
     """Shape (matches, 2): a feature of the first photo and one of the second."""
-    moved: bool = False
-    """False for a burst: photos from one spot, which give no depth."""
-    second_from_first: NDArray[np.float64] | None = None
-    """For copies, crops and resized copies: (scale, x shift, y shift) in working pixels."""
+    has_baseline: bool = False
+    """False if the photos were taken from one spot, so that they give no depth."""
+    copy_transform: NDArray[np.float64] | None = None
+    """For copies and crops: (scale, x shift, y shift) from the first photo to the second."""
+
+    @classmethod
+    def from_bundle(cls, stored: Bundle) -> "VerifiedPair":
+        transform = stored["overlay"] if stored["overlay"][0] else None
+        return cls(stored["matches"].astype(np.int32), bool(stored["moved"][0]), transform)
+
+    def to_bundle(self) -> Bundle:
+        return Bundle.of(
+            matches=self.matches.astype(np.uint16),
+            moved=np.array([self.has_baseline]),
+            overlay=np.zeros(3) if self.copy_transform is None else self.copy_transform,
+        )
+
+    def summary(self) -> PairSummary:
+        transform = (0, 0, 0) if self.copy_transform is None else self.copy_transform.tolist()
+        return PairSummary.of(len(self.matches), self.has_baseline, transform)
 
 
-def screen_pair(first: Features, second: Features) -> int:
-    """Return a count of coarse matches, at a tenth of the cost of `verify_pair`."""
-    return len(_coarse(first, second)[1])
+def verify_pair(first: Features, second: Features, matches: NDArray[np.int32]) -> VerifiedPair:
+    """Keep those putative `matches`, given best first, that one rigid scene explains.
 
-
-def verify_pair(first: Features, second: Features) -> Pair:
-    """Match two photos and keep the matches that one rigid scene explains.
-
-    A watermark, date stamp or frame satisfies epipolar geometry too. It is known by its matches:
-    a scale and a shift explain them, yet do not bring the rest of the pictures into line.
+    A watermark, date stamp or frame also satisfies epipolar geometry. It is recognised because a
+    scale and a shift explain its matches but do not align the rest of the pictures.
     """
-    roll, votes = _coarse(first, second)
-    matches = match_features(first, second, roll if len(votes) >= _SURE_VOTES else 0)
     if len(matches) < MIN_MATCHES:
-        return Pair()
-    matches = _one_for_each_spot(first, second, matches)
-    a, b = _ends(first, second, matches)
-    overlay, on = fit_overlay(a, b)
-    exact = on.sum() >= MIN_MATCHES and is_copy(a, b, overlay)
-    if exact and correlation(first, second, overlay) > 0.85:
-        return Pair(matches[on], second_from_first=overlay)
-    stamped = stamped_matches(first, second, a, b, overlay)
-    matches = matches[~stamped][_epipolar_inliers(a[~stamped], b[~stamped])]
-    # What is left of a stamp agrees with some epipolar geometry too.
-    if len(matches) < MIN_MATCHES + min(stamped.sum() / 3, MIN_MATCHES / 2):
-        return Pair()
-    a, b = _ends(first, second, matches)
-    if is_only_shifted(first, second, a, b):
-        return Pair()
-    still = _only_turned(a - first.size / 2, b - second.size / 2, first.size.max())
-    return Pair(matches, moved=not still)
+        return VerifiedPair()
+    matches = _one_per_keypoint(first, second, matches)
+    a, b = matched_keypoints(first, second, matches)
+    transform, inliers = fit_scale_shift(a, b)
+    exact = inliers.sum() >= MIN_MATCHES and is_copy(a, b, transform)
+    if exact and thumbnail_correlation(first, second, transform) > 0.85:
+        return VerifiedPair(matches[inliers], copy_transform=transform)
+    marked = watermark_matches(first, second, a, b, transform)
+    matches = matches[~marked][_epipolar_inliers(a[~marked], b[~marked])]
+    # Watermark matches that were missed also fit some epipolar geometry, so ask for more.
+    if len(matches) < MIN_MATCHES + min(marked.sum() / 3, MIN_MATCHES / 2):
+        return VerifiedPair()
+    a, b = matched_keypoints(first, second, matches)
+    if is_shifted_watermark(first, second, a, b):
+        return VerifiedPair()
+    stationary = _is_pure_rotation(a - first.size / 2, b - second.size / 2, first.size.max())
+    return VerifiedPair(matches, has_baseline=not stationary)
 
 
-def _coarse(first: Features, second: Features) -> tuple[int, NDArray]:
-    matches = match_coarsely(first, second)
-    roll, agree = common_roll(first, second, matches)
-    if agree.sum() >= _SURE_VOTES and min(roll, 256 - roll) < 4:
-        a, b = _ends(first, second, matches[agree])
-        stamped = stamped_matches(first, second, a, b, fit_overlay(a, b)[0])
-        if stamped.any():
-            matches = np.delete(matches, np.flatnonzero(agree)[stamped], axis=0)
-            roll, agree = common_roll(first, second, matches)
-    return roll, matches[agree]
-
-
-def _ends(first: Features, second: Features, matches: NDArray) -> tuple[NDArray, NDArray]:
+def matched_keypoints(
+    first: Features, second: Features, matches: NDArray
+) -> tuple[NDArray, NDArray]:
     return first.xy[matches[:, 0]], second.xy[matches[:, 1]]
 
 
-def _one_for_each_spot(first: Features, second: Features, matches: NDArray) -> NDArray[np.int32]:
-    """SIFT repeats a keypoint for each strong orientation; name the first, and match it once."""
+def _one_per_keypoint(first: Features, second: Features, matches: NDArray) -> NDArray[np.int32]:
+    """SIFT repeats a keypoint for each strong orientation. Match only its first copy."""
     for column, xy in enumerate((first.xy, second.xy)):
         new = np.concatenate([[True], (xy[1:, 0] != xy[:-1, 0]) | (xy[1:, 1] != xy[:-1, 1])])
         matches[:, column] = np.maximum.accumulate(new * np.arange(len(xy)))[matches[:, column]]
@@ -98,7 +92,7 @@ def _one_for_each_spot(first: Features, second: Features, matches: NDArray) -> N
 
 
 def _epipolar_inliers(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """The matches come best first, so PROSAC needs few samples."""
+    """Fit a fundamental matrix. The matches come best first, so PROSAC needs few samples."""
     if len(a) < MIN_MATCHES:
         return np.zeros(len(a), bool)
     usac = cv2.UsacParams()
@@ -111,13 +105,15 @@ def _epipolar_inliers(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray
     return inliers & (inliers.sum() >= MIN_MATCHES + 0.05 * len(a))
 
 
-def _only_turned(a: NDArray, b: NDArray, side_px: float) -> bool:
-    """Whether turning a camera of some ordinary focal length explains the centred matches."""
+def _is_pure_rotation(a: NDArray, b: NDArray, side_px: float) -> bool:
+    """Whether a rotation of a camera with an ordinary focal length explains centred matches."""
     step = max(len(a) // 100, 1)
     homography, mask = cv2.findHomography(a[::step], b[::step], cv2.USAC_FAST, 1.5, maxIters=20)
     if mask is None or mask.mean() < 0.9:
         return False
-    lenses = np.ones((24, 3))
-    lenses[:, :2] = side_px * np.geomspace(0.4, 3, 24)[:, None]
-    stretches = np.linalg.svd(homography * lenses[:, None] / lenses[..., None], compute_uv=False)
+    calibrations = np.ones((24, 3))
+    calibrations[:, :2] = side_px * np.geomspace(0.4, 3, 24)[:, None]
+    stretches = np.linalg.svd(
+        homography * calibrations[:, None] / calibrations[..., None], compute_uv=False
+    )
     return bool((stretches[:, 0] < 1.015 * stretches[:, 2]).any())

@@ -1,36 +1,38 @@
-"""Where a new photo was taken."""
+"""Visual localization: retrieve and match the posed photos, then estimate an absolute pose."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 
 import numpy as np
 
 from veduta_schemas.limits import Limits
-from veduta_schemas.mapping import PhotoFacts, SolvedCamera
+from veduta_schemas.mapping import PhotoFacts, PhotoRecipe, SolvedCamera
 from veduta_schemas.photos import Camera, Located, Site
-from veduta_workers.photos.features.description import describe_photo
-from veduta_workers.photos.features.sift import Features
-from veduta_workers.photos.features.vlad import SignatureIndex
+from veduta_workers.photos import methods
+from veduta_workers.photos.features.base import Features
+from veduta_workers.photos.features.extraction import global_descriptor_of
 from veduta_workers.photos.georeference.geotags import position_of
-from veduta_workers.photos.matching.verification import screen_pair, verify_pair
-from veduta_workers.photos.sfm.absolute_pose import resect_from
-from veduta_workers.photos.sfm.reconstruction import Pose, View
+from veduta_workers.photos.matching.base import Matcher
+from veduta_workers.photos.matching.match_graph import Edge, Graph
+from veduta_workers.photos.matching.pair_selection import RETRIEVED, extend_match_graph
+from veduta_workers.photos.matching.retrieval import RetrievalIndex, tag_coordinates
+from veduta_workers.photos.matching.verification import verify_pair
+from veduta_workers.photos.sfm.absolute_pose import estimate_absolute_pose
+from veduta_workers.photos.sfm.reconstruction import Pose
 from veduta_workers.photos.sites.catalogue import SIGNATURES_SEGMENT, Catalogue
 from veduta_workers.photos.sites.presentation import full_size_camera, points_of
-from veduta_workers.photos.sites.stored import view_of
+from veduta_workers.photos.sites.serialization import read_view
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.snapshots import Snapshot
-
-_SCREENED = 32
-_MATCHED = 5
-_MIN_VOTES = 7
 
 
 def locate(snapshot: Snapshot, image: bytes, limits: Limits) -> Located:
     """Find the site, pose and cluster of a photo. Raises `InputError` if it cannot be read."""
-    photo = describe_photo(image, limits)
+    localizer = snapshot.opened(_Localizer)
+    photo = methods.extract(localizer.recipe, image, limits)
     facts = photo.record(PhotoFacts)
-    found = None if facts.unusable else snapshot.opened(_Locator).pose_of(photo)
+    found = None if facts.unusable else localizer.pose_of(photo)
     if not found:
         reason = facts.unusable or "too few of its features match those of any site"
         return Located(snapshot=snapshot.manifest.id, found=False, reason=reason)
@@ -61,15 +63,17 @@ def _answer(snapshot_id: str, site: Site, camera: Camera) -> Located:
     )
 
 
-class _Locator:
-    """Keeps the signatures, and the photos and models that recent queries needed."""
+class _Localizer:
+    """Keeps the retrieval index, and the photos that recent queries needed."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._catalogue = catalogue = snapshot.opened(Catalogue)
-        self._index = SignatureIndex(snapshot.segment(SIGNATURES_SEGMENT)["signatures"])
-        self._photo = lru_cache(128)(snapshot.result)
+        self.recipe = PhotoRecipe.model_validate(snapshot.manifest.recipe)
+        self._index = RetrievalIndex(snapshot.segment(SIGNATURES_SEGMENT)["signatures"])
+        self._tags = tag_coordinates(list(catalogue.state.photos.values()))
+        self._photo = lru_cache(128)(lambda row: snapshot.result(catalogue.state.keys[row]))
         row_of = {digest: row for row, digest in enumerate(catalogue.state.photos)}
-        self._places = {
+        self._cameras = {
             row_of[digest]: (site.id, camera)
             for site in catalogue.state.sites
             for camera, digest in enumerate(site.cameras)
@@ -77,29 +81,53 @@ class _Locator:
         }
 
     def pose_of(self, photo: Bundle) -> tuple[Site, Pose] | None:
-        view, best = view_of(photo), None
-        for site_id, (views, matches) in self._neighbours(photo).items():
-            found = resect_from(self._catalogue.model(site_id), view, views, matches)
+        by_site: dict[str, dict[int, int]] = defaultdict(dict)
+        matches, view, best = self._matches(photo), read_view(photo), None
+        for row in matches:
+            site_id, camera = self._cameras[row]
+            by_site[site_id][camera] = row
+        for site_id, rows in by_site.items():
+            views = {camera: read_view(self._photo(row)) for camera, row in rows.items()}
+            theirs = {camera: matches[row] for camera, row in rows.items()}
+            found = estimate_absolute_pose(self._catalogue.model(site_id), view, views, theirs)
             if found and (best is None or found[0].points > best[1].points):
                 best = self._catalogue.site(site_id), found[0]
         return best
 
-    def _neighbours(
-        self, photo: Bundle
-    ) -> dict[str, tuple[dict[int, View], dict[int, np.ndarray]]]:
-        """Return, by site and camera row, the photos that match this one and their matches."""
-        features, rows = Features.among(photo.arrays), np.array(list(self._places), int)
-        similar = self._index.similarities(photo["signature"][None])[0, rows]
-        keys = self._catalogue.state.keys
-        near = {row: self._photo(keys[row]) for row in rows[np.argsort(-similar)[:_SCREENED]]}
-        votes = {row: screen_pair(features, Features.among(near[row].arrays)) for row in near}
-        found: dict[str, tuple[dict[int, View], dict[int, np.ndarray]]] = defaultdict(
-            lambda: ({}, {})
-        )
-        for row in sorted(votes, key=lambda row: -votes[row])[:_MATCHED]:
-            if votes[row] >= _MIN_VOTES:
-                site_id, camera = self._places[row]
-                views, matches = found[site_id]
-                views[camera] = view_of(near[row])
-                matches[camera] = verify_pair(features, Features.among(near[row].arrays)).matches
-        return found
+    def _matches(self, photo: Bundle) -> dict[int, np.ndarray]:
+        """Select and match pairs as ingestion does, with the query as the last photo."""
+        if not (posed := list(self._cameras)):
+            return {}
+        query = len(self._tags[0])
+        (similar,) = self._index.top_k(global_descriptor_of(photo)[None], posed, RETRIEVED)
+        own_tags = tag_coordinates([photo.record(PhotoFacts)])
+        tags = [np.vstack(both) for both in zip(self._tags, own_tags, strict=True)]
+        matching = _InProcess(methods.matcher(self.recipe), photo, self._photo)
+        extend_match_graph({}, {query: similar}, tags, posed, matching, expansion_rounds=0)
+        return matching.matches
+
+
+class _InProcess:
+    """A `PairMatching` for one query photo, which keeps the matches that it finds."""
+
+    def __init__(self, matcher: Matcher, query: Bundle, photo: Callable[[int], Bundle]) -> None:
+        self._matcher, self._photo = matcher, photo
+        self._query = Features.from_arrays(query.arrays)
+        self.matches: dict[int, np.ndarray] = {}
+        """By photo: rows of a feature of the query and one of the photo."""
+
+    def score(self, candidates: Mapping[int, list[int]]) -> Iterator[tuple[int, int, int]]:
+        for query, rows in candidates.items():
+            for row in rows:
+                yield query, row, self._matcher.preemptive_score(self._query, self._features(row))
+
+    def match(self, pairs: set[Edge]) -> Graph:
+        graph = {}
+        for row, query in sorted(pairs):
+            other = self._features(row)
+            pair = verify_pair(self._query, other, self._matcher.match(self._query, other))
+            graph[row, query], self.matches[row] = pair.summary(), pair.matches
+        return graph
+
+    def _features(self, row: int) -> Features:
+        return Features.from_arrays(self._photo(row).arrays)

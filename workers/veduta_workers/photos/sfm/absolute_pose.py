@@ -1,67 +1,56 @@
-"""The pose of one photo from its matches with known points."""
+"""Absolute pose estimation (PnP with RANSAC) from 2D-3D correspondences."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import pycolmap
 
-from veduta_workers.photos.sfm.colmap import first_guess, make_camera
-from veduta_workers.photos.sfm.reconstruction import (
-    MIN_POINTS,
-    Floats,
-    Pose,
-    Reconstruction,
-    View,
-    project,
-)
+from veduta_workers.photos.arrays import Floats
+from veduta_workers.photos.sfm.colmap import initial_intrinsics, make_camera
+from veduta_workers.photos.sfm.reconstruction import MIN_POINTS, Pose, Reconstruction, View, project
+from veduta_workers.photos.sfm.shared_intrinsics import candidate_intrinsics
 from veduta_workers.photos.sfm.tracks import FEATURE_SPAN
-from veduta_workers.photos.sfm.triangulation import point_of
-from veduta_workers.photos.sfm.validation import is_determined, is_real_lens, least_share
+from veduta_workers.photos.sfm.triangulation import observed_points
+from veduta_workers.photos.sfm.validation import (
+    has_plausible_intrinsics,
+    is_well_conditioned,
+    min_inlier_ratio,
+)
 
 _MAX_PX = 3.0
-_MIN_SHARE = 0.25
+_MIN_INLIER_RATIO = 0.25
 
 
-def resect_from(
+def estimate_absolute_pose(
     model: Reconstruction,
     view: View,
     neighbours: Mapping[int, View],
     matches: Mapping[int, np.ndarray],
 ) -> tuple[Pose, int | None] | None:
-    """Return a photo's pose, if there is a sure one, and the model's lens that it shares, if any.
+    """Return a photo's pose, if it is reliable, and the id of the intrinsics that it shares.
 
     `neighbours` and `matches` are by camera row; a match is the photo's feature, then the
-    neighbour's. A shared lens is taken unless one of the photo's own fits clearly better.
+    neighbour's. Shared intrinsics are used unless the photo's own fit clearly better.
     """
     nodes = [row * FEATURE_SPAN + rows[:, 1].astype(np.int64) for row, rows in matches.items()]
     features = np.concatenate([rows[:, 0] for rows in matches.values()])
-    ties = np.column_stack([features, point_of(model, np.concatenate(nodes))])
-    feature, point = np.unique(ties[ties[:, 1] >= 0], axis=0).T
+    correspondences = np.column_stack([features, observed_points(model, np.concatenate(nodes))])
+    feature, point = np.unique(correspondences[correspondences[:, 1] >= 0], axis=0).T
     if len(point) < MIN_POINTS:
         return None
-    xy, best, most = view.xy[feature].astype(float), None, 0.0
-    for lens, intrinsics in [*_likely_lenses(model, view, neighbours).items(), (None, None)]:
+    xy, best, best_fit = view.xy[feature].astype(float), None, 0.0
+    for lens, intrinsics in [*candidate_intrinsics(model, view, neighbours).items(), (None, None)]:
         pose, fit = _estimate(view, xy, model.points[point], intrinsics)
-        if pose and fit > most * (1.1 if lens is None else 1):
-            best, most = (pose, lens), fit
+        if pose and fit > best_fit * (1.1 if lens is None else 1):
+            best, best_fit = (pose, lens), fit
     return best
-
-
-def _likely_lenses(
-    model: Reconstruction, view: View, neighbours: Mapping[int, View]
-) -> dict[int, Floats]:
-    """Return the commonest shared lenses among the neighbours that may be of the same camera."""
-    users = np.bincount(model.lenses)[model.lenses]
-    rows = [row for row, other in neighbours.items() if other.body == view.body and users[row] > 1]
-    rows.sort(key=lambda row: -users[row])
-    return dict(list({int(model.lenses[row]): model.intrinsics[row] for row in rows}.items())[:3])
 
 
 def _estimate(
     view: View, xy: Floats, points: Floats, intrinsics: Floats | None
 ) -> tuple[Pose | None, float]:
     unknown = intrinsics is None
-    camera = make_camera(view.size, first_guess(view) if intrinsics is None else intrinsics)
+    camera = make_camera(view.size, initial_intrinsics(view) if intrinsics is None else intrinsics)
     search = pycolmap.AbsolutePoseEstimationOptions(estimate_focal_length=unknown)
     search.ransac.max_error, search.ransac.random_seed = 2 * _MAX_PX, 0
     search.ransac.min_num_trials, search.ransac.max_num_trials = 30, 1000
@@ -77,10 +66,14 @@ def _estimate(
     inliers = (errors < _MAX_PX) & (local[:, 2] > 0)
     count = len(np.unique(xy[inliers], axis=0))
     if count < max(
-        MIN_POINTS, least_share(count, view.size, _MIN_SHARE) * len(np.unique(xy, axis=0))
+        MIN_POINTS,
+        min_inlier_ratio(count, view.size, _MIN_INLIER_RATIO) * len(np.unique(xy, axis=0)),
     ):
         return None, 0
-    if not (is_real_lens(lens, view.size) and is_determined(local[inliers], lens[0], unknown)):
+    if not (
+        has_plausible_intrinsics(lens, view.size)
+        and is_well_conditioned(local[inliers], lens[0], unknown)
+    ):
         return None, 0
     pose = Pose(cam_from_world.rotation.matrix(), cam_from_world.inverse().translation, lens, count)
     return pose, float((1 / (1 + errors[inliers] ** 2)).sum())

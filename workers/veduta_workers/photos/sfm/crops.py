@@ -1,59 +1,67 @@
 """Crops and screenshots, whose principal point is far from the middle of the picture.
 
-With it held in the middle, such a photo fits passably and is posed as if it faced another way.
+If it is held in the middle, such a photo fits passably and is posed as if it faced another way.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from veduta_workers.photos.sfm.bundle_adjustment import adjust, strongest
-from veduta_workers.photos.sfm.calibration import FURTHEST_OFF_CENTRE, costs_of, off_centre
-from veduta_workers.photos.sfm.reconstruction import Mask, Matches, Reconstruction, Views
-from veduta_workers.photos.sfm.triangulation import add_points
-from veduta_workers.photos.sfm.validation import agreement
+from veduta_workers.photos.arrays import Mask
+from veduta_workers.photos.sfm.bundle_adjustment import adjust, subsample_tracks
+from veduta_workers.photos.sfm.calibration import (
+    MAX_PRINCIPAL_POINT_OFFSET,
+    mean_losses,
+    principal_point_offsets,
+)
+from veduta_workers.photos.sfm.reconstruction import Matches, Reconstruction, Views, involving
+from veduta_workers.photos.sfm.triangulation import triangulate_matches
+from veduta_workers.photos.sfm.validation import inlier_ratios
 
 _ROUNDS = 3
-_POINTS = 300
-_MIN_AGREEMENT = 0.75
+_TRACKS_PER_CAMERA = 300
+_MIN_INLIER_RATIO = 0.75
 
 
-def recentre_crops(
-    model: Reconstruction, views: Views, matches: Matches, doubted: Mask
+def refine_cropped_cameras(
+    model: Reconstruction, views: Views, matches: Matches, candidates: Mask
 ) -> Reconstruction:
-    """Free the principal point of those `doubted` cameras that fit clearly better for it.
+    """Free the principal point of those `candidates` that then fit clearly better.
 
     One that then still fits badly is left without points.
     """
-    if not len(model.seen):
+    if not len(model.observations):
         return model
-    costs, alone = costs_of(model), np.bincount(model.lenses)[model.lenses] == 1
-    suspects = doubted & alone & (costs > 1.3 * np.median(costs[model.support() > 0]))
+    costs, alone = mean_losses(model), model.sharing_counts() == 1
+    suspects = candidates & alone & (costs > 1.3 * np.median(costs[model.observation_counts() > 0]))
     if not suspects.any():
         return model
-    before, trial = _freed(model, suspects)
-    crops = suspects & (off_centre(trial, views) > FURTHEST_OFF_CENTRE)
-    crops &= costs_of(trial) < 0.85 * costs_of(before)
+    before, trial = _with_free_principal_points(model, suspects)
+    crops = suspects & (principal_point_offsets(trial, views) > MAX_PRINCIPAL_POINT_OFFSET)
+    crops &= mean_losses(trial) < 0.85 * mean_losses(before)
     photos = set(model.photos[crops].tolist())
-    theirs = {pair: rows for pair, rows in matches.items() if not photos.isdisjoint(pair)}
-    for turn in range(_ROUNDS if photos else 0):
-        trial = _freed(model, crops)[1] if turn else trial
-        # The points that a crop made while it was askew would hold it there.
-        model = model.with_cameras_from(trial, crops).with_observations(~crops[model.seen[:, 0]])
-        model = add_points(model, views, theirs, 4.0)
+    theirs = involving(matches, photos)
+    for iteration in range(_ROUNDS if photos else 0):
+        trial = _with_free_principal_points(model, crops)[1] if iteration else trial
+        # Points that were triangulated with the wrong pose would pull the camera back to it.
+        model = model.with_cameras_from(trial, crops).with_observations(
+            ~crops[model.observations[:, 0]]
+        )
+        model = triangulate_matches(model, views, theirs, 4.0)
     if not photos:
         return model
-    # So free a lens fits some patch of anything, even of a panorama. A crop fits all over.
-    misfits = crops & (agreement(model, views, theirs) < _MIN_AGREEMENT)
-    return model.with_observations(~misfits[model.seen[:, 0]])
+    # With a free principal point, almost any image fits locally, even a panorama. Accept a crop
+    # only if most of its matches agree with its pose.
+    misfits = crops & (inlier_ratios(model, views, theirs) < _MIN_INLIER_RATIO)
+    return model.with_observations(~misfits[model.observations[:, 0]])
 
 
-def _freed(model: Reconstruction, cameras: Mask) -> tuple[Reconstruction, Reconstruction]:
+def _with_free_principal_points(
+    model: Reconstruction, cameras: Mask
+) -> tuple[Reconstruction, Reconstruction]:
     """Return the part that the marked cameras see, before and after their adjustment."""
-    rows, _, points = model.seen.T
-    touched = np.zeros(len(model.points), bool)
-    touched[points[cameras[rows]]] = True
-    part = strongest(model.with_observations(touched[points]), _POINTS)
+    touched = model.points_seen_by(cameras)[model.observations[:, 2]]
+    part = subsample_tracks(model.with_observations(touched), _TRACKS_PER_CAMERA)
     intrinsics = part.intrinsics.copy()
     intrinsics[cameras, 3] = 0
     start = replace(part, intrinsics=intrinsics)

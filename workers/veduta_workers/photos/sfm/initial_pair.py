@@ -1,4 +1,4 @@
-"""Where to start a reconstruction. With unknown focal lengths, the start decides its fate."""
+"""Initial pair selection. With unknown focal lengths, a poor initial pair rarely recovers."""
 
 from collections import Counter
 from collections.abc import Container, Mapping
@@ -8,48 +8,48 @@ import numpy as np
 
 from veduta_workers.photos.sfm.reconstruction import Matches, Views
 
-CORE_PHOTOS = 10
-_SAMPLED = 80
+INITIAL_SUBSET_PHOTOS = 10
+_MAX_SAMPLES = 80
 _ENOUGH_PARALLAX_PX = 16
 
-Merits = Mapping[tuple[int, int], float]
+PairScores = Mapping[tuple[int, int], float]
 
 
-def pair_merits(views: Views, matches: Matches) -> Merits:
-    """Rate pairs by how well they fix depth. Those with the most matches often do it worst."""
-    merits = {}
+def pair_scores(views: Views, matches: Matches) -> PairScores:
+    """Score pairs by matches and parallax. Those with the most matches often lack parallax."""
+    scores = {}
     for (a, b), rows in matches.items():
-        some = rows[:: len(rows) // _SAMPLED + 1]
+        some = rows[:: len(rows) // _MAX_SAMPLES + 1]
         parallax = _parallax_px(views[a].xy[some[:, 0]], views[b].xy[some[:, 1]])
-        merits[a, b] = min(len(rows), 400) ** 0.75 * min(parallax, _ENOUGH_PARALLAX_PX)
-    return merits
+        scores[a, b] = min(len(rows), 400) ** 0.75 * min(parallax, _ENOUGH_PARALLAX_PX)
+    return scores
 
 
-def starting_pairs(merits: Merits, photos: Container[int]) -> list[tuple[int, int]]:
+def rank_initial_pairs(scores: PairScores, photos: Container[int]) -> list[tuple[int, int]]:
     """Return the pairs among `photos`, the most promising first."""
-    pairs = [(a, b) for a, b in merits if a in photos and b in photos]
+    pairs = [(a, b) for a, b in scores if a in photos and b in photos]
     links = Counter(photo for pair in pairs for photo in pair)
-    worth = {(a, b): merits[a, b] * min(links[a], links[b], 5) for a, b in pairs}
+    priority = {(a, b): scores[a, b] * min(links[a], links[b], 5) for a, b in pairs}
     uses = Counter[int]()
-    for a, b in sorted(pairs, key=lambda pair: -worth[pair]):
-        # A photo whose focal length is far from the guess spoils every start that it is in.
-        worth[a, b] *= 0.8 ** (uses[a] + uses[b])
+    for a, b in sorted(pairs, key=lambda pair: -priority[pair]):
+        # Vary the photos: one whose focal length is far from the guess spoils all its pairs.
+        priority[a, b] *= 0.8 ** (uses[a] + uses[b])
         uses.update((a, b))
-    return sorted(pairs, key=lambda pair: -worth[pair])
+    return sorted(pairs, key=lambda pair: -priority[pair])
 
 
-def core_around(pair: tuple[int, int], merits: Merits, photos: Container[int]) -> set[int]:
-    """Return the few of `photos` that are best tied to `pair` and to each other."""
-    core = set(pair)
-    while len(core) < CORE_PHOTOS:
-        ties: dict[int, float] = {}
-        for (a, b), merit in merits.items():
-            if (a in core) != (b in core) and (other := b if a in core else a) in photos:
-                ties[other] = ties.get(other, 0) + merit
-        if not ties:
+def initial_subset(pair: tuple[int, int], scores: PairScores, photos: Container[int]) -> set[int]:
+    """Return the few of `photos` that match `pair` and each other best."""
+    subset = set(pair)
+    while len(subset) < INITIAL_SUBSET_PHOTOS:
+        strength: dict[int, float] = {}
+        for (a, b), score in scores.items():
+            if (a in subset) != (b in subset) and (other := b if a in subset else a) in photos:
+                strength[other] = strength.get(other, 0) + score
+        if not strength:
             break
-        core.add(max(ties, key=ties.__getitem__))
-    return core
+        subset.add(max(strength, key=strength.__getitem__))
+    return subset
 
 
 def _parallax_px(a: np.ndarray, b: np.ndarray) -> float:

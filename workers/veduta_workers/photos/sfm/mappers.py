@@ -1,4 +1,4 @@
-"""Poses from matches by pycolmap's incremental and global mappers, sparing their costly steps."""
+"""Incremental and global structure from motion, by pycolmap with less bundle adjustment."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,8 +7,8 @@ import numpy as np
 import pycolmap
 
 from veduta_workers.photos.sfm.bundle_adjustment import adjustment_options
-from veduta_workers.photos.sfm.colmap import cameras_of, first_guess, make_camera, rigid
-from veduta_workers.photos.sfm.initial_pair import CORE_PHOTOS
+from veduta_workers.photos.sfm.colmap import from_pycolmap, initial_intrinsics, make_camera, rigid
+from veduta_workers.photos.sfm.initial_pair import INITIAL_SUBSET_PHOTOS
 from veduta_workers.photos.sfm.reconstruction import (
     MIN_PHOTOS,
     MIN_POINTS,
@@ -16,9 +16,10 @@ from veduta_workers.photos.sfm.reconstruction import (
     Reconstruction,
     Views,
 )
+from veduta_workers.photos.sfm.shared_intrinsics import groups_from_tags
 
 _GROWTH = 1.4
-"""The whole model is adjusted each time it has grown by this factor."""
+"""Global bundle adjustment runs each time the model has grown by this factor."""
 
 
 def map_incrementally(
@@ -35,14 +36,16 @@ def map_incrementally(
     mapper.begin_reconstruction(reconstruction)
     if not isinstance(start, Reconstruction):
         a, b = start
-        cameras = [make_camera(views[photo].size, first_guess(views[photo])) for photo in start]
+        cameras = [
+            make_camera(views[photo].size, initial_intrinsics(views[photo])) for photo in start
+        ]
         first, second = views[a].xy[matches[start][:, 0]], views[b].xy[matches[start][:, 1]]
         fit = pycolmap.estimate_relative_pose(cameras[0], first, cameras[1], second, _ransac(4.0))
         if not fit:
             return None
         mapper.register_initial_image_pair(options, a + 1, b + 1, fit["cam2_from_cam1"])
     _grow(mapper, options)
-    return cameras_of(reconstruction) if reconstruction.num_reg_images() >= MIN_PHOTOS else None
+    return from_pycolmap(reconstruction) if reconstruction.num_reg_images() >= MIN_PHOTOS else None
 
 
 def _load(
@@ -85,7 +88,10 @@ def _grow(mapper: pycolmap.IncrementalMapper, options: pycolmap.IncrementalMappe
     def adjust_all() -> int:
         count = reconstruction.num_reg_images()
         bundle = adjustment_options(15 if count < 12 else 6, 1.0)
-        bundle.refine_focal_length, bundle.refine_extra_params = count > 2, count > CORE_PHOTOS
+        bundle.refine_focal_length, bundle.refine_extra_params = (
+            count > 2,
+            count > INITIAL_SUBSET_PHOTOS,
+        )
         if reconstruction.num_points3D() >= MIN_POINTS and count >= 2:
             mapper.iterative_global_refinement(1, 1.0, options, bundle, triangulation)
             mapper.filter_frames(options)
@@ -111,7 +117,7 @@ def _grow(mapper: pycolmap.IncrementalMapper, options: pycolmap.IncrementalMappe
 
 
 def map_globally(views: Views, matches: Matches) -> Reconstruction | None:
-    """Solve all rotations and then all positions at once, which bridges weak links."""
+    """Run rotation averaging and global positioning (GLOMAP), which bridge weak pairs."""
     options = pycolmap.GlobalPipelineOptions(num_threads=1, random_seed=0, multiple_models=False)
     options.mapper.ba_num_iterations, options.mapper.skip_retriangulation = 2, True
     options.mapper.global_positioning.use_gpu = False
@@ -122,26 +128,23 @@ def map_globally(views: Views, matches: Matches) -> Reconstruction | None:
         pycolmap.GlobalPipeline(options, database, found).run()
     if not found.size() or found.get(0).num_reg_images() < MIN_PHOTOS:
         return None
-    return cameras_of(found.get(0))
+    return from_pycolmap(found.get(0))
 
 
 @contextmanager
 def _database(
     views: Views, matches: Matches, geometry: bool = False
 ) -> Iterator[pycolmap.Database]:
-    """Photos whose EXIF names one focal length share a camera from the start."""
+    """Yield a COLMAP database in memory. With `geometry`, pairs get a fundamental matrix."""
     pycolmap.set_random_seed(0)
     with pycolmap.Database.open(":memory:") as database:
-        cameras: dict[object, pycolmap.Camera] = {}
-        camera_of = {}
-        for photo, view in views.items():
-            lens = view.body if view.focal_px else photo
-            if lens not in cameras:
-                camera = cameras[lens] = make_camera(view.size, first_guess(view), photo + 1)
+        for photo, group in groups_from_tags(views).items():
+            view = views[photo]
+            if group == photo:
+                camera = make_camera(view.size, initial_intrinsics(view), photo + 1)
                 camera.has_prior_focal_length = view.focal_px is not None
                 database.write_camera(camera, use_camera_id=True)
-            camera_of[photo] = camera = cameras[lens]
-            image = pycolmap.Image(name=str(photo), camera_id=camera.camera_id, image_id=photo + 1)
+            image = pycolmap.Image(name=str(photo), camera_id=group + 1, image_id=photo + 1)
             database.write_image(image, use_image_id=True)
             database.write_keypoints(photo + 1, view.xy)
         for (a, b), rows in matches.items():

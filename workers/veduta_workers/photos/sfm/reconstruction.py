@@ -1,22 +1,20 @@
 """A reconstruction as arrays, and the photos and matches that it is made from."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Mask = NDArray[np.bool_]
+from veduta_workers.photos.arrays import Floats, Ints, Mask
 
 MIN_PHOTOS = 3
 """Two photos of unknown focal length cannot check each other."""
 MIN_POINTS = 20
 """The fewest points that must agree on a photo's pose."""
 
-_CAMERA_FIELDS = ("photos", "rotations", "centers", "intrinsics", "lenses")
+_CAMERA_FIELDS = ("photos", "rotations", "centers", "intrinsics", "intrinsics_ids")
 
 
 @dataclass(frozen=True)
@@ -30,11 +28,6 @@ class View:
     focal_px: float | None = None
     """From EXIF."""
     camera: str | None = None
-
-    @property
-    def body(self) -> tuple[object, ...]:
-        """Equal for photos that may have come from one camera at one setting."""
-        return (*self.size.round(2), self.camera, round(self.focal_px or 0))
 
 
 Views = Mapping[int, View]
@@ -74,11 +67,11 @@ class Reconstruction:
     centers: Floats
     intrinsics: Floats
     """Shape (cameras, 4): focal length, cx and cy in working pixels, and radial distortion."""
-    lenses: Ints
+    intrinsics_ids: Ints
     """Shape (cameras,): equal for cameras that share their intrinsics."""
     points: Floats
     colours: NDArray[np.uint8]
-    seen: Ints
+    observations: Ints
     """Shape (observations, 3): a camera's row, its feature, and the point's row."""
     xy: Floats
     """Shape (observations, 2)."""
@@ -90,12 +83,12 @@ class Reconstruction:
         """Return each photo's row."""
         return {photo: row for row, photo in enumerate(self.photos.tolist())}
 
-    def transformed(self, move: Similarity) -> Self:
+    def transformed(self, similarity: Similarity) -> Self:
         return replace(
             self,
-            rotations=self.rotations @ move.rotation.T,
-            centers=move(self.centers),
-            points=move(self.points),
+            rotations=self.rotations @ similarity.rotation.T,
+            centers=similarity(self.centers),
+            points=similarity(self.points),
         )
 
     def in_camera(self, cameras: Ints, points: Floats) -> Floats:
@@ -111,46 +104,56 @@ class Reconstruction:
         local = np.column_stack([flat, np.ones(len(flat))]) / np.sqrt(1 + _squares(flat))
         return np.einsum("nji,nj->ni", self.rotations[cameras], local)
 
-    def errors(self) -> Floats:
+    def reprojection_errors(self) -> Floats:
         """Return each observation's reprojection error in pixels; infinite behind the camera."""
-        local = self.in_camera(self.seen[:, 0], self.points[self.seen[:, 2]])
-        offsets = project(local, self.intrinsics[self.seen[:, 0]]) - self.xy
+        local = self.in_camera(self.observations[:, 0], self.points[self.observations[:, 2]])
+        offsets = project(local, self.intrinsics[self.observations[:, 0]]) - self.xy
         return np.where(local[:, 2] > 0, np.sqrt(_squares(offsets)[:, 0]), np.inf)
 
-    def support(self) -> Ints:
+    def observation_counts(self) -> Ints:
         """Return how many points each camera sees."""
-        return np.bincount(self.seen[:, 0], minlength=len(self))
+        return np.bincount(self.observations[:, 0], minlength=len(self))
+
+    def sharing_counts(self) -> Ints:
+        """Return, for each camera, how many cameras use its intrinsics, itself included."""
+        return np.bincount(self.intrinsics_ids)[self.intrinsics_ids]
+
+    def points_seen_by(self, cameras: Mask) -> Mask:
+        """Return which points the marked cameras observe."""
+        seen = np.zeros(len(self.points), bool)
+        seen[self.observations[cameras[self.observations[:, 0]], 2]] = True
+        return seen
 
     def track_lengths(self) -> Ints:
         """Return how many cameras see each point."""
-        return np.bincount(self.seen[:, 2], minlength=len(self.points))
+        return np.bincount(self.observations[:, 2], minlength=len(self.points))
 
-    def depth(self) -> float:
-        """Return the median distance from a camera to what it sees: the scene's own unit."""
-        gaps = self.points[self.seen[:, 2]] - self.centers[self.seen[:, 0]]
+    def median_depth(self) -> float:
+        """Return the median distance from a camera to its points, the scene's natural unit."""
+        gaps = self.points[self.observations[:, 2]] - self.centers[self.observations[:, 0]]
         return float(np.sqrt(np.median(_squares(gaps)))) if len(gaps) else 1.0
 
     def with_observations(self, keep: Mask) -> Self:
         """Drop the other observations, and the points that fewer than two cameras then see."""
-        alive = np.bincount(self.seen[keep, 2], minlength=len(self.points)) >= 2
-        keep = keep & alive[self.seen[:, 2]]
-        seen = self.seen[keep]
-        seen[:, 2] = (np.cumsum(alive) - 1)[seen[:, 2]]
+        alive = np.bincount(self.observations[keep, 2], minlength=len(self.points)) >= 2
+        keep = keep & alive[self.observations[:, 2]]
+        observations = self.observations[keep]
+        observations[:, 2] = (np.cumsum(alive) - 1)[observations[:, 2]]
         return replace(
             self,
             points=self.points[alive],
             colours=self.colours[alive],
-            seen=seen,
+            observations=observations,
             xy=self.xy[keep],
         )
 
     def without_points(self) -> Self:
-        return self.with_observations(np.zeros(len(self.seen), bool))
+        return self.with_observations(np.zeros(len(self.observations), bool))
 
     def with_cameras(self, keep: Mask) -> Self:
         """Drop the other cameras and their observations."""
-        rest = self.with_observations(keep[self.seen[:, 0]])
-        rest.seen[:, 0] = (np.cumsum(keep) - 1)[rest.seen[:, 0]]
+        rest = self.with_observations(keep[self.observations[:, 0]])
+        rest.observations[:, 0] = (np.cumsum(keep) - 1)[rest.observations[:, 0]]
         return replace(rest, **{name: getattr(self, name)[keep] for name in _CAMERA_FIELDS})
 
     def with_cameras_from(self, other: Self, which: Mask) -> Self:
@@ -162,9 +165,9 @@ class Reconstruction:
             array[which] = getattr(other, name)[which]
         return replace(self, **taken)
 
-    def with_camera(self, photo: int, pose: Pose, lens: int) -> Self:
+    def with_camera(self, photo: int, pose: Pose, intrinsics_id: int) -> Self:
         """Add a camera that sees no point yet."""
-        values = (photo, pose.rotation, pose.center, pose.intrinsics, lens)
+        values = (photo, pose.rotation, pose.center, pose.intrinsics, intrinsics_id)
         longer = {
             name: np.concatenate([getattr(self, name), [value]])
             for name, value in zip(_CAMERA_FIELDS, values, strict=True)
@@ -175,6 +178,11 @@ class Reconstruction:
 def among(matches: Matches, photos: Container[int]) -> Matches:
     """Return the matches between `photos`."""
     return {(a, b): rows for (a, b), rows in matches.items() if a in photos and b in photos}
+
+
+def involving(matches: Matches, photos: Set[int]) -> Matches:
+    """Return the matches of which at least one photo is in `photos`."""
+    return {pair: rows for pair, rows in matches.items() if not photos.isdisjoint(pair)}
 
 
 def project(local: Floats, intrinsics: Floats) -> Floats:

@@ -6,7 +6,7 @@ from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.mapping import PhotoState, SolvedSite
 from veduta_schemas.photos import Site, Sites
 from veduta_workers.photos.sfm.reconstruction import Reconstruction
-from veduta_workers.photos.sites.stored import model_of
+from veduta_workers.photos.sites.serialization import read_reconstruction
 from veduta_workers.storage.snapshots import Snapshot
 
 SITES_SEGMENT = "sites"
@@ -52,4 +52,4 @@ class Catalogue:
     def _model(self, site_id: str) -> Reconstruction:
         """Rows follow the solved site's `cameras`."""
         site = self.solved[site_id]
-        return model_of(self._snapshot.result(site.key), site.part)
+        return read_reconstruction(self._snapshot.result(site.key), site.part)

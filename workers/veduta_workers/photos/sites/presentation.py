@@ -7,9 +7,9 @@ from scipy.spatial import KDTree
 
 from veduta_schemas.mapping import PhotoFacts, SolvedCamera, SolvedSite
 from veduta_schemas.photos import Camera, Cluster, Constraints, Georeference, Photo, Site
+from veduta_workers.photos.arrays import Floats
 from veduta_workers.photos.clustering.hierarchy import Hierarchy, build_hierarchy, view_space
 from veduta_workers.photos.georeference import geotags
-from veduta_workers.photos.sfm.reconstruction import Floats
 
 _MIN_ZOOM_STEP = 0.5
 
@@ -49,7 +49,7 @@ def present_site(
         id=solved.id,
         name=name,
         former_ids=solved.former_ids,
-        photos=sorted((_on_earth(p, fit) if fit else p for p in photos), key=lambda p: p.path),
+        photos=sorted((_with_position(p, fit) if fit else p for p in photos), key=lambda p: p.path),
         layers=_layers([photo.path for photo in photos], hierarchy),
         spacings=spacings,
         zooms=[round(geotags.zoom_for(fit, gap), 2) for gap in spacings] if fit else None,
@@ -61,7 +61,7 @@ def present_site(
     )
 
 
-def _on_earth(photo: Photo, fit: Georeference) -> Photo:
+def _with_position(photo: Photo, fit: Georeference) -> Photo:
     position = geotags.position_of(fit, np.array(photo.center))
     update: dict[str, object] = {"position": position}
     if photo.geotag:

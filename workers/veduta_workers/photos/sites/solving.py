@@ -7,9 +7,9 @@ import numpy as np
 
 from veduta_schemas.mapping import SiteTask, SolvedSite, SolvedSites
 from veduta_schemas.photos import Position
-from veduta_workers.photos.georeference.frames import aligned, upright
+from veduta_workers.photos.georeference.frames import align_to_cameras, upright
 from veduta_workers.photos.georeference.geotags import fit_geotags, to_metres
-from veduta_workers.photos.sfm.image_registration import extend
+from veduta_workers.photos.sfm.image_registration import register_images
 from veduta_workers.photos.sfm.mapping import reconstruct
 from veduta_workers.photos.sfm.reconstruction import (
     MIN_PHOTOS,
@@ -18,7 +18,7 @@ from veduta_workers.photos.sfm.reconstruction import (
     Views,
     among,
 )
-from veduta_workers.photos.sites.stored import arrays_of, cameras_in
+from veduta_workers.photos.sites.serialization import reconstruction_arrays, solved_cameras
 from veduta_workers.storage.bundle import Bundle
 
 _MIN_KEPT = 0.8
@@ -27,56 +27,58 @@ _MIN_KEPT = 0.8
 
 @dataclass(frozen=True)
 class Group:
-    """A task's inputs. Photos are numbered by their place in the task's list."""
+    """A task's inputs. Photos are numbered by their index in the task's list."""
 
     views: Views
     geotags: Mapping[int, Position | None]
     matches: Matches
-    still: frozenset[tuple[int, int]]
+    stationary: frozenset[tuple[int, int]]
     earlier: Sequence[Reconstruction]
     """The models of the task's earlier sites, if they may be kept."""
 
 
 def solve_sites(key: str, task: SiteTask, group: Group) -> Bundle:
     """Return the models, with a `SolvedSites` record."""
-    number = {digest: place for place, digest in enumerate(task.photos)}
+    number = {digest: index for index, digest in enumerate(task.photos)}
     for digest in (digest for site in task.earlier for digest in site.cameras):
         number.setdefault(digest, len(number))
-    solved = _solve_afresh(task, group, number) if task.afresh else None
+    solved = _solve_from_scratch(task, group, number) if task.from_scratch else None
     if solved is None:
         solved = _add_to_earlier(task, group, number)
     digests, sites = list(number), []
-    for part, (model, past) in enumerate(solved):
+    for part, (model, inherited) in enumerate(solved):
         photos = [digests[photo] for photo in model.photos]
-        known = {"id": key[:6] + f"{part:02x}", "solved_with": len(model)} | past
-        cameras = dict(zip(photos, cameras_in(model), strict=True))
-        depth, points = model.depth(), len(model.points)
+        known = {"id": key[:6] + f"{part:02x}", "solved_with": len(model)} | inherited
+        cameras = dict(zip(photos, solved_cameras(model), strict=True))
+        depth, points = model.median_depth(), len(model.points)
         facts = {"key": key, "part": part, "cameras": cameras, "points": points}
         sites.append(SolvedSite.model_validate(known | facts | {"viewing_distance": depth}))
-    return Bundle.of(SolvedSites(sites=sites), **arrays_of([model for model, _ in solved]))
+    return Bundle.of(
+        SolvedSites(sites=sites), **reconstruction_arrays([model for model, _ in solved])
+    )
 
 
 _Solved = list[tuple[Reconstruction, dict[str, object]]]
 """Models, each with the fields of `SolvedSite` that it inherits."""
 
 
-def _solve_afresh(task: SiteTask, group: Group, number: Mapping[str, int]) -> _Solved | None:
+def _solve_from_scratch(task: SiteTask, group: Group, number: Mapping[str, int]) -> _Solved | None:
     """Return None if the earlier sites are better than what comes out."""
-    models = reconstruct(group.views, group.matches, group.still)
-    heirs: dict[int, list[SolvedSite]] = {}
+    models = reconstruct(group.views, group.matches, group.stationary)
+    predecessors: dict[int, list[SolvedSite]] = {}
     for site in task.earlier:
         photos = [number[digest] for digest in site.cameras if digest not in task.gone]
         shared = [np.isin(model.photos, photos).sum() for model in models]
         if task.may_keep and max(shared, default=0) < _MIN_KEPT * len(photos):
             return None
         if any(shared):
-            heirs.setdefault(int(np.argmax(shared)), []).append(site)
+            predecessors.setdefault(int(np.argmax(shared)), []).append(site)
     solved: _Solved = []
     for index, model in enumerate(models):
-        if index not in heirs:
+        if index not in predecessors:
             solved.append((_in_new_frame(model, group), {}))
             continue
-        first, *merged = heirs[index]
+        first, *merged = predecessors[index]
         former = [*first.former_ids, *(i for site in merged for i in (site.id, *site.former_ids))]
         solved.append((_in_frame_of(first, model, number), {"id": first.id, "former_ids": former}))
     return solved
@@ -84,20 +86,24 @@ def _solve_afresh(task: SiteTask, group: Group, number: Mapping[str, int]) -> _S
 
 def _add_to_earlier(task: SiteTask, group: Group, number: Mapping[str, int]) -> _Solved:
     """Leave the old cameras in place. What cannot join them may form sites of its own."""
-    left = set(group.views) - {number[digest] for site in task.earlier for digest in site.cameras}
+    remaining = set(group.views) - {
+        number[digest] for site in task.earlier for digest in site.cameras
+    }
     solved: _Solved = []
     for site, old in zip(task.earlier, group.earlier, strict=True):
         model = replace(old, photos=np.array([number[digest] for digest in site.cameras]))
         model = model.with_cameras(np.array([digest not in task.gone for digest in site.cameras]))
         stayed = len(model)
-        model = extend(model, group.views, among(group.matches, left | set(model.photos.tolist())))
+        model = register_images(
+            model, group.views, among(group.matches, remaining | set(model.photos.tolist()))
+        )
         if len(model) >= MIN_PHOTOS:
-            left -= set(model.photos.tolist())
+            remaining -= set(model.photos.tolist())
             changes = site.changes + (len(old) - stayed) + (len(model) - stayed)
-            past = site.model_dump(include={"id", "former_ids", "solved_with"})
-            solved.append((model, past | {"changes": changes}))
-    views = {photo: group.views[photo] for photo in sorted(left)}
-    others = reconstruct(views, among(group.matches, left), group.still)
+            inherited = site.model_dump(include={"id", "former_ids", "solved_with"})
+            solved.append((model, inherited | {"changes": changes}))
+    views = {photo: group.views[photo] for photo in sorted(remaining)}
+    others = reconstruct(views, among(group.matches, remaining), group.stationary)
     return solved + [(_in_new_frame(model, group), {}) for model in others]
 
 
@@ -112,11 +118,11 @@ def _in_frame_of(
 ) -> Reconstruction:
     row = model.rows()
     old = {row[number[d]]: camera for d, camera in site.cameras.items() if number[d] in row}
-    move = aligned(
+    similarity = align_to_cameras(
         model.rotations[list(old)],
         model.centers[list(old)],
         np.array([camera.rotation for camera in old.values()]),
         np.array([camera.center for camera in old.values()]),
-        site.viewing_distance / model.depth(),
+        site.viewing_distance / model.median_depth(),
     )
-    return model.transformed(move)
+    return model.transformed(similarity)

@@ -1,4 +1,4 @@
-"""From a photo's bytes to all that is kept of it."""
+"""Feature extraction: from a photo's bytes to everything that is stored about it."""
 
 import cv2
 import numpy as np
@@ -7,21 +7,22 @@ from veduta_schemas.limits import Limits
 from veduta_schemas.mapping import PhotoFacts
 from veduta_schemas.photos import Position
 from veduta_workers.io.images import encode_jpeg, flatten, read_picture
-from veduta_workers.photos.features.sift import READ_SIDE, Features, extract_features
-from veduta_workers.photos.features.vlad import signature
+from veduta_workers.photos.features.base import FeatureExtractor, Features, GlobalDescriptor
 from veduta_workers.storage.bundle import Bundle
 
 _THUMBNAIL_SIDE = 480
-_SMALLEST_SIDE = 160
-_WIDEST = 2.5
+_MIN_SIDE = 160
+_MAX_ASPECT = 2.5
 _MIN_FEATURES = 50
 
 
-def describe_photo(data: bytes, limits: Limits) -> Bundle:
-    """Return the features, signature, thumbnail and `PhotoFacts` of an image file."""
-    picture = read_picture(data, limits, max_side=READ_SIDE)
+def describe_photo(
+    data: bytes, limits: Limits, extractor: FeatureExtractor, descriptor: GlobalDescriptor
+) -> Bundle:
+    """Return the features, global descriptor, thumbnail and `PhotoFacts` of an image file."""
+    picture = read_picture(data, limits, max_side=extractor.max_side)
     rgb, tags = flatten(picture), picture.tags
-    features = extract_features(rgb, picture.full_size)
+    features = extractor.extract(rgb, picture.full_size)
     scale = features.size[0] / picture.full_size[0]
     facts = PhotoFacts(
         size=picture.full_size,
@@ -35,16 +36,21 @@ def describe_photo(data: bytes, limits: Limits) -> Bundle:
     )
     return Bundle.of(
         facts,
-        signature=signature(features.descriptors),
+        signature=descriptor.describe(rgb, features),
         thumbnail=_thumbnail(rgb),
-        **vars(features),
+        **features.to_arrays(),
     )
 
 
+def global_descriptor_of(photo: Bundle) -> np.ndarray:
+    """Return the global descriptor in a result of `describe_photo`."""
+    return photo["signature"]
+
+
 def _why_unusable(size: tuple[int, int], rgb: np.ndarray, features: Features) -> str | None:
-    if max(size) < _SMALLEST_SIDE:
+    if max(size) < _MIN_SIDE:
         return f"it is too small to place: {size[0]} by {size[1]} pixels"
-    if max(size) > _WIDEST * min(size) or (size[0] > 1.95 * size[1] and _wraps_around(rgb)):
+    if max(size) > _MAX_ASPECT * min(size) or (size[0] > 1.95 * size[1] and _wraps_around(rgb)):
         return "it is a panorama or a strip, which no single camera pose describes"
     if len(features.xy) < _MIN_FEATURES:
         return "it is blank, or has too little detail to match"
@@ -52,7 +58,7 @@ def _why_unusable(size: tuple[int, int], rgb: np.ndarray, features: Features) ->
 
 
 def _wraps_around(rgb: np.ndarray) -> bool:
-    """Whether the right edge runs on into the left, as in a picture of the whole sphere."""
+    """Whether the right edge continues into the left, as in an equirectangular panorama."""
     columns = rgb[:, :: rgb.shape[1] // 16].astype(float)
     seam = np.abs(rgb[:, 0].astype(float) - rgb[:, -1]).mean()
     has_detail = np.abs(np.diff(columns[:, 0], axis=0)).mean() > 0.2

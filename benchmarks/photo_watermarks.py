@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 Placing = Literal["across", "corner", "stretched", "tiled"]
 
 
-def stamped(photo: Image.Image, placing: Placing) -> Image.Image:
+def watermarked(photo: Image.Image, placing: Placing) -> Image.Image:
     """Return the photo with a line of text and a logo on it, at one size or scaled to fit."""
     mark, (width, height) = _mark(), photo.size
     layer = Image.new("RGBA", photo.size)

@@ -1,0 +1,29 @@
+"""Array types and small array routines that all the photo algorithms use."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+def components(edges: Ints, count: int) -> Ints:
+    """Return the connected component of each of `count` nodes, given edges of shape (n, 2)."""
+    graph = coo_array((np.ones(len(edges), bool), tuple(edges.T)), shape=(count, count))
+    return connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def rank_within(groups: Ints, scores: np.ndarray) -> Ints:
+    """Return each item's rank within its group: 0 for the highest score."""
+    order = np.lexsort((-scores, groups))
+    ranks = np.empty(len(order), np.int64)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return ranks
+
+
+def l2_normalise(rows: NDArray) -> NDArray:
+    """Scale each row to unit length. Rows of zeros stay zero."""
+    return rows / np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), 1e-9)[:, None]
