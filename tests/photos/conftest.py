@@ -9,7 +9,7 @@ from PIL.ExifTags import Base
 
 from photos.album import SIZE, panorama, picture, scene, screenshot, shot, turned, write
 from veduta import Veduta
-from veduta_workers.photos.georeference.geotags import moved
+from veduta_workers.photos.geodesy import moved
 
 
 @pytest.fixture(scope="session")

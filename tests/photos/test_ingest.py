@@ -10,7 +10,7 @@ from PIL import Image
 from benchmarks.processes import timed
 from photos.album import SIZE, by_name, errors_deg, picture, scene, shot
 from veduta_schemas.errors import InputError, NotFoundError, UsageError
-from veduta_workers.photos.georeference.geotags import metres_between, moved
+from veduta_workers.photos.geodesy import metres_between, moved
 
 
 def test_each_place_becomes_one_site(album):

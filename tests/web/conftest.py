@@ -17,7 +17,7 @@ from veduta import Veduta
 from veduta.demo.models import MODELS, model, write_models
 from veduta.demo.scene import Scene
 from veduta.demo.snapshot import snapshot_of
-from veduta_workers.photos.georeference.geotags import moved
+from veduta_workers.photos.geodesy import moved
 
 MARKUP = "<img src=x onerror=alert(1)> \"é'"
 expect.set_options(timeout=60_000)

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from veduta.demo.models import MODELS
-from veduta_workers.photos.georeference.geotags import metres_between
+from veduta_workers.photos.geodesy import metres_between
 
 SEARCH = "/meshes/meshes/search"
 

@@ -14,7 +14,7 @@ from PIL.ExifTags import GPS, IFD, Base
 from veduta.demo.scene_render import Renderer
 from veduta.demo.scene_town import build_town
 from veduta_schemas.photos import Position
-from veduta_workers.photos.georeference.geotags import moved
+from veduta_workers.photos.geodesy import moved
 
 _GOLDEN = (5**0.5 - 1) / 2
 _DEGREES_A_PHOTO = 11

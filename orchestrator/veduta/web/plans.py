@@ -12,6 +12,7 @@ from veduta.photos.exports import relative_names
 from veduta.site_search import representative_photos
 from veduta_schemas.photos import Camera, Photo, Site
 from veduta_schemas.web import Plan, PlanLayer, PlanPhoto, SiteSummary
+from veduta_workers.photos import geodesy
 from veduta_workers.photos.georeference import geotags
 from veduta_workers.photos.sites.catalogue import Catalogue
 from veduta_workers.storage.snapshots import Snapshot
@@ -39,7 +40,7 @@ def plan_of(site: Site, *, coordinates: bool = True, times: bool = True) -> Plan
         if coordinates and fit:
             pose |= {"position": photo.position, "geotag_fault": geotag_fault(photo)}
             if photo.geotag:
-                pose["geotag_at"] = np.round(geotags.metres_between(fit.origin, photo.geotag), 2)
+                pose["geotag_at"] = np.round(geodesy.metres_between(fit.origin, photo.geotag), 2)
         taken = photo.taken.isoformat() if times and photo.taken else None
         photos.append(
             PlanPhoto(id=photo.id, name=names[photo.path], credit=photo.credit, taken=taken, **pose)

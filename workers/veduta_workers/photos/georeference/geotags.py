@@ -6,10 +6,9 @@ import numpy as np
 
 from veduta_schemas.photos import Georeference, Position
 from veduta_workers.photos.arrays import Floats
+from veduta_workers.photos.geodesy import EQUATOR_M, metres_between, middle_of, moved
 from veduta_workers.photos.sfm.reconstruction import Similarity
 
-_EQUATOR_M = 6_378_137.0
-_ECCENTRICITY_SQUARED = 6.694_379_990_14e-3
 _USUAL_ERROR_M = 8.0
 _MIN_WRONG_M = 30.0
 _MARKER_PX = 72
@@ -81,42 +80,8 @@ def position_of(fit: Georeference, point: Floats) -> Position:
 
 def zoom_for(fit: Georeference, spacing: float) -> float:
     """Return the web-map zoom at which markers `spacing` site units apart stop overlapping."""
-    metres_a_pixel = 2 * np.pi * _EQUATOR_M / 256 * np.cos(np.radians(fit.origin.latitude))
+    metres_a_pixel = 2 * np.pi * EQUATOR_M / 256 * np.cos(np.radians(fit.origin.latitude))
     return float(np.log2(metres_a_pixel * _MARKER_PX / (spacing * fit.metres_per_unit)))
-
-
-def middle_of(tags: Sequence[Position]) -> Position:
-    """Return the tag nearest the median, which holds across the 180th meridian too."""
-    offsets = np.array([metres_between(tags[0], tag) for tag in tags])
-    return tags[int(np.linalg.norm(offsets - np.median(offsets, axis=0), axis=1).argmin())]
-
-
-def metres_between(start: Position, end: Position) -> tuple[float, float]:
-    """Return the way east and north, on a map that is true at `start`."""
-    east_m, north_m = _metres_a_degree(start.latitude)
-    return _wrapped(end.longitude - start.longitude) * east_m, (
-        end.latitude - start.latitude
-    ) * north_m
-
-
-def moved(start: Position, east: float, north: float, up: float) -> Position:
-    """Return the place that many metres from `start`."""
-    east_m, north_m = _metres_a_degree(start.latitude)
-    return Position(
-        latitude=start.latitude + north / north_m,
-        longitude=_wrapped(start.longitude + east / east_m),
-        altitude_m=None if start.altitude_m is None else start.altitude_m + up,
-    )
-
-
-def _metres_a_degree(latitude: float) -> tuple[float, float]:
-    flattening = 1 - _ECCENTRICITY_SQUARED * np.sin(np.radians(latitude)) ** 2
-    across = np.radians(_EQUATOR_M) / np.sqrt(flattening)
-    return across * np.cos(np.radians(latitude)), across * (1 - _ECCENTRICITY_SQUARED) / flattening
-
-
-def _wrapped(degrees: float) -> float:
-    return (degrees + 180) % 360 - 180
 
 
 def _outlier_threshold_m(median_error_m: float) -> float:

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from veduta_schemas.mapping import PhotoFacts
 from veduta_workers.photos.arrays import Floats, l2_normalise
+from veduta_workers.photos.geodesy import earth_centred
 
 _BLOCK = 512
 
@@ -53,10 +54,10 @@ def nearest_by_tag(
 
 def tag_coordinates(facts: Sequence[PhotoFacts]) -> list[Floats]:
     """Return the photos' positions and capture times, as `nearest_by_tag` takes them."""
-    positions, times = np.full((len(facts), 2), np.nan), np.full((len(facts), 1), np.nan)
+    positions, times = np.full((len(facts), 3), np.nan), np.full((len(facts), 1), np.nan)
     for row, photo in enumerate(facts):
         if tag := photo.geotag:
-            positions[row] = tag.latitude, tag.longitude * np.cos(np.radians(tag.latitude))
+            positions[row] = earth_centred(tag)
         if taken := photo.taken:
             times[row] = (taken - taken.min).total_seconds()
     return [positions, times]

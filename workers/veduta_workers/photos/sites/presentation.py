@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from veduta_schemas.mapping import PhotoFacts, SolvedCamera, SolvedSite
 from veduta_schemas.photos import Camera, Cluster, Constraints, Georeference, Photo, Site
+from veduta_workers.photos import geodesy
 from veduta_workers.photos.arrays import Floats
 from veduta_workers.photos.clustering.hierarchy import Hierarchy, build_hierarchy, view_space
 from veduta_workers.photos.georeference import geotags
@@ -44,7 +45,7 @@ def present_site(
     hierarchy = build_hierarchy(points_of(photos, solved.viewing_distance), wanted)
     spacings = _spacings(centers, hierarchy, solved.viewing_distance)
     known = [photo.geotag for photo in photos if photo.geotag]
-    rough = geotags.middle_of(known) if known else None
+    rough = geodesy.middle_of(known) if known else None
     return Site(
         id=solved.id,
         name=name,
@@ -65,7 +66,7 @@ def _with_position(photo: Photo, fit: Georeference) -> Photo:
     position = geotags.position_of(fit, np.array(photo.center))
     update: dict[str, object] = {"position": position}
     if photo.geotag:
-        error_m = float(np.hypot(*geotags.metres_between(position, photo.geotag)))
+        error_m = float(np.hypot(*geodesy.metres_between(position, photo.geotag)))
         update |= {"geotag_error_m": error_m, "wrong_geotag": geotags.is_wrong(fit, error_m)}
     return photo.model_copy(update=update)
 
