@@ -20,16 +20,13 @@ _ANGLE_TOLERANCE = 20
 """How far a match's rotation may be from its pair's roll, in 256ths of a circle."""
 _MIN_ROLL_VOTES = 10
 """With fewer, the roll is unreliable, and it is likelier that both photos are upright."""
-_GRAPH = (
-    b"\x08\x08:"
-    b'Z\n&\n\x04left\n\x05right\x12\x08products"\rMatMulInteger\x12\x01gZ\x0c\n\x04left\x12\x04\n\x02\x08\x02Z\r\n\x05right\x12\x04\n\x02\x08\x03'
-    b"b\x10\n\x08products\x12\x04\n\x02\x08\x06B\x04\n\x00\x10\r"
-)
-"""ONNX for int32 products = MatMulInteger(uint8 left, int8 right).
-
-NumPy has no fast product of 8-bit matrices. Importing `onnx` to write this would take each worker
-as long as matching fifty pairs.
+_PRODUCT_GRAPH = """
+<ir_version: 8, opset_import: ["": 13]>
+product (uint8[m, k] left, int8[k, n] right) => (int32[m, n] products) {
+    products = MatMulInteger(left, right)
+}
 """
+"""ONNX Runtime multiplies the descriptors, because NumPy has no fast product of 8-bit matrices."""
 
 
 class NearestNeighbourMatcher:
@@ -59,9 +56,12 @@ def _preemptive_matches(first: Features, second: Features) -> tuple[int, NDArray
 
 @cache
 def _multiplier() -> onnxruntime.InferenceSession:
+    from onnx.parser import parse_model  # Slow to import, and feature extraction does not need it.
+
+    graph = parse_model(_PRODUCT_GRAPH).SerializeToString()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(_GRAPH, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 def match_top_scale(first: Features, second: Features) -> NDArray[np.intp]:
