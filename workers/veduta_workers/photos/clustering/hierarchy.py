@@ -66,16 +66,16 @@ def build_hierarchy(points: Floats, wanted: Constraints) -> Hierarchy:
 def _add_coarser_layers(
     points: Floats, edges: Ints, layers: list[Ints], start: Ints, k_min: int, wanted: Constraints
 ) -> None:
-    """Append ever coarser layers, each with about a quarter of the clusters, and then the site."""
+    """Append ever coarser layers, each with about a quarter of the clusters, and then the site.
+
+    Nothing caps their number: merging starts at k_max clusters and ends at k_min.
+    """
     count = len(points)
-    most_layers = math.ceil(math.log2(count)) + 1
-    if count >= 14 and wanted == Constraints():
-        most_layers -= 2  # Fewer than even a perfectly balanced unconstrained tree has.
     top = k_min if wanted.k_min or wanted.w_max else 1
-    while (spare := most_layers - len(layers) - 1) > 0 and layers[-1].max() + 1 > k_min:
+    while layers[-1].max() + 1 > k_min:
         below = layers[-1]
         excess = int(below.max()) + 2 - top
-        steps = min(math.ceil(math.log(excess, _USUAL_CHILDREN) - 1e-9), spare + (top == 1))
+        steps = math.ceil(math.log(excess, _USUAL_CHILDREN) - 1e-9)
         target = top - 1 + round(excess ** (1 - 1 / steps))
         children = np.bincount(start[np.unique(below, return_index=True)[1]])
         start = merge_clusters(points, start, edges, children, MAX_CHILDREN, max(target, k_min))
