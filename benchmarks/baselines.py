@@ -14,16 +14,17 @@ from veduta.meshes.evaluation.measures import summarise
 from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import Prior
 from veduta_workers.encoders.siglip import embed_picture
+from veduta_workers.geometry.surface import unpack_surface
+from veduta_workers.geometry.viewpoints import look_from
 from veduta_workers.io.images import flatten
 from veduta_workers.meshes.appearance.framing import frame
 from veduta_workers.meshes.search.query import Query, QueryImage, decode
-from veduta_workers.meshes.search.query_features import gather
+from veduta_workers.meshes.search.query_features import extract_features
 from veduta_workers.meshes.search.ranking import rank
 from veduta_workers.meshes.segmentation.outline import find_outline
 from veduta_workers.meshes.silhouette.bayes import MAGNITUDE_STEP
 from veduta_workers.meshes.silhouette.zernike import both_moments
-from veduta_workers.rendering.renderer import unpack_preview
-from veduta_workers.rendering.shaded import look_from, on_white, render_clay
+from veduta_workers.rendering.shaded import on_white, render_shaded
 
 _PRIORS = ((0.01, 0.01), (0, 0), (0.01, 1), (1e3, 0.01), (1e4, 0.01))
 
@@ -65,8 +66,8 @@ def plain_siglip(index, queries, cache):
     if not cache.exists():
         angles = np.radians(np.arange(0, 360, 45))
         around = np.stack([look_from([np.sin(a), 0.45, np.cos(a)], [0, 1, 0]) for a in angles])
-        surfaces = (unpack_preview(index.result(model)) for model in range(len(index)))
-        embedded = [list(map(embed_picture, on_white(render_clay(*s, around)))) for s in surfaces]
+        surfaces = (unpack_surface(index.result(model).arrays) for model in range(len(index)))
+        embedded = [list(map(embed_picture, on_white(render_shaded(*s, around)))) for s in surfaces]
         np.save(cache, np.array(embedded, np.float16))
     views = np.load(cache).astype(np.float32)
     for kind, image, _ in queries:
@@ -77,11 +78,11 @@ def plain_siglip(index, queries, cache):
 
 def ablation(meshes, queries):
     asked = [Query([image]) for _, image, _ in queries]
-    clues = [gather(meshes._index(), query, "appearance", Limits()) for query in asked]
+    features = [extract_features(meshes._index(), query, "appearance", Limits()) for query in asked]
     for alpha, beta in _PRIORS:
         meshes.index(prior=Prior(alpha=alpha, beta=beta))
         index = meshes._index()
-        orders = (rank(index, each, "appearance", None, len(index)).models for each in clues)
+        orders = (rank(index, each, "appearance", None, len(index)).models for each in features)
         yield scored(f"Default search with alpha {alpha:g}, beta {beta:g}", queries, orders)
 
 

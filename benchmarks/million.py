@@ -26,11 +26,11 @@ from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.index.paths import pack_paths
 from veduta_workers.meshes.search.query import Query, QueryImage
 from veduta_workers.meshes.search.searcher import search
-from veduta_workers.meshes.silhouette import silhouettes
+from veduta_workers.meshes.silhouette import descriptors
 from veduta_workers.storage.bundle import Bundle
 
 SIZES = (100_000, 1_000_000)
-_MADE_UP = ("gist", "looks", "form")
+_MADE_UP = ("pooled_embedding", "view_embeddings", "zernike_summary")
 _TIMED, _CHECKED = 100, 20
 _EXACTLY_COMPARED = 20_000
 
@@ -49,14 +49,16 @@ def synthesise(real, folder):
     parents = np.arange(PART_MODELS) % len(real)
     shared = {name: real.take(name, parents) for name in real._parts[0].arrays}
     (folder / "shared").write_bytes(Bundle(shared).encode())
-    gists, looks, forms = (shared[name].astype(np.float32) for name in _MADE_UP)
+    pooled, views, summaries = (shared[name].astype(np.float32) for name in _MADE_UP)
     for seed, name in enumerate(part_names(max(SIZES))):
         if not (folder / name).exists():
             rng = np.random.default_rng(seed)
-            towards = rng.uniform(0, 0.4, (PART_MODELS, 1)) * (rng.permutation(gists) - gists)
-            move = (towards + 0.008 * rng.standard_normal(gists.shape)).astype(np.float32)
-            made = {"gist": gists + move, "looks": looks + move[:, None]}
-            made["form"] = forms + 0.3 * forms.std(axis=0) * rng.standard_normal(forms.shape)
+            towards = rng.uniform(0, 0.4, (PART_MODELS, 1)) * (rng.permutation(pooled) - pooled)
+            move = (towards + 0.008 * rng.standard_normal(pooled.shape)).astype(np.float32)
+            made = {"pooled_embedding": pooled + move, "view_embeddings": views + move[:, None]}
+            made["zernike_summary"] = summaries + 0.3 * summaries.std(axis=0) * rng.standard_normal(
+                summaries.shape
+            )
             arrays = {name: array.astype(np.float16) for name, array in made.items()}
             (folder / name).write_bytes(Bundle(arrays).encode())
 
@@ -72,8 +74,12 @@ def reduce(folder, size):
     from veduta_workers.meshes.appearance import augmentation
 
     columns = Columns(list(parts_in(folder, size).values()), np.arange(size))
-    (folder / f"appearance-{size}").write_bytes(Bundle(augmentation.reduce(columns)).encode())
-    (folder / "silhouettes").write_bytes(Bundle(silhouettes.reduce(columns, Prior())).encode())
+    (folder / f"appearance-{size}").write_bytes(
+        Bundle(augmentation.collection_statistics(columns)).encode()
+    )
+    (folder / "silhouettes").write_bytes(
+        Bundle(descriptors.collection_statistics(columns, Prior())).encode()
+    )
     table = {name: columns.take(name) for name in ("dimensions", "unit", "faces")}
     table |= {"rows": np.arange(size), "ids": np.arange(size, dtype=">u8")[:, None].view(np.uint8)}
     table |= pack_paths([[f"/models/{number}.stl"] for number in range(size)])
@@ -102,7 +108,7 @@ def ask(folder, size, data):
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     checked = photos[:: _TIMED // _CHECKED]
     found = list(map(top_ten, checked))
-    with patch.multiple(scoring, SHORTLIST=size, COMPARED=_EXACTLY_COMPARED):
+    with patch.multiple(scoring, MAX_DIFFUSED=size, MAX_RERANKED=_EXACTLY_COMPARED):
         exact = list(map(top_ten, checked))
     recall = np.mean([len(a & b) / 10 for a, b in zip(found, exact, strict=True)])
     print(json.dumps([latency, peak_bytes, recall]))

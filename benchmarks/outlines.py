@@ -13,7 +13,7 @@ from veduta import Veduta
 from veduta_workers.io.images import read_picture
 from veduta_workers.io.meshes.load import load_mesh
 from veduta_workers.meshes.segmentation.outline import find_outline
-from veduta_workers.meshes.silhouette.silhouettes import Matcher
+from veduta_workers.meshes.silhouette.matching import OutlineMatcher
 
 
 def rows_of(path):
@@ -49,7 +49,8 @@ def by_the_paper(meshes, pictures):
     total = index.statistics("silhouettes")["log_prior"]
     for path in pictures:
         picture = read_picture(path.read_bytes(), limits, max_side=512)
-        total = total + Matcher(index, find_outline(picture.rgb, picture.alpha)).weigh().max(axis=1)
+        matcher = OutlineMatcher(index, find_outline(picture.rgb, picture.alpha))
+        total = total + matcher.zernike_log_likelihood().max(axis=1)
     return index.paths.of(int(total.argmax()))
 
 

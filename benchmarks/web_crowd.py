@@ -13,9 +13,9 @@ from veduta.pipeline.job import Item, Reduced
 from veduta.pipeline.request import Request
 from veduta.pipeline.run import Run
 from veduta_schemas.photos import Constraints, Photo, Site
+from veduta_workers.geometry.viewpoints import look_from
 from veduta_workers.photos.sites.catalogue import ID_LENGTH, SITES_SEGMENT, STATE_SEGMENT, Catalogue
 from veduta_workers.photos.sites.presentation import present_site
-from veduta_workers.rendering.shaded import look_from
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.snapshots import Snapshot
 

@@ -16,7 +16,7 @@ from veduta.demo.scene_render import Renderer
 from veduta.demo.scene_town import Face
 from veduta.site_search import representative_photos, search_site
 from veduta_schemas.errors import NotFoundError
-from veduta_workers.rendering.shaded import look_from
+from veduta_workers.geometry.viewpoints import look_from
 
 PHOTOS = 12
 

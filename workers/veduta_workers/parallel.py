@@ -1,4 +1,4 @@
-"""Lets one query use a second core, for kernels that release the interpreter's lock."""
+"""Lets one query use a second core, for kernels that release the GIL."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +9,7 @@ _HELPER = ThreadPoolExecutor(1, "half")
 
 
 def in_halves(work: Callable[[slice], T], count: int) -> tuple[T, T]:
-    """Apply `work` to each half of `count` things. If the helper is busy, the caller does both."""
+    """Apply `work` to each half of `range(count)`, one on the helper thread if it is free."""
     first, second = slice(count // 2), slice(count // 2, count)
     offered = _HELPER.submit(work, second)
     done = work(first)

@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 
 from veduta_workers.geometry.mesh import Mesh
+from veduta_workers.geometry.viewpoints import look_from
 from veduta_workers.io.images import encode_jpeg
-from veduta_workers.rendering.shaded import as_rgba, look_from, render_clay
+from veduta_workers.rendering.shaded import as_rgba, render_shaded
 
 _SIDE, _HEIGHT, _WIDTH = 440, 540, 720
 _PAINT = np.array([1.45, 0.62, 0.36])
@@ -15,7 +16,7 @@ _TABLE = np.array([226, 221, 210])
 def snapshot_of(mesh: Mesh) -> bytes:
     """Return a JPEG of a model whose Y is up."""
     cam_from_model = look_from([-0.55, 0.42, 1], [0.06, 1, 0])
-    view = as_rgba(render_clay(mesh.vertices, mesh.faces, cam_from_model[None], _SIDE))[0]
+    view = as_rgba(render_shaded(mesh.vertices, mesh.faces, cam_from_model[None], _SIDE))[0]
     margins = ((_HEIGHT - _SIDE) // 2,) * 2, ((_WIDTH - _SIDE) // 2,) * 2, (0, 0)
     pixels = np.pad(view, margins).astype(np.float32)
     cover = pixels[..., 3:] / 255

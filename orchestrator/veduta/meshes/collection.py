@@ -88,11 +88,12 @@ class MeshCollection(Collection):
 
     def views(self, model: PathLike) -> list[CharacteristicView]:
         """Return a model's characteristic views, those that stand for most first."""
-        from veduta_workers.meshes.silhouette.silhouettes import characteristic
+        from veduta_workers.meshes.silhouette.descriptors import stored_views
 
+        index, number = self._find(model)
         return [
             CharacteristicView(**dict(viewpoint(rotation)), represents=int(count))
-            for rotation, count in zip(*characteristic(*self._find(model)), strict=True)
+            for rotation, count in zip(*stored_views(index.columns, number), strict=True)
         ]
 
     def duplicates(
@@ -117,23 +118,28 @@ class MeshCollection(Collection):
 
     def picture(self, model: PathLike, rotation: ArrayLike | None = None, side: int = 256) -> bytes:
         """Return a grey view as a PNG. `rotation` is a viewpoint's, such as a hit's."""
-        from veduta_workers.rendering.renderer import render_png, unpack_preview
+        from veduta_workers.geometry.surface import unpack_surface
+        from veduta_workers.rendering.renderer import render_png
 
         index, number = self._find(model)
-        turn = index.columns.row("standard_view", number) if rotation is None else rotation
-        turn = np.asarray(turn, np.float64)
-        if turn.shape != (3, 3) or not np.allclose(turn @ turn.T, np.eye(3), atol=0.02):
+        cam_from_model = (
+            index.columns.row("standard_view", number) if rotation is None else rotation
+        )
+        cam_from_model = np.asarray(cam_from_model, np.float64)
+        if cam_from_model.shape != (3, 3) or not np.allclose(
+            cam_from_model @ cam_from_model.T, np.eye(3), atol=0.02
+        ):
             raise UsageError("a rotation is three perpendicular rows of length 1")
         if not 16 <= side <= 1024:
             raise UsageError("a picture's side is from 16 to 1024 pixels")
-        return render_png(*unpack_preview(index.result(number)), turn, side)
+        return render_png(*unpack_surface(index.result(number).arrays), cam_from_model, side)
 
     def preview(self, model: PathLike) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         """Return a small stored copy: vertices in the unit ball on the file's axes, and faces."""
-        from veduta_workers.rendering.renderer import unpack_preview
+        from veduta_workers.geometry.surface import unpack_surface
 
         index, number = self._find(model)
-        return unpack_preview(index.result(number))
+        return unpack_surface(index.result(number).arrays)
 
     def source(self, model: PathLike) -> bytes:
         """Return the model's own file, from the first of its paths that can be read from here."""

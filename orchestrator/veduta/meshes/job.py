@@ -12,7 +12,8 @@ from veduta_schemas.errors import UsageError
 from veduta_schemas.meshes import MeshRecipe, MeshSummary, Method, Prior
 from veduta_schemas.snapshots import Manifest
 from veduta_workers.io.suffixes import MESH_SUFFIXES, UNREAD_MESH_SUFFIXES
-from veduta_workers.meshes.index.columns import Arrays, Columns
+from veduta_workers.meshes.arrays import Arrays
+from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.meshes.index.mesh_index import ID_BYTES
 from veduta_workers.meshes.index.paths import pack_paths
 from veduta_workers.meshes.stages import DESCRIBE
@@ -82,11 +83,11 @@ def _facts(columns: Columns) -> Arrays:
 
 
 def _statistics(run: Run, columns: Columns) -> dict[str, Arrays]:
-    from veduta_workers.meshes.silhouette import silhouettes
+    from veduta_workers.meshes.silhouette import descriptors
 
-    made = {"silhouettes": silhouettes.reduce(columns, run.options)}
+    made = {"silhouettes": descriptors.collection_statistics(columns, run.options)}
     if run.recipe.method == "appearance":
         from veduta_workers.meshes.appearance import augmentation
 
-        made["appearance"] = augmentation.reduce(columns)
+        made["appearance"] = augmentation.collection_statistics(columns)
     return made

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from veduta.pipeline.run import Run
 from veduta_schemas.meshes import MeshSummary
 from veduta_schemas.snapshots import Segment
-from veduta_workers.meshes.index.columns import Arrays
+from veduta_workers.meshes.arrays import Arrays
+from veduta_workers.meshes.index.format1 import with_current_names
 from veduta_workers.meshes.stages import COLUMN
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.snapshots import Snapshot
@@ -22,7 +23,7 @@ class MappedInTurn(Sequence[Bundle]):
     """Parts that stay mapped only while in use, so that a reduce holds few of them in memory."""
 
     def __init__(self, run: Run, parts: Sequence[Segment]) -> None:
-        self._read = lru_cache(2)(lambda place: run.read_segment(parts[place]))
+        self._read = lru_cache(2)(lambda place: with_current_names(run.read_segment(parts[place])))
         self._count = len(parts)
 
     def __len__(self) -> int:
@@ -68,10 +69,10 @@ def _earlier_parts(run: Run, previous: Snapshot | None) -> Iterator[tuple[Segmen
 def _stack(run: Run, keys: Sequence[str]) -> Bundle:
     columns: Arrays = {}
     for row, result in enumerate(run.read_all(keys)):
-        for name, array in result.arrays.items():
-            if name.startswith(COLUMN):
-                if not row:
-                    columns[name] = np.empty((len(keys), *array.shape), array.dtype)
-                columns[name][row] = array
+        own = {n.removeprefix(COLUMN): a for n, a in result.arrays.items() if n.startswith(COLUMN)}
+        for name, array in with_current_names(Bundle(own)).arrays.items():
+            if not row:
+                columns[name] = np.empty((len(keys), *array.shape), array.dtype)
+            columns[name][row] = array
     packed_keys = np.frombuffer(bytes.fromhex("".join(keys)), np.uint8).reshape(len(keys), -1)
-    return Bundle({n.removeprefix(COLUMN): c for n, c in columns.items()} | {"key": packed_keys})
+    return Bundle(columns | {"key": packed_keys})

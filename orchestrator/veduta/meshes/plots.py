@@ -20,12 +20,12 @@ from veduta.pipeline.request import PathLike
 from veduta_schemas.meshes import SearchResult
 from veduta_workers.geometry.mesh import Mesh
 from veduta_workers.geometry.normalise import normalise
+from veduta_workers.geometry.viewpoints import STANDARD_VIEW
 from veduta_workers.io.images import flatten
 from veduta_workers.io.meshes.load import load_mesh
 from veduta_workers.meshes.search.query import decode
 from veduta_workers.rendering.rasterise import silhouettes
 from veduta_workers.rendering.renderer import render_png
-from veduta_workers.rendering.shaded import look_from
 
 _COLUMNS = 5
 _MAX_HITS = 40
@@ -42,15 +42,17 @@ def plot_search(
     """Draw a query's parts on the left, and its first hits as they matched on the right."""
     limits = meshes.workspace.settings.limits
     query = make_query(images, limits, **options)
-    asked = [(flatten(decode(image, limits)), _last(image.name)) for image in query.images]
+    asked = [(flatten(decode(image, limits)), _short_name(image.name)) for image in query.images]
     if query.mesh:
         shape = normalise(
             load_mesh(query.mesh.data, query.mesh.name, limits, query.mesh.side_files)
         )
-        png = render_png(shape.vertices, shape.faces, look_from([0.6, 0.45, 1], [0, 1, 0]), 256)
-        asked.append((_pixels(png), _last(query.mesh.name)))
+        png = render_png(shape.vertices, shape.faces, STANDARD_VIEW, 256)
+        asked.append((_pixels(png), _short_name(query.mesh.name)))
     if query.like:
-        asked.append((_pixels(meshes.picture(query.like)), _last(meshes.model(query.like).path)))
+        asked.append(
+            (_pixels(meshes.picture(query.like)), _short_name(meshes.model(query.like).path))
+        )
     hits = result.results[:_MAX_HITS]
     count = len(asked) + bool(query.text)
     rows = max(math.ceil(len(hits) / _COLUMNS), count)
@@ -72,7 +74,7 @@ def plot_search(
         png = (
             meshes.thumbnail(hit.id) if painted else meshes.picture(hit.id, hit.viewpoint.rotation)
         )
-        _fill(cell, _pixels(png), f"{place}. {_last(hit.path)}\n{hit.score:.3f}")
+        _fill(cell, _pixels(png), f"{place}. {_short_name(hit.path)}\n{hit.score:.3f}")
     save_figure(figure, target)
 
 
@@ -85,7 +87,7 @@ def plot_views(meshes: MeshCollection, model: PathLike, target: PathLike) -> Non
     columns = min(len(views) + 1, 8)
     rows = math.ceil((len(views) + 1) / columns)
     figure = _figure(max(columns, 4) * 0.75, rows * 0.75 + 0.2)
-    title = f"{_last(found.path)}: {len(views)} characteristic views of 320"
+    title = f"{_short_name(found.path)}: {len(views)} characteristic views of 320"
     figure.suptitle(title, fontweight="bold", parse_math=False)
     first, *cells = _cells(figure.subplots(rows, columns, squeeze=False))
     _fill(first, _pixels(meshes.thumbnail(found.id)), "")
@@ -113,6 +115,6 @@ def _pixels(png: bytes) -> NDArray:
     return imread(io.BytesIO(png))
 
 
-def _last(path: str) -> str:
+def _short_name(path: str) -> str:
     name = PurePosixPath(path).name
     return name if len(name) <= 24 else f"{name[:12]}\N{HORIZONTAL ELLIPSIS}{name[-11:]}"

@@ -1,7 +1,6 @@
-"""The part of SigLIP's space that says what a thing is, not how it is coloured, drawn or turned.
+"""The projection of SigLIP's embeddings that keeps category and suppresses style and pose.
 
-`tools/fit_space.py` makes the file. Stored looks depend on it, so a change needs a new version of
-the mesh stage.
+`tools/fit_projection.py` makes the file. Stored embeddings depend on it.
 """
 
 from dataclasses import dataclass
@@ -17,17 +16,17 @@ DIMENSIONS = 256
 
 
 @dataclass(frozen=True)
-class Space:
+class Projection:
     basis: NDArray[np.float32]
-    """Shape (768, 256). An embedding times this is a *look*."""
+    """Shape (768, 256). It projects the encoder's output to the stored embedding."""
     upright: NDArray[np.float32]
     """Shape (768,). A view's embedding times this is the log-odds that it shows a thing upright."""
-    usual_view: NDArray[np.float32]
-    """Shape (256,): the mean look of grey views of everyday things."""
+    mean_view: NDArray[np.float32]
+    """Shape (256,): the mean projected embedding of grey views of everyday objects."""
     nouns: NDArray[np.float32]
-    """Shape (863, 256): the looks of everyday nouns, centred and of length 1."""
+    """Shape (863, 256): the projected embeddings of everyday nouns, centred and of length 1."""
 
 
 @cache
-def space() -> Space:
-    return Space(**{name: array.astype(np.float32) for name, array in load_file(FILE).items()})
+def load_projection() -> Projection:
+    return Projection(**{name: array.astype(np.float32) for name, array in load_file(FILE).items()})

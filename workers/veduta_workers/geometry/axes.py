@@ -1,4 +1,4 @@
-"""A mesh's own three axes, found from its shape so that the file's frame does not matter."""
+"""Pose normalisation: a mesh's canonical axes, found from its shape and not its file's frame."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,8 +18,8 @@ _PARALLEL_COSINE = 0.997
 
 
 @dataclass(frozen=True)
-class Relief:
-    """A shape's heights along each of three axes, seen from both ends."""
+class CanonicalFrame:
+    """Three orthogonal axes, and the shape's height maps along each from both ends."""
 
     axes: NDArray[np.float64]
     """Shape (3, 3): one axis a row, in the file's frame."""
@@ -49,58 +49,62 @@ class Relief:
         return _symmetry(self.heights)
 
 
-def find_axes(shape: Shape) -> Relief:
-    """Return the frame in which the shape is most symmetric, most square and most compact."""
+def find_axes(shape: Shape) -> CanonicalFrame:
+    """Return the frame with the most symmetry and axis-aligned area, and the smallest box."""
     vertices, faces = shape.vertices, shape.faces
     if len(faces) > _MAX_FACES:
         vertices, faces = cluster_vertices(vertices, faces, 1 / _SIDE)
     normals, areas = _normals(vertices, faces)
 
-    def merit(relief: Relief) -> float:
-        square = areas @ (np.abs(relief.axes @ normals).max(axis=0) > _PARALLEL_COSINE)
-        bulk = np.log(relief.extents + 0.05).sum()
-        return float(2 * relief.symmetry.max() + relief.symmetry.sum() / 2 + 2 * square - bulk)
+    def quality(frame: CanonicalFrame) -> float:
+        axis_aligned = areas @ (np.abs(frame.axes @ normals).max(axis=0) > _PARALLEL_COSINE)
+        log_volume = np.log(frame.extents + 0.05).sum()
+        return float(
+            2 * frame.symmetry.max() + frame.symmetry.sum() / 2 + 2 * axis_aligned - log_volume
+        )
 
-    frames = _distinct(_frames(shape, vertices, normals, areas))
-    reliefs = [Relief(axes, *_relief(axes @ vertices.T, faces)) for axes in frames]
+    candidates = _distinct(_candidate_axes(shape, vertices, normals, areas))
+    frames = [CanonicalFrame(axes, *_height_maps(axes @ vertices.T, faces)) for axes in candidates]
     # Earlier frames win near ties, so that rounding errors do not decide.
-    return reliefs[np.argmax([merit(relief) - 0.01 * i for i, relief in enumerate(reliefs)])]
+    return frames[np.argmax([quality(frame) - 0.01 * i for i, frame in enumerate(frames)])]
 
 
-def _frames(
+def _candidate_axes(
     shape: Shape,
     vertices: NDArray[np.float32],
     normals: NDArray[np.float32],
     areas: NDArray[np.float32],
 ) -> list[NDArray[np.float64]]:
-    """Each starts from a principal axis or the commonest normal, and is turned about it."""
+    """Return frames whose first axis is a principal axis or the dominant normal."""
     principal = np.linalg.eigh(shape.covariance)[1].T
-    frames = [principal]
-    for axis in [_commonest(normals, areas), *principal]:
+    candidates = [principal]
+    for axis in [_dominant_normal(normals, areas), *principal]:
         plane = np.linalg.svd(axis[None])[2][1:]
         across = plane @ normals
         weights = areas * (np.abs(axis @ normals) < 0.05)
         flat = np.ascontiguousarray(vertices @ plane.T, np.float32)
         angle = np.radians(cv2.minAreaRect(flat)[2])
         seconds = [
-            _commonest(across, weights) if weights.sum() > 0.02 else None,
+            _dominant_normal(across, weights) if weights.sum() > 0.02 else None,
             np.array([np.cos(angle), np.sin(angle)]),
             np.linalg.eigh(plane @ shape.covariance @ plane.T)[1][:, 1],
         ]
         for second in (second @ plane for second in seconds if second is not None):
-            frames.append(np.stack([axis, second, np.cross(axis, second)]))
-    return frames
+            candidates.append(np.stack([axis, second, np.cross(axis, second)]))
+    return candidates
 
 
-def _distinct(frames: list[NDArray[np.float64]]) -> list[NDArray[np.float64]]:
+def _distinct(candidates: list[NDArray[np.float64]]) -> list[NDArray[np.float64]]:
     kept: list[NDArray[np.float64]] = []
-    for frame in frames:
+    for frame in candidates:
         if all(np.abs(frame @ other.T).max(axis=1).min() < 0.9998 for other in kept):
             kept.append(frame)
     return kept
 
 
-def _commonest(normals: NDArray[np.floating], areas: NDArray[np.float32]) -> NDArray[np.float64]:
+def _dominant_normal(
+    normals: NDArray[np.floating], areas: NDArray[np.float32]
+) -> NDArray[np.float64]:
     """Return the direction that the most area faces, from normals of shape (2 or 3, faces)."""
     order = np.argsort(areas)
     steps = (np.arange(_NORMALS_TRIED) + 0.5) / _NORMALS_TRIED * areas.sum()
@@ -122,10 +126,10 @@ def _normals(
 
 
 @njit(cache=True, nogil=True)
-def _relief(
+def _height_maps(
     points: NDArray[np.float64], faces: NDArray[np.int32]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float32]]:
-    """Return a Relief's low, extents and heights, from points of shape (3, vertices)."""
+    """Return a frame's low, extents and heights, from points of shape (3, vertices)."""
     low, extents = np.empty(3), np.empty(3)
     boxed = np.empty_like(points)
     for axis in range(3):

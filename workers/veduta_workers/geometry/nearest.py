@@ -1,4 +1,4 @@
-"""The nearest point of a set of triangles, through a tree of boxes."""
+"""Closest-point queries on triangles, through a bounding volume hierarchy."""
 
 from typing import NamedTuple
 
@@ -114,23 +114,31 @@ def _to_box(point: Triple, boxes: Floats, node: int) -> float:
 @njit(cache=True, error_model="numpy")
 def _to_triangle(point: Triple, triangles: Floats, face: int) -> Triple:
     """Return the shortest vector from a point to a triangle, which may be a line."""
-    a = _less((triangles[face, 0, 0], triangles[face, 0, 1], triangles[face, 0, 2]), point, 1.0)
-    b = _less((triangles[face, 1, 0], triangles[face, 1, 1], triangles[face, 1, 2]), point, 1.0)
-    c = _less((triangles[face, 2, 0], triangles[face, 2, 1], triangles[face, 2, 2]), point, 1.0)
-    normal = _cross(_less(b, a, 1.0), _less(c, a, 1.0))
+    a = _subtract_scaled(
+        (triangles[face, 0, 0], triangles[face, 0, 1], triangles[face, 0, 2]), point, 1.0
+    )
+    b = _subtract_scaled(
+        (triangles[face, 1, 0], triangles[face, 1, 1], triangles[face, 1, 2]), point, 1.0
+    )
+    c = _subtract_scaled(
+        (triangles[face, 2, 0], triangles[face, 2, 1], triangles[face, 2, 2]), point, 1.0
+    )
+    normal = _cross(_subtract_scaled(b, a, 1.0), _subtract_scaled(c, a, 1.0))
     sides = _dot(_cross(a, b), normal), _dot(_cross(b, c), normal), _dot(_cross(c, a), normal)
     if min(sides) > 0 and _dot(normal, normal) > 1e-28:
-        return _less((0.0, 0.0, 0.0), normal, -_dot(a, normal) / _dot(normal, normal))
+        return _subtract_scaled((0.0, 0.0, 0.0), normal, -_dot(a, normal) / _dot(normal, normal))
     best = a
     for start, end in ((a, b), (b, c), (c, a)):
-        back = _less(start, end, 1.0)
-        gap = _less(start, back, min(max(_dot(start, back) / (_dot(back, back) + 1e-30), 0), 1))
+        back = _subtract_scaled(start, end, 1.0)
+        gap = _subtract_scaled(
+            start, back, min(max(_dot(start, back) / (_dot(back, back) + 1e-30), 0), 1)
+        )
         best = gap if _dot(gap, gap) < _dot(best, best) else best
     return best
 
 
 @njit(cache=True)
-def _less(a: Triple, b: Triple, times: float) -> Triple:
+def _subtract_scaled(a: Triple, b: Triple, times: float) -> Triple:
     return a[0] - times * b[0], a[1] - times * b[1], a[2] - times * b[2]
 
 

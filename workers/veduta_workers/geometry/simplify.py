@@ -1,4 +1,4 @@
-"""Merge what is too small to see, so that rendering costs the same for any size of mesh."""
+"""Simplification by vertex clustering, so that rendering costs the same for any size of mesh."""
 
 import numpy as np
 from numba import njit
@@ -28,7 +28,7 @@ def cluster_vertices(
         if middle == low:
             middle = high
         key = (low * len(merged) + middle) * len(merged) + high
-        if _number(table, keys, key, count) == count:
+        if _find_or_insert(table, keys, key, count) == count:
             kept[count, 0], kept[count, 1], kept[count, 2] = low, middle, high
             count += 1
     return merged, kept[:count].copy()
@@ -53,7 +53,7 @@ def _merge_vertices(
         for axis in range(3):
             # An odd offset keeps round coordinates off the cells' walls.
             key = key << 21 | int(vertices[vertex, axis] / cell + (2**20 + 0.4637))
-        cluster = cluster_of[vertex] = _number(table, keys, key, count)
+        cluster = cluster_of[vertex] = _find_or_insert(table, keys, key, count)
         for axis in range(3):
             value = vertices[vertex, axis]
             low[cluster, axis] = value if cluster == count else min(value, low[cluster, axis])
@@ -88,7 +88,7 @@ def pair_edges(
             normal = _normal(vertices, a, b, c)
             for side in range(1 if lines else 3):
                 start, end, sign = ((a, b, 1), (b, c, 1), (a, c, -1))[side]
-                slot = _number(table, keys, start * len(vertices) + end, distinct)
+                slot = _find_or_insert(table, keys, start * len(vertices) + end, distinct)
                 if slot == distinct:
                     waiting[slot] = -1
                     distinct += 1
@@ -123,7 +123,7 @@ def _empty_table(most: int) -> NDArray[np.int32]:
 
 
 @njit(cache=True, inline="always")
-def _number(table: NDArray[np.int32], keys: NDArray[np.int64], key: int, count: int) -> int:
+def _find_or_insert(table: NDArray[np.int32], keys: NDArray[np.int64], key: int, count: int) -> int:
     """Return the number of a key in an open-addressed table; a new key gets `count`.
 
     numba's own dictionary is several times slower.

@@ -1,6 +1,7 @@
-"""The stored copy of a shape, and a few numbers that are the same for any copy of it."""
+"""The compressed copy of a mesh's surface, and its moment invariants."""
 
 import zlib
+from collections.abc import Mapping
 
 import numpy as np
 from numba import njit
@@ -16,7 +17,7 @@ _RULE = ((0.445948490915965, 0.223381589678011), (0.091576213509771, 0.109951743
 
 
 def pack_surface(shape: Shape) -> dict[str, NDArray]:
-    """Return the shape in 16-bit coordinates; past MAX_FACES, as fine a copy as fits."""
+    """Return the shape in 16-bit coordinates, simplified if it has more than MAX_FACES."""
     vertices, faces, cell = shape.vertices, shape.faces, 0.0
     while len(faces) > MAX_FACES:
         cell = max(cell * 1.1 * (len(faces) / MAX_FACES) ** 0.5, 2e-3)
@@ -28,15 +29,14 @@ def pack_surface(shape: Shape) -> dict[str, NDArray]:
     }
 
 
-def unpack_surface(
-    vertices: NDArray[np.uint8], faces: NDArray[np.uint8]
-) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+def unpack_surface(packed: Mapping[str, NDArray]) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
     """Return vertices (n, 3) in the unit ball, on the file's axes, and faces (m, 3)."""
-    return _inflate(vertices, "<i2") * np.float32(1 / _UNIT), _inflate(faces, "<i4")
+    vertices = _inflate(packed["surface_vertices"], "<i2") * np.float32(1 / _UNIT)
+    return vertices, _inflate(packed["surface_faces"], "<i4")
 
 
 def _deflate(rows: NDArray[np.integer]) -> NDArray[np.uint8]:
-    """Neighbouring rows are alike, so their differences' high bytes are mostly equal."""
+    """Compress rows by delta coding, byte shuffling and zlib."""
     steps = np.diff(rows, axis=0, prepend=np.zeros((1, 3), rows.dtype))
     planes = np.ascontiguousarray(steps).view(np.uint8).reshape(len(rows), -1).T
     return np.frombuffer(zlib.compress(planes.tobytes(), 1), np.uint8)
@@ -53,10 +53,10 @@ def gyration(shape: Shape) -> float:
     return float(np.sqrt(np.trace(shape.covariance))) * shape.radius
 
 
-def signature(shape: Shape) -> NDArray[np.float32]:
-    """Return 8 numbers that no turn, mirror, scale or subdivision changes.
+def shape_invariants(shape: Shape) -> NDArray[np.float32]:
+    """Return 8 moment invariants, unchanged by rotation, mirroring, scaling and subdivision.
 
-    They are exact integrals over the surface, weighted so that remeshing moves each about alike.
+    They are exact surface integrals, weighted so that remeshing changes each by a similar amount.
     """
     size = np.trace(shape.covariance)
     third, fourth = _higher_moments(shape.vertices, shape.faces)

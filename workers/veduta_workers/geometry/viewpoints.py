@@ -4,7 +4,7 @@ from functools import cache
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 VIEWS = 160
 """Half of the 320 viewpoints: each other one faces one of these, and sees its mirror image."""
@@ -23,17 +23,22 @@ def view_rotations() -> NDArray[np.float32]:
         quarters = [(a, ab, ca), (b, bc, ab), (c, ca, bc), (ab, bc, ca)]
         triangles = np.concatenate([np.stack(quarter, axis=1) for quarter in quarters])
     centres = _unit(triangles.sum(axis=1))
-    # No centre lies on this tilted equator, so it parts each from its opposite.
+    # No centre lies on this tilted equator, so it separates each from its opposite.
     eyes = centres[centres @ [1e-3, 1.0, 2e-3] > 0]
-    rotations = looking_from(eyes, np.array([0.0, 1.0, 0.0])).astype(np.float32)
+    rotations = look_from(eyes, np.array([0.0, 1.0, 0.0])).astype(np.float32)
     rotations.flags.writeable = False
     return rotations
 
 
-def looking_from(eyes: NDArray[np.float64], up: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return `cam_from_model` (..., 3, 3) of cameras at `eyes` (..., 3) that face the origin."""
-    forward = -_unit(eyes)
-    right = _unit(np.cross(forward, up))
+def look_from(eyes: ArrayLike, up: ArrayLike) -> NDArray[np.float64]:
+    """Return `cam_from_model` (..., 3, 3) of cameras at `eyes` (..., 3) that face the origin.
+
+    A camera that looks along `up` takes another axis as its up direction.
+    """
+    forward = -_unit(np.asarray(eyes, np.float64))
+    right = np.cross(forward, np.asarray(up, np.float64))
+    fallback = np.cross(forward, np.eye(3)[np.abs(forward).argmin(axis=-1)])
+    right = _unit(np.where(np.linalg.norm(right, axis=-1, keepdims=True) < 1e-6, fallback, right))
     return np.stack([right, np.cross(forward, right), forward], axis=-2)
 
 
@@ -53,3 +58,7 @@ def _icosahedron() -> NDArray[np.float64]:
 
 def _unit(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+STANDARD_VIEW = look_from([0.6, 0.45, 1], [0, 1, 0])
+"""`cam_from_model` for showing a mesh whose upright orientation is not known."""

@@ -1,24 +1,24 @@
-"""All that is kept of one mesh."""
+"""Everything that is computed and stored for one mesh."""
 
 import numpy as np
 
 from veduta_schemas.meshes import MeshRecipe
 from veduta_workers.geometry.mesh import Mesh
 from veduta_workers.geometry.normalise import normalise
-from veduta_workers.geometry.surface import gyration, pack_surface, signature
+from veduta_workers.geometry.surface import gyration, pack_surface, shape_invariants
+from veduta_workers.geometry.viewpoints import STANDARD_VIEW
 from veduta_workers.meshes.appearance import views
-from veduta_workers.meshes.index.columns import Arrays
+from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.meshes.index.sizes import UNITS
-from veduta_workers.meshes.silhouette import silhouettes
-from veduta_workers.meshes.silhouette.zernike_summary import form_of
+from veduta_workers.meshes.silhouette import descriptors
+from veduta_workers.meshes.silhouette.zernike_summary import zernike_summary
 from veduta_workers.rendering.renderer import Renderer, encode_png
-from veduta_workers.rendering.shaded import look_from
 
 _THUMBNAIL_SIDE = 160
 
 
 def describe_mesh(mesh: Mesh, recipe: MeshRecipe) -> tuple[Arrays, Arrays]:
-    """Return the columns, whose shapes are the same for every mesh, and then its pictures."""
+    """Return the index columns, which have fixed shapes, and then the thumbnail and surface."""
     shape = normalise(mesh)
     renderer = Renderer(shape, mesh.parts)
     columns: Arrays = {
@@ -27,11 +27,11 @@ def describe_mesh(mesh: Mesh, recipe: MeshRecipe) -> tuple[Arrays, Arrays]:
         "faces": np.array(len(mesh.faces), np.int64),
         "gyration": np.array(gyration(shape)),
         "radius": np.array(shape.radius),
-        "signature": signature(shape),
-        "standard_view": look_from([0.6, 0.45, 1], [0, 1, 0]).astype(np.float32),
-        **silhouettes.describe(shape),
+        "shape_invariants": shape_invariants(shape),
+        "standard_view": STANDARD_VIEW.astype(np.float32),
+        **descriptors.describe(shape),
     }
     if recipe.method == "appearance":
-        columns |= views.describe(renderer) | {"form": form_of(columns)}
+        columns |= views.describe(renderer) | {"zernike_summary": zernike_summary(columns)}
     thumbnail = encode_png(renderer.rgba(columns["standard_view"][None], _THUMBNAIL_SIDE)[0])
     return columns, {"thumbnail": np.frombuffer(thumbnail, np.uint8), **pack_surface(shape)}

@@ -34,7 +34,7 @@ def paint(
 ) -> None:
     """Colour grey views (views, side, side, 4) in place. Raises RefusedError without OpenGL."""
     drawn = _GL_THREAD.submit(_colours, shape, parts, cam_from_model, views.shape[1]).result()
-    # The ground is transparent black, so a pixel's colour comes multiplied by its coverage.
+    # The background is transparent black, so the colours have premultiplied alpha.
     coverage = drawn[..., 3:]
     tints = np.where(coverage > 0, drawn[..., :3] / np.maximum(coverage, 1), 0.6)
     views[..., :3] = (views[..., :3] * tints * _BRIGHTENING).clip(0, 255)
@@ -49,13 +49,13 @@ def _colours(
     renderer.viewport_width = renderer.viewport_height = side
     scene = pyrender.Scene(bg_color=np.zeros(4))
     scene.add(pyrender.Mesh([_primitive(part, shape) for part in parts]))
-    lens = pyrender.IntrinsicsCamera(1, 1, 0, 0)
-    camera, pictures = scene.add(lens), []
+    intrinsics = pyrender.IntrinsicsCamera(1, 1, 0, 0)
+    camera, pictures = scene.add(intrinsics), []
     for rotation in np.asarray(cam_from_model, np.float64):
         framing = frame_view(shape.vertices, rotation)
-        lens.fx = lens.fy = framing.focal * side
-        lens.cx, lens.cy = framing.principal * side
-        lens.znear, lens.zfar = 0.5, 4 * CAMERA_DISTANCE
+        intrinsics.fx = intrinsics.fy = framing.focal * side
+        intrinsics.cx, intrinsics.cy = framing.principal * side
+        intrinsics.znear, intrinsics.zfar = 0.5, 4 * CAMERA_DISTANCE
         pose = np.eye(4)
         pose[:3, :3], pose[:3, 3] = rotation.T @ _GL_FROM_CAMERA, -rotation.T @ framing.translation
         scene.set_pose(camera, pose)

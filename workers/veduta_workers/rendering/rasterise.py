@@ -18,8 +18,8 @@ from veduta_workers.geometry.simplify import cluster_vertices, pair_edges
 
 SIZE = 128
 MARGIN = 2
-RIM_SAMPLES = 24
-"""Points taken from the rim of each silhouette."""
+CONTOUR_SAMPLES = 24
+"""Points taken from the contour of each silhouette."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Silhouettes:
 
     masks: NDArray[np.bool_]
     """Shape (views, size, size)."""
-    rim: NDArray[np.float32]
-    """Shape (points, 3): points of the shape that lie on the rim of some silhouette."""
+    contour_points: NDArray[np.float32]
+    """Shape (points, 3): points of the shape that lie on the contour of some silhouette."""
 
 
 def silhouettes(shape: Shape, cam_from_model: NDArray[np.float32], size: int = SIZE) -> Silhouettes:
@@ -39,10 +39,10 @@ def silhouettes(shape: Shape, cam_from_model: NDArray[np.float32], size: int = S
     ends, normals = pair_edges(vertices, faces)
     masks = np.empty((len(cam_from_model), size, size), np.uint8)
     rotations = np.array(cam_from_model, np.float32)
-    rim = _draw_views(vertices.T.copy(), ends.view(np.uint32), normals, rotations, masks)
-    if not len(rim):
+    contour_points = _draw_views(vertices.T.copy(), ends.view(np.uint32), normals, rotations, masks)
+    if not len(contour_points):
         raise InputError("is only specks, which lie too far apart to be seen in one picture")
-    return Silhouettes(masks.view(np.bool_), rim)
+    return Silhouettes(masks.view(np.bool_), contour_points)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -60,17 +60,19 @@ def _draw_views(
     steps = np.zeros((size, size), np.int16)
     crossed = np.zeros((2, size, size), np.uint8)
     owners = np.zeros((size, size), np.uint32)
-    rim = np.empty((len(rotations) * RIM_SAMPLES, 3), np.float32)
+    contour_points = np.empty((len(rotations) * CONTOUR_SAMPLES, 3), np.float32)
     found = 0
     for view in range(len(rotations)):
         _project(columns, rotations[view], size, pixels)
         count = _contour_edges(normals, rotations[view, 2], weights, contour)
         _cross(pixels, ends, weights, contour[:count], steps, crossed, owners)
         _fill(steps, crossed, masks[view])
-        found += _sample_rim(masks[view], crossed, owners, pixels, ends, columns, rim[found:], view)
+        found += _sample_contour(
+            masks[view], crossed, owners, pixels, ends, columns, contour_points[found:], view
+        )
         steps[:] = 0
         crossed[:] = 0
-    return rim[:found]
+    return contour_points[:found]
 
 
 @njit(cache=True, error_model="numpy", fastmath=True)
@@ -114,7 +116,7 @@ def _contour_edges(
             a * x1[edge] + b * y1[edge] + c * z1[edge],
         )
         weight = (first > 0) - (first < 0) + (second > 0) - (second < 0)
-        # The lowest bit marks an edge to draw, which a bare line is although it weighs nothing.
+        # The lowest bit marks an edge to draw, which includes a lone line of weight 0.
         weights[edge] = 2 * weight + ((weight != 0) | (first == 0))
     count = np.uint64(0)
     for edge in range(len(weights)):
@@ -174,7 +176,7 @@ def _fill(steps: NDArray[np.int16], crossed: NDArray[np.uint8], mask: NDArray[np
 
 
 @njit(cache=True, error_model="numpy")
-def _sample_rim(
+def _sample_contour(
     mask: NDArray[np.uint8],
     crossed: NDArray[np.uint8],
     owners: NDArray[np.uint32],
@@ -196,7 +198,7 @@ def _sample_rim(
     for word in range(len(words)):
         busy[count] = word
         count += np.uint64(words[word] != 0)
-    samples = min(RIM_SAMPLES, int(count))
+    samples = min(CONTOUR_SAMPLES, int(count))
     for sample in range(samples):
         phase = (view * 0.618034 + sample * 0.414214) % 1
         word, byte = busy[int((sample + phase) * count / samples)], view + sample

@@ -1,4 +1,4 @@
-"""Shaded grey views of a mesh, with no OpenGL and no trust in its winding or stored normals.
+"""A software z-buffer renderer of shaded grey views. It ignores winding and stored normals.
 
 Cameras have x right, y down and z forward. A view is a mild perspective, zoomed and shifted so
 that the model fills the picture.
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from numba import njit
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 CAMERA_DISTANCE = 4.0
 """From the camera to the middle of the model, in radii of the model."""
@@ -34,26 +34,15 @@ class Framing:
     """Shape (2,), in picture sides from the top left corner."""
 
 
-def look_from(direction: ArrayLike, up: ArrayLike) -> NDArray[np.float64]:
-    """Return cam_from_model, shape (3, 3), for a viewer who stands towards `direction`."""
-    forward = -np.asarray(direction, np.float64)
-    forward /= np.linalg.norm(forward)
-    right = np.cross(forward, np.asarray(up, np.float64))
-    if np.linalg.norm(right) < 1e-6:
-        right = np.cross(forward, np.eye(3)[np.abs(forward).argmin()])
-    right /= np.linalg.norm(right)
-    return np.stack([right, np.cross(forward, right), forward])
-
-
 def frame_view(vertices: NDArray[np.floating], cam_from_model: NDArray[np.floating]) -> Framing:
-    """Return the camera that `render_clay` uses for one rotation, for other renderers to share."""
+    """Return the camera that `render_shaded` uses for one rotation, for other renderers to use."""
     _, translation, focal, principal = _project(
         np.ascontiguousarray(vertices, np.float64), np.ascontiguousarray(cam_from_model, np.float64)
     )
     return Framing(translation, focal, principal)
 
 
-def render_clay(
+def render_shaded(
     vertices: NDArray[np.floating],
     faces: NDArray[np.integer],
     cam_from_model: NDArray[np.floating],
@@ -72,20 +61,20 @@ def render_clay(
     for view, rotation in zip(views, np.ascontiguousarray(cam_from_model, np.float64), strict=True):
         points = _project(vertices, rotation)[0]
         points[:, :2] *= side
-        nearness, face_at = _rasterise(points, faces, side)
-        shadow = _occlusion(nearness, size // 2)
-        picture = _shade(points, faces, normals, rotation, nearness, face_at, shadow)
+        inverse_depth, face_at = _rasterise(points, faces, side)
+        shadow = _blurred_depth(inverse_depth, size // 2)
+        picture = _shade(points, faces, normals, rotation, inverse_depth, face_at, shadow)
         view[:] = cv2.resize(picture, (size, size), interpolation=cv2.INTER_AREA)
     return views
 
 
 def on_white(views: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Return what `render_clay` made as RGB, shape (..., size, size, 3)."""
+    """Return what `render_shaded` made as RGB, shape (..., size, size, 3)."""
     return np.repeat(views[..., :1], 3, axis=-1)
 
 
 def as_rgba(views: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Return what `render_clay` made on a transparent ground, shape (..., size, size, 4)."""
+    """Return what `render_shaded` made on a transparent background, shape (..., size, size, 4)."""
     alpha = views[..., 1:]
     grey = 255 - (255 - views[..., :1].astype(np.float32)) * 255 / np.maximum(alpha, 1)
     return np.concatenate([np.repeat(grey.clip(0, 255).astype(np.uint8), 3, axis=-1), alpha], -1)
@@ -151,7 +140,7 @@ def _smooth(
 def _project(
     vertices: NDArray[np.float64], rotation: NDArray[np.float64]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], float, NDArray[np.float64]]:
-    """Return points (x and y in picture sides, nearness in 1 / radii), then a Framing's fields."""
+    """Return points (x and y in picture sides, radius / depth), then a Framing's fields."""
     points = np.empty_like(vertices)
     translation = np.empty(3)
     for k in range(3):
@@ -185,8 +174,8 @@ def _project(
 def _rasterise(
     points: NDArray[np.float64], faces: NDArray[np.int32], side: int
 ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-    """Return each pixel's nearness (0 on the ground) and face, both of shape (side, side)."""
-    nearness = np.zeros((side, side), np.float32)
+    """Return each pixel's inverse depth (0 on the background) and face, each (side, side)."""
+    inverse_depth = np.zeros((side, side), np.float32)
     face_at = np.zeros((side, side), np.int32)
     for f in range(len(faces)):
         a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
@@ -214,18 +203,22 @@ def _rasterise(
                 max(int(min(one, other) + 0.5), 0), min(int(max(one, other) + 0.5), side)
             ):
                 z = np.float32(row_z + dz_dx * x)
-                if z > nearness[y, x]:
-                    nearness[y, x], face_at[y, x] = z, f
-    return nearness, face_at
+                if z > inverse_depth[y, x]:
+                    inverse_depth[y, x], face_at[y, x] = z, f
+    return inverse_depth, face_at
 
 
-def _occlusion(nearness: NDArray[np.float32], small_side: int) -> NDArray[np.float32]:
-    """Return the mean nearness of the surface around each pixel: what lies behind it is shaded."""
-    small = cv2.resize(nearness, (small_side, small_side), interpolation=cv2.INTER_NEAREST_EXACT)
+def _blurred_depth(inverse_depth: NDArray[np.float32], small_side: int) -> NDArray[np.float32]:
+    """Return the local mean of inverse depth, for screen-space ambient occlusion."""
+    small = cv2.resize(
+        inverse_depth, (small_side, small_side), interpolation=cv2.INTER_NEAREST_EXACT
+    )
     sigma = small_side / 45
     weight = cv2.GaussianBlur((small > 0).astype(np.float32), (0, 0), sigma)
     around = cv2.GaussianBlur(small, (0, 0), sigma) / np.maximum(weight, 1e-6)
-    return cv2.resize(around, nearness.shape, interpolation=cv2.INTER_LINEAR).astype(np.float32)
+    return cv2.resize(around, inverse_depth.shape, interpolation=cv2.INTER_LINEAR).astype(
+        np.float32
+    )
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -234,19 +227,19 @@ def _shade(
     faces: NDArray[np.int32],
     normals: NDArray[np.float32],
     rotation: NDArray[np.float64],
-    nearness: NDArray[np.float32],
+    inverse_depth: NDArray[np.float32],
     face_at: NDArray[np.int32],
     around: NDArray[np.float32],
 ) -> NDArray[np.uint8]:
     """Return grey and coverage, shape (side, side, 2), lit from the viewer's upper left."""
-    side = len(nearness)
+    side = len(inverse_depth)
     picture = np.zeros((side, side, 2), np.uint8)
     picture[:, :, 0] = 255
     plane = np.zeros((3, 3))
     known = -1
     for y in range(1, side - 1):
         for x in range(1, side - 1):
-            z = nearness[y, x]
+            z = inverse_depth[y, x]
             if z == 0:
                 continue
             if face_at[y, x] != known:
@@ -262,7 +255,8 @@ def _shade(
             light = 0.20 + 0.52 * key + 0.16 * fill + 0.08 * gloss
             light *= 1 - min(max(around[y, x] - z, 0.0) * 70, 0.4)
             nearer = max(
-                nearness[y, x - 1] + nearness[y, x + 1], nearness[y - 1, x] + nearness[y + 1, x]
+                inverse_depth[y, x - 1] + inverse_depth[y, x + 1],
+                inverse_depth[y - 1, x] + inverse_depth[y + 1, x],
             )
             light *= 1 - min(max(nearer - 2 * z - 3e-4, 0.0) * 400, 0.5)
             picture[y, x, 0], picture[y, x, 1] = int(255 * light), 255

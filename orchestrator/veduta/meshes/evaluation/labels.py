@@ -24,7 +24,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Question:
+class LabelledQuery:
     name: str
     group: str
     label: str
@@ -55,11 +55,13 @@ def read_classes(index: MeshIndex, paths: Iterable[PathLike]) -> list[Member]:
     return list(members.values())
 
 
-def read_queries(index: MeshIndex, path: PathLike, members: Iterable[Member]) -> list[Question]:
+def read_queries(
+    index: MeshIndex, path: PathLike, members: Iterable[Member]
+) -> list[LabelledQuery]:
     of_class = defaultdict(set)
     for member in members:
         of_class[member.label].add(member.model)
-    questions = []
+    queries = []
     for number, row in enumerate(_rows(path), 1):
         file, text, model = _first(row, _FILE), row.get("text"), _first(row, _ANSWER)
         if not (file or text):
@@ -71,10 +73,10 @@ def read_queries(index: MeshIndex, path: PathLike, members: Iterable[Member]) ->
             relevant |= of_class.get(name) or _named(index, name)
         group, label = row.get("kind") or "all", row.get("class") or row.get("relevant") or model
         where = Path(path).parent / file.replace("\\", "/") if file else None
-        questions.append(
-            Question(file or str(text), group, label, frozenset(relevant), where, text)
+        queries.append(
+            LabelledQuery(file or str(text), group, label, frozenset(relevant), where, text)
         )
-    return questions
+    return queries
 
 
 def _named(index: MeshIndex, name: str) -> set[int]:

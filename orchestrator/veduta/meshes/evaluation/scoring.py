@@ -1,4 +1,4 @@
-"""Asking labelled queries, each against the whole collection, and scoring the rankings."""
+"""Running labelled queries against the whole collection, and scoring the rankings."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta.meshes.evaluation import labels, plots
-from veduta.meshes.evaluation.labels import Member, Question
+from veduta.meshes.evaluation.labels import LabelledQuery, Member
 from veduta.meshes.evaluation.measures import RECALLS, measure, precisions, summarise
 from veduta.meshes.queries import make_query
 from veduta.pipeline.request import PathLike
@@ -21,7 +21,11 @@ from veduta_schemas.record import shown
 from veduta_schemas.runs import Progress
 from veduta_workers.io.suffixes import MESH_SUFFIXES
 from veduta_workers.meshes.index.mesh_index import MeshIndex
-from veduta_workers.meshes.search.query_features import QueryFeatures, gather, of_model
+from veduta_workers.meshes.search.query_features import (
+    QueryFeatures,
+    extract_features,
+    model_features,
+)
 from veduta_workers.meshes.search.ranking import rank
 from veduta_workers.meshes.search.searcher import choose_method
 
@@ -50,11 +54,11 @@ class Evaluator:
             plots.check_format(self.plot)
         if labels.holds_queries(path):
             members = labels.read_classes(self.index, classes)
-            self._ask_queries(labels.read_queries(self.index, path, members))
+            self._score_queries(labels.read_queries(self.index, path, members))
         elif classes:
             raise UsageError(f"{shown(str(path))} holds classes itself, so --classes has no use")
         else:
-            self._ask_models(labels.read_classes(self.index, [path]))
+            self._score_models(labels.read_classes(self.index, [path]))
         if not self._scores:
             raise UsageError(
                 f"no query of {shown(str(path))} has a relevant model in the collection; "
@@ -76,13 +80,13 @@ class Evaluator:
             plots.plot_curves(result.curves, self.plot)
         return result
 
-    def _ask_models(self, members: Sequence[Member]) -> None:
+    def _score_models(self, members: Sequence[Member]) -> None:
         """Each model is a query against the others of its split."""
         splits: dict[str, NDArray[np.int64]] = defaultdict(lambda: np.full(len(self.index), -1))
         numbers: dict[str, int] = {}
         for member in members:
             splits[member.split][member.model] = numbers.setdefault(member.label, len(numbers))
-        for done in self._counting(len(members)):
+        for done in self._with_progress(len(members)):
             member = members[done]
             allowed = splits[member.split] >= 0
             allowed[member.model] = False
@@ -90,64 +94,64 @@ class Evaluator:
             if not len(relevant):
                 self._skipped.append(self.index.describe(member.model).path)
                 continue
-            found = self._find([of_model(self.index, member.model)], relevant, allowed)
+            found = self._relevance([model_features(self.index, member.model)], relevant, allowed)
             self._scores[member.split].append(measure(found))
-            self._draw(member.split, 0, found)
+            self._add_to_curve(member.split, 0, found)
 
-    def _ask_queries(self, questions: Sequence[Question]) -> None:
+    def _score_queries(self, queries: Sequence[LabelledQuery]) -> None:
         pictures: dict[tuple[str, frozenset[int]], list[QueryFeatures]] = defaultdict(list)
-        for done in self._counting(len(questions)):
-            question = questions[done]
-            if not question.relevant:
-                self._skipped.append(question.name)
+        for done in self._with_progress(len(queries)):
+            labelled = queries[done]
+            if not labelled.relevant:
+                self._skipped.append(labelled.name)
                 continue
             try:
-                clues = self._clues(question)
-                found = self._find(clues, list(question.relevant))
+                parts = self._features(labelled)
+                found = self._relevance(parts, list(labelled.relevant))
             except InputError as error:
                 self._failed.append(str(error))
-                clues, found = [], np.zeros(0, bool)
-            self._scores[question.group].append(measure(found))
-            if self.plot and len(clues) == 1 and clues[0].is_picture:
-                pictures[question.label, question.relevant] += clues
-                self._draw(question.label, 1, found)
+                parts, found = [], np.zeros(0, bool)
+            self._scores[labelled.group].append(measure(found))
+            if self.plot and len(parts) == 1 and parts[0].modality == "image":
+                pictures[labelled.label, labelled.relevant] += parts
+                self._add_to_curve(labelled.label, 1, found)
         classes = list(pictures.items())
-        for done in self._counting(len(classes), "Joining pictures"):
-            (label, relevant), clues = classes[done]
-            self._ask_together(label, clues, list(relevant))
+        for done in self._with_progress(len(classes), "Joining pictures"):
+            (label, relevant), parts = classes[done]
+            self._score_combinations(label, parts, list(relevant))
 
-    def _ask_together(
-        self, label: str, clues: Sequence[QueryFeatures], relevant: list[int]
+    def _score_combinations(
+        self, label: str, parts: Sequence[QueryFeatures], relevant: list[int]
     ) -> None:
         """As in the paper, five queries of each size are drawn from a class's pictures."""
         rng = np.random.default_rng(0)
-        for count in range(2, min(len(clues), MAX_PICTURES) + 1):
+        for count in range(2, min(len(parts), MAX_PICTURES) + 1):
             for _ in range(_DRAWS):
-                drawn = [clues[place] for place in rng.choice(len(clues), count, replace=False)]
-                self._draw(label, count, self._find(drawn, relevant))
+                drawn = [parts[place] for place in rng.choice(len(parts), count, replace=False)]
+                self._add_to_curve(label, count, self._relevance(drawn, relevant))
 
-    def _clues(self, question: Question) -> list[QueryFeatures]:
-        is_mesh = question.file and Path(question.file).suffix.lower() in MESH_SUFFIXES
-        images = [question.file] if question.file and not is_mesh else []
-        mesh = question.file if is_mesh else None
-        query = make_query(images, self.limits, text=question.text, mesh=mesh)
+    def _features(self, labelled: LabelledQuery) -> list[QueryFeatures]:
+        is_mesh = labelled.file and Path(labelled.file).suffix.lower() in MESH_SUFFIXES
+        images = [labelled.file] if labelled.file and not is_mesh else []
+        mesh = labelled.file if is_mesh else None
+        query = make_query(images, self.limits, text=labelled.text, mesh=mesh)
         method = choose_method(self.index, self.method, query.text)
-        return gather(self.index, query, method, self.limits)
+        return extract_features(self.index, query, method, self.limits)
 
-    def _find(
+    def _relevance(
         self,
-        clues: Sequence[QueryFeatures],
+        parts: Sequence[QueryFeatures],
         relevant: list[int] | NDArray[np.int64],
         allowed: NDArray[np.bool_] | None = None,
     ) -> NDArray[np.bool_]:
         method = choose_method(self.index, self.method)
-        return np.isin(rank(self.index, clues, method, allowed, len(self.index)).models, relevant)
+        return np.isin(rank(self.index, parts, method, allowed, len(self.index)).models, relevant)
 
-    def _draw(self, name: str, pictures: int, found: NDArray[np.bool_]) -> None:
+    def _add_to_curve(self, name: str, pictures: int, found: NDArray[np.bool_]) -> None:
         if self.plot:
             self._precisions[name, pictures].append(precisions(found))
 
-    def _counting(self, total: int, phase: str = "Searching") -> Iterator[int]:
+    def _with_progress(self, total: int, phase: str = "Searching") -> Iterator[int]:
         for done in range(total):
             if self.progress:
                 self.progress(Progress(phase=phase, done=done, total=total))

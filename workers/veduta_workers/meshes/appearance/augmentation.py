@@ -1,7 +1,8 @@
-"""What the reduce stage learns of appearance: the collection's centre, and which models are alike.
+"""Collection statistics for appearance search, computed in the reduce stage.
 
-Models of one kind are each other's neighbours. Every step works in blocks, so that memory holds
-little beyond a few hundred bytes a model.
+The pooled embeddings are centred and linked in a k-nearest-neighbour graph. Database-side
+augmentation then blends each with its neighbours, which draws a category together. Every step
+works in blocks, so memory use is a few hundred bytes a model.
 """
 
 from collections.abc import Iterator
@@ -10,88 +11,106 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from veduta_workers.encoders.projection import DIMENSIONS, space
-from veduta_workers.meshes.appearance.neighbours import nearest
-from veduta_workers.meshes.appearance.vectors import FORM_SHARE, form_direction, quantised, unit
-from veduta_workers.meshes.index.columns import Arrays, Columns
+from veduta_workers.encoders.projection import DIMENSIONS, load_projection
+from veduta_workers.meshes.appearance.neighbours import nearest_neighbours
+from veduta_workers.meshes.arrays import Arrays, l2_normalise
+from veduta_workers.meshes.index.columns import Columns
+from veduta_workers.meshes.silhouette.zernike_summary import summary_features
+
+QUANTISATION_STEP = 1 / 320
+"""The value of one step of an int8 augmented embedding. Few components exceed 127 steps."""
+SUMMARY_WEIGHT = 0.2
+"""The weight of the Zernike summary, beside the embedding, in the similarity of two meshes."""
 
 _BLOCK = 16_384
-_SAMPLE = 20_000
-_USUAL_MODELS = 30
-"""The centre is that of the collection and of so many everyday things, so one mesh has one too."""
-_NEIGHBOURS = 10
-_MODELS_A_NEIGHBOUR = 20
-"""A small collection has fewer neighbours a model, or each would be blended with most others."""
-_ONE_WAY = 0.3
-"""The weight of a link that only one of its ends would make."""
-_SELF, _SELF_AMONG_FEW = 0.05, 100
-"""A model's link to itself. In a small collection few models have others of their kind."""
-_BLEND = 0.7
+_MAX_SAMPLE = 20_000
+_PRIOR_MODELS = 30
+"""The centre is shrunk towards the mean view of everyday objects, which counts as this many models.
+
+Without that, the only model of a collection would be centred to zero.
+"""
+_MAX_NEIGHBOURS = 10
+_MODELS_PER_NEIGHBOUR = 20
+"""Small collections get fewer neighbours, or each model would be blended with most of the rest."""
+_ONE_WAY_WEIGHT = 0.3
+"""The weight of an edge between models that are not reciprocal neighbours."""
+_SELF_LOOP, _SMALL_COLLECTION = 0.05, 100
+"""Self-loops grow in a small collection, where many models are alone in their category."""
+_NEIGHBOUR_WEIGHT = 0.7
+_HUBNESS_NOUNS = 5
 
 
-def reduce(columns: Columns) -> Arrays:
-    """Return the centres, the graph of neighbours, and each model blended with its neighbours."""
-    sample = slice(None, None, 1 + len(columns) // _SAMPLE)
-    gists, forms = (columns.take(name, sample).astype(np.float32) for name in ("gist", "form"))
-    centre = (gists.sum(axis=0) + _USUAL_MODELS * space().usual_view) / (len(gists) + _USUAL_MODELS)
-    learnt = {
+def collection_statistics(columns: Columns) -> Arrays:
+    """Return the centre, the whitening, the k-NN graph, the augmented embeddings and hubness."""
+    sample = slice(None, None, 1 + len(columns) // _MAX_SAMPLE)
+    pooled = columns.take("pooled_embedding", sample).astype(np.float32)
+    summaries = columns.take("zernike_summary", sample).astype(np.float32)
+    prior = _PRIOR_MODELS * load_projection().mean_view
+    centre = (pooled.sum(axis=0) + prior) / (len(pooled) + _PRIOR_MODELS)
+    statistics = {
         "centre": centre,
-        "whitening": _half_whitening(unit(gists - centre)),
-        "form_centre": forms.mean(axis=0),
-        "form_spread": np.array(np.sqrt(forms.var(axis=0).mean()) + 1e-3),
+        "whitening": _half_whitening(l2_normalise(pooled - centre)),
+        "summary_mean": summaries.mean(axis=0),
+        "summary_std": np.array(np.sqrt(summaries.var(axis=0).mean()) + 1e-3),
     }
-    graph = _graph(columns, learnt)
-    kinds = np.empty((len(columns), DIMENSIONS), np.float16)
+    graph = _knn_graph(columns, statistics)
+    embeddings = np.empty((len(columns), DIMENSIONS), np.float16)
     for block in _blocks(len(columns)):
-        kinds[block] = unit(columns.take("gist", block) - centre)
-    return (
-        learnt
-        | _blended(graph, kinds)
-        | {
-            "link_starts": graph.indptr.astype(np.int64),
-            "link_ends": graph.indices.astype(np.int32),
-            "link_weights": graph.data,
-        }
-    )
+        embeddings[block] = l2_normalise(columns.take("pooled_embedding", block) - centre)
+    return {
+        **statistics,
+        **_augment(graph, embeddings),
+        "graph_indptr": graph.indptr.astype(np.int64),
+        "graph_indices": graph.indices.astype(np.int32),
+        "graph_weights": graph.data,
+    }
 
 
-def _half_whitening(directions: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Return a matrix that shrinks the directions in which these vary most; few shrink little."""
-    variances, axes = np.linalg.eigh(directions.T @ directions)
-    floor = variances.mean() + 10 * _USUAL_MODELS / DIMENSIONS
+def _half_whitening(embeddings: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Return the regularised covariance to the power -1/4. For few models it is near identity."""
+    variances, axes = np.linalg.eigh(embeddings.T @ embeddings)
+    floor = variances.mean() + 10 * _PRIOR_MODELS / DIMENSIONS
     return (axes * (1 + variances.clip(0) / floor) ** -0.25) @ axes.T
 
 
-def _graph(columns: Columns, learnt: Arrays) -> sparse.csr_array:
-    """Return the chance of a step from each model to each other, shape (models, models)."""
+def _knn_graph(columns: Columns, statistics: Arrays) -> sparse.csr_array:
+    """Return the transition matrix (models, models) of a random walk over nearest neighbours."""
     size = len(columns)
-    own = _SELF + (_SELF_AMONG_FEW / size) ** 2
-    links = sparse.eye_array(size, dtype=np.float32, format="csr") * own
-    if count := min(_NEIGHBOURS, size // _MODELS_A_NEIGHBOUR):
+    self_loop = _SELF_LOOP + (_SMALL_COLLECTION / size) ** 2
+    edges = sparse.eye_array(size, dtype=np.float32, format="csr") * self_loop
+    if k := min(_MAX_NEIGHBOURS, size // _MODELS_PER_NEIGHBOUR):
 
-        def points(models: slice) -> NDArray[np.float32]:
-            looks = unit((columns.take("gist", models) - learnt["centre"]) @ learnt["whitening"])
-            forms = form_direction(columns.take("form", models), learnt)
-            return np.hstack([looks * (1 - FORM_SHARE) ** 0.5, forms * FORM_SHARE**0.5])
+        def features(models: slice) -> NDArray[np.float32]:
+            centred = columns.take("pooled_embedding", models) - statistics["centre"]
+            whitened = l2_normalise(centred @ statistics["whitening"])
+            shapes = summary_features(columns.take("zernike_summary", models), statistics)
+            return np.hstack([whitened * (1 - SUMMARY_WEIGHT) ** 0.5, shapes * SUMMARY_WEIGHT**0.5])
 
-        ends, cosines = nearest(points, size, count)
-        starts = np.arange(size + 1, dtype=np.int32) * count
-        made = sparse.csr_array((cosines.clip(0).ravel() ** 3, ends.ravel(), starts), links.shape)
-        links = links + _ONE_WAY * made.maximum(made.T) + (1 - _ONE_WAY) * made.minimum(made.T)
-    return sparse.csr_array(sparse.diags_array(1 / links.sum(axis=1)) @ links, dtype=np.float32)
+        indices, cosines = nearest_neighbours(features, size, k)
+        indptr = np.arange(size + 1, dtype=np.int32) * k
+        knn = sparse.csr_array((cosines.clip(0).ravel() ** 3, indices.ravel(), indptr), edges.shape)
+        either, reciprocal = knn.maximum(knn.T), knn.minimum(knn.T)
+        edges = edges + _ONE_WAY_WEIGHT * either + (1 - _ONE_WAY_WEIGHT) * reciprocal
+    return sparse.csr_array(sparse.diags_array(1 / edges.sum(axis=1)) @ edges, dtype=np.float32)
 
 
-def _blended(graph: sparse.csr_array, kinds: NDArray[np.float16]) -> Arrays:
-    """A model that is plainly some other thing is a worse guess: `plainness` says how plainly."""
+def _augment(graph: sparse.csr_array, embeddings: NDArray[np.float16]) -> Arrays:
+    """Blend the embeddings with their neighbours, in place, and measure each result's hubness.
+
+    Hubness is the mean cosine with the nearest of a fixed bank of nouns, which stand in for other
+    queries, as in cross-domain similarity local scaling (CSLS). Search subtracts a share of it.
+    """
     for start in range(0, DIMENSIONS, 32):
-        own = kinds[:, start : start + 32].astype(np.float32)
-        kinds[:, start : start + 32] = _BLEND * (graph @ own) + (1 - _BLEND) * own
-    packed, plainness = np.empty(kinds.shape, np.int8), np.empty(len(kinds), np.float32)
-    for block in _blocks(len(kinds)):
-        directions = unit(kinds[block].astype(np.float32))
-        packed[block] = quantised(directions)
-        plainness[block] = np.partition(directions @ space().nouns.T, -5)[:, -5:].mean(axis=1)
-    return {"kinds": packed, "plainness": plainness}
+        own = embeddings[:, start : start + 32].astype(np.float32)
+        blended = _NEIGHBOUR_WEIGHT * (graph @ own) + (1 - _NEIGHBOUR_WEIGHT) * own
+        embeddings[:, start : start + 32] = blended
+    quantised, hubness = np.empty(embeddings.shape, np.int8), np.empty(len(embeddings), np.float32)
+    for block in _blocks(len(embeddings)):
+        augmented = l2_normalise(embeddings[block].astype(np.float32))
+        quantised[block] = np.rint(augmented / QUANTISATION_STEP).clip(-127, 127)
+        cosines = np.partition(augmented @ load_projection().nouns.T, -_HUBNESS_NOUNS)
+        hubness[block] = cosines[:, -_HUBNESS_NOUNS:].mean(axis=1)
+    return {"augmented_embeddings": quantised, "hubness": hubness}
 
 
 def _blocks(size: int) -> Iterator[slice]:

@@ -1,4 +1,4 @@
-"""Each point's nearest others, in bounded memory and, for many points, less than n² time."""
+"""The k nearest neighbours of every point, by faiss: exact for few points, IVF for many."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,47 +8,49 @@ import numpy as np
 from numpy.typing import NDArray
 
 Points = Callable[[slice], NDArray[np.float32]]
-"""Makes some of the points, each of length 1, so that they need not all be held."""
+"""Computes a slice of the unit vectors on demand, so that they need not all be in memory."""
 
 _MAX_EXACT = 20_000
 _BLOCK = 8192
 _CELLS_SEARCHED = 3
-_SAMPLES_A_CELL = 40
+_SAMPLES_PER_CELL = 40
 
 
-def nearest(points: Points, size: int, count: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-    """Return each point's nearest others (size, count), the nearest first, and their cosines.
+def nearest_neighbours(
+    points: Points, size: int, k: int
+) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+    """Return each point's neighbours (size, k), nearest first, and their cosines.
 
-    Where too few are found, the rest are the point itself, at cosine 0.
+    Where fewer than `k` are found, the row is padded with the point itself, at cosine 0.
     """
     points = _padded(points)
-    finder = _finder(points, size)
-    places, cosines = np.empty((size, count), np.int32), np.empty((size, count), np.float32)
+    index = _build_index(points, size)
+    neighbours, cosines = np.empty((size, k), np.int32), np.empty((size, k), np.float32)
     for start in range(0, size, _BLOCK):
         block = slice(start, start + _BLOCK)
-        found, others = finder.search(points(block), count + 1)
+        found, others = index.search(points(block), k + 1)
         own = np.arange(start, start + len(others))[:, None]
-        unreal = (others == own) | (others < 0)
-        order = np.argsort(unreal, axis=1, kind="stable")[:, :count]
-        places[block] = np.take_along_axis(np.where(unreal, own, others), order, axis=1)
-        cosines[block] = np.take_along_axis(np.where(unreal, 0, found), order, axis=1)
-    return places, cosines
+        invalid = (others == own) | (others < 0)
+        order = np.argsort(invalid, axis=1, kind="stable")[:, :k]
+        neighbours[block] = np.take_along_axis(np.where(invalid, own, others), order, axis=1)
+        cosines[block] = np.take_along_axis(np.where(invalid, 0, found), order, axis=1)
+    return neighbours, cosines
 
 
 def _padded(points: Points) -> Points:
-    """faiss scans its cells twenty times faster when the width is a multiple of 16."""
+    """Pad the points with zeros: faiss scans twenty times faster at a multiple of 16 columns."""
     extra = -points(slice(1)).shape[1] % 16
-    return lambda some: np.pad(points(some), ((0, 0), (0, extra)))
+    return lambda rows: np.pad(points(rows), ((0, 0), (0, extra)))
 
 
-def _finder(points: Points, size: int) -> Any:
-    """Many points are parted into 2√n cells, of which each searches the nearest."""
+def _build_index(points: Points, size: int) -> Any:
+    """Return an exact index, or for many points an inverted file with 2√n cells."""
     width, cells = points(slice(1)).shape[1], 2 * int(size**0.5)
-    plan = "Flat" if size <= _MAX_EXACT else f"IVF{cells},SQ8"
-    finder: Any = faiss.index_factory(width, plan, faiss.METRIC_INNER_PRODUCT)
-    if not finder.is_trained:
-        finder.train(points(slice(None, None, max(size // (_SAMPLES_A_CELL * cells), 1))))
-        finder.nprobe = _CELLS_SEARCHED
+    factory = "Flat" if size <= _MAX_EXACT else f"IVF{cells},SQ8"
+    index: Any = faiss.index_factory(width, factory, faiss.METRIC_INNER_PRODUCT)
+    if not index.is_trained:
+        index.train(points(slice(None, None, max(size // (_SAMPLES_PER_CELL * cells), 1))))
+        index.nprobe = _CELLS_SEARCHED
     for start in range(0, size, _BLOCK):
-        finder.add(points(slice(start, start + _BLOCK)))
-    return finder
+        index.add(points(slice(start, start + _BLOCK)))
+    return index

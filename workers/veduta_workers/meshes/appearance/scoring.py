@@ -1,96 +1,107 @@
-"""The evidence of appearance: is a model of the right kind, and is it the very one?"""
+"""Scoring models by appearance: diffused similarity for the category, views for the instance."""
+
+from typing import Literal
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from veduta_workers.meshes.appearance.vectors import (
-    FORM_SHARE,
-    STEP,
-    form_direction,
-    greatest,
-    unit,
-)
+from veduta_workers.meshes.appearance.augmentation import QUANTISATION_STEP, SUMMARY_WEIGHT
+from veduta_workers.meshes.appearance.diffusion import diffuse
+from veduta_workers.meshes.arrays import Arrays, l2_normalise, top_k
 from veduta_workers.meshes.index.mesh_index import MeshIndex
-from veduta_workers.meshes.search.query_features import QueryFeatures
-from veduta_workers.meshes.silhouette.zernike_summary import form_of
+from veduta_workers.meshes.silhouette.zernike_summary import summary_features, zernike_summary
 from veduta_workers.parallel import in_halves
 
-SHORTLIST = 8192
-"""How many models share their likelihood with their neighbours."""
-COMPARED = 256
-"""How many are compared view by view."""
+MAX_DIFFUSED = 8192
+"""Diffusion is truncated to this many of the best models."""
+MAX_RERANKED = 256
+"""This many of the best models are re-ranked view by view."""
 _QUERY_CENTRING = 0.4
-"""A query is no grey view, so only this share of the views' centre is taken from it."""
-_PLAINNESS = 0.2
-_SPREAD_TEMPERATURE = 0.12
-_PASSED_ON, _STEPS = 0.95, 15
-_RIVAL = 5
-"""A view stands out by as much as it beats that of the model in this place."""
-_STANDING_OUT = 3.0
-_SAME_MESH = 0.1
-"""Times the logarithm of two meshes' difference, so that a copy beats any other of its kind."""
-_NATS = 50.0
-"""The log-likelihood that a cosine of 1 is worth."""
+"""Photos and words are distributed unlike grey views, so they lose only this share of the mean."""
+_HUBNESS_WEIGHT = 0.2
+_MARGIN_RANK = 5
+_MARGIN_WEIGHT = 3.0
+_MESH_MATCH_WEIGHT = 0.1
+_LOGIT_SCALE = 50.0
+"""Turns a cosine into a log-likelihood."""
+
+Modality = Literal["image", "text", "mesh"]
 
 
-class Likeness:
-    """How a clue's look compares with the collection."""
+class AppearanceScorer:
+    """Compares one embedding with the collection. A mesh query also gives its columns."""
 
-    def __init__(self, index: MeshIndex, clue: QueryFeatures) -> None:
-        self._index, self._mesh = index, clue.mesh
-        self._learnt = learnt = index.statistics("appearance")
-        if clue.mesh:
-            self._look = unit(clue.mesh["gist"] - learnt["centre"])
-        else:
-            self._look = unit(clue.look - _QUERY_CENTRING * learnt["centre"])
-        kinds, steps = learnt["kinds"], self._look * np.float32(STEP)
-        self.rough = np.concatenate(
-            in_halves(lambda some: _products(kinds[some], steps), len(kinds))
-        )
-        """Shape (all models,): the cosine with each model's kind."""
-        if not clue.mesh:
-            self.rough -= _PLAINNESS * learnt["plainness"]
-        self._is_words = not (clue.mesh or clue.is_picture)
+    def __init__(
+        self,
+        index: MeshIndex,
+        embedding: NDArray[np.floating],
+        modality: Modality,
+        mesh: Arrays | None = None,
+    ) -> None:
+        self._index, self._modality, self._mesh = index, modality, mesh
+        self._statistics = statistics = index.statistics("appearance").arrays
+        centring = 1.0 if modality == "mesh" else _QUERY_CENTRING
+        self._query = l2_normalise(embedding - centring * statistics["centre"])
+        database = statistics["augmented_embeddings"]
+        query = self._query * np.float32(QUANTISATION_STEP)
+        halves = in_halves(lambda rows: _inner_products(database[rows], query), len(database))
+        self.coarse_scores = np.concatenate(halves)
+        """Shape (all models,): the cosine with each augmented embedding, corrected for hubness."""
+        if modality != "mesh":
+            self.coarse_scores -= _HUBNESS_WEIGHT * statistics["hubness"]
 
     def log_likelihood(self, models: NDArray[np.int64]) -> NDArray[np.float32]:
-        """Return a value for each of some models, up to a constant."""
-        score = self._of_kind(models)
-        if self._is_words:  # They may name a small kind that lies beside a large one.
-            return _NATS * (score + self.rough[models])
-        close = greatest(self.rough[models], COMPARED)
-        looks = unit(self._index.columns.take("looks", models[close]) - self._learnt["centre"])
-        score[close] += self._of_mesh(models[close], looks) if self._mesh else self._of_view(looks)
-        return _NATS * score
+        """Return a value for each of `models`, up to a constant."""
+        scores = self._diffused_scores(models)
+        if self._modality == "text":
+            # Diffusion alone would merge a small named category into a large one beside it.
+            return _LOGIT_SCALE * (scores + self.coarse_scores[models])
+        best = top_k(self.coarse_scores[models], MAX_RERANKED)
+        views = self._centred(self._index.columns.take("view_embeddings", models[best]))
+        if self._mesh:
+            scores[best] += self._mesh_match_bonus(self._mesh, models[best], views)
+        else:
+            scores[best] += self._instance_bonus(views)
+        return _LOGIT_SCALE * scores
 
-    def _of_kind(self, models: NDArray[np.int64]) -> NDArray[np.float32]:
-        """A model is as likely as those that a walk over the neighbours reaches from it."""
-        walked = np.union1d(models, greatest(self.rough, SHORTLIST))
-        starts, ends, weights = (self._learnt[f"link_{n}"] for n in ("starts", "ends", "weights"))
-        spread = _spread(self.rough, walked, starts, ends, weights)
-        return spread[np.searchsorted(walked, models)]
+    def _centred(self, embeddings: NDArray[np.floating]) -> NDArray[np.float32]:
+        return l2_normalise(embeddings - self._statistics["centre"])
 
-    def _of_view(self, looks: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Spreading buries the very model. It is raised again if one of its views stands out."""
-        best = (looks @ self._look).max(axis=1)
-        return _STANDING_OUT * np.maximum(best - best[greatest(best, _RIVAL)[-1]], 0) ** 2
+    def _diffused_scores(self, models: NDArray[np.int64]) -> NDArray[np.float32]:
+        nodes = np.union1d(models, top_k(self.coarse_scores, MAX_DIFFUSED))
+        graph = (self._statistics[f"graph_{name}"] for name in ("indptr", "indices", "weights"))
+        return diffuse(self.coarse_scores, nodes, *graph)[np.searchsorted(nodes, models)]
 
-    def _of_mesh(
-        self, models: NDArray[np.int64], looks: NDArray[np.float32]
+    def _instance_bonus(self, views: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Return a bonus for models whose best view clearly beats the fifth-best model's.
+
+        Diffusion evens out scores within a category, and without this can demote the exact match.
+        """
+        best = (views @ self._query).max(axis=1)
+        return _MARGIN_WEIGHT * np.maximum(best - best[top_k(best, _MARGIN_RANK)[-1]], 0) ** 2
+
+    def _mesh_match_bonus(
+        self, mesh: Arrays, models: NDArray[np.int64], views: NDArray[np.float32]
     ) -> NDArray[np.float32]:
-        """Each view is paired with the other mesh's nearest, and the forms are compared."""
-        assert self._mesh
-        cosines = looks @ unit(self._mesh["looks"] - self._learnt["centre"]).T
-        paired = (cosines.max(axis=1) + cosines.max(axis=2)).mean(axis=1) / 2
-        forms = form_direction(self._index.columns.take("form", models), self._learnt)
-        formed = forms @ form_direction(form_of(self._mesh), self._learnt)
-        unlike = np.maximum(1 - (1 - FORM_SHARE) * paired - FORM_SHARE * formed, 0)
-        extra = -_SAME_MESH * np.log(unlike + 0.002)
-        return extra - extra.min()
+        """Compare two meshes by the Chamfer similarity of their views and their Zernike summaries.
+
+        The bonus is logarithmic in their distance, so a copy beats all others of its category.
+        """
+        cosines = views @ self._centred(mesh["view_embeddings"]).T
+        by_views = (cosines.max(axis=1) + cosines.max(axis=2)).mean(axis=1) / 2
+        theirs, own = self._index.columns.take("zernike_summary", models), zernike_summary(mesh)
+        by_summary = summary_features(theirs, self._statistics) @ summary_features(
+            own, self._statistics
+        )
+        distances = np.maximum(1 - (1 - SUMMARY_WEIGHT) * by_views - SUMMARY_WEIGHT * by_summary, 0)
+        bonus = -_MESH_MATCH_WEIGHT * np.log(distances + 0.002)
+        return bonus - bonus.min()
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _products(rows: NDArray[np.int8], vector: NDArray[np.float32]) -> NDArray[np.float32]:
+def _inner_products(rows: NDArray[np.int8], vector: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Return `rows @ vector`, without the float copy of `rows` that NumPy would make."""
     products = np.empty(len(rows), np.float32)
     for row in range(len(rows)):
         total = np.float32(0)
@@ -98,29 +109,3 @@ def _products(rows: NDArray[np.int8], vector: NDArray[np.float32]) -> NDArray[np
             total += np.float32(rows[row, column]) * vector[column]
         products[row] = total
     return products
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _spread(
-    cosines: NDArray[np.float32],
-    walked: NDArray[np.int64],
-    starts: NDArray[np.int64],
-    ends: NDArray[np.int32],
-    weights: NDArray[np.float32],
-) -> NDArray[np.float32]:
-    """Return a soft maximum of the cosines around each walked model. Walks end outside those."""
-    odds = np.zeros(len(cosines), np.float32)
-    for model in walked:
-        for link in range(starts[model], starts[model + 1]):
-            odds[ends[link]] = np.exp(cosines[ends[link]] / _SPREAD_TEMPERATURE)
-    own = odds[walked]  # Every model links to itself.
-    after = own.copy()
-    for _ in range(_STEPS):
-        for place, model in enumerate(walked):
-            around = 0.0
-            for link in range(starts[model], starts[model + 1]):
-                around += weights[link] * odds[ends[link]]
-            after[place] = _PASSED_ON * around + (1 - _PASSED_ON) * own[place]
-        for place, model in enumerate(walked):
-            odds[model] = after[place]
-    return np.log(after) * np.float32(_SPREAD_TEMPERATURE)

@@ -1,37 +1,43 @@
-"""What is kept of a mesh's appearance: eight views in the encoder's space."""
+"""A mesh's appearance descriptors: the embeddings of eight shaded views."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from veduta_workers.encoders.files import SIDE
-from veduta_workers.encoders.projection import space
+from veduta_workers.encoders.projection import load_projection
 from veduta_workers.encoders.siglip import embed_view
 from veduta_workers.geometry.axes import find_axes
-from veduta_workers.meshes.appearance.orientation import FRONT_VIEW, OTHER_VIEWS, stances
-from veduta_workers.meshes.index.columns import Arrays
+from veduta_workers.meshes.appearance.orientation import (
+    FRONT_VIEW,
+    OTHER_VIEWS,
+    candidate_orientations,
+)
+from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.rendering.renderer import Renderer
 
-_FILE_UP = np.array([0, 1.0, 0.7])
-"""Log-odds that a file's own +Y or +Z is up. They turn the thumbnail, and never a descriptor."""
+_FILE_UP_LOG_ODDS = np.array([0, 1.0, 0.7])
+"""The prior that a file's +X, +Y or +Z is up. It affects the standard view, but no embedding."""
 
 
 def describe(renderer: Renderer, threads: int = 1) -> Arrays:
-    """See the shape from the front in each stance, then from two more sides in the most upright.
+    """Embed the front view of six candidate orientations, and two more views of the best one.
 
-    `looks` holds every view, to find the very model from any side. `gist` is their mean, weighted
-    by how upright each is, since things are photographed and drawn upright.
+    The view embeddings serve to find the exact model from any side. The pooled embedding is their
+    mean, weighted by how upright each view looks, since objects are mostly pictured upright.
     """
-    ways = stances(find_axes(renderer.shape))
-    fronts = embed_views(renderer, FRONT_VIEW @ ways, threads)
-    uprightness = fronts @ space().upright
-    others = embed_views(renderer, OTHER_VIEWS @ ways[uprightness.argmax()], threads)
-    looks = np.concatenate([fronts, others]) @ space().basis
+    orientations = candidate_orientations(find_axes(renderer.shape))
+    fronts = embed_views(renderer, FRONT_VIEW @ orientations, threads)
+    uprightness = fronts @ load_projection().upright
+    others = embed_views(renderer, OTHER_VIEWS @ orientations[uprightness.argmax()], threads)
+    embeddings = np.concatenate([fronts, others]) @ load_projection().basis
     weights = np.append(np.exp(uprightness - uprightness.max()), np.ones(len(others)))
-    shown = ways[np.argmax(uprightness + (ways[:, 1] > 0.99) @ _FILE_UP)]
+    displayed = orientations[
+        np.argmax(uprightness + (orientations[:, 1] > 0.99) @ _FILE_UP_LOG_ODDS)
+    ]
     return {
-        "looks": looks.astype(np.float16),
-        "gist": (weights @ looks / weights.sum()).astype(np.float16),
-        "standard_view": (FRONT_VIEW @ shown).astype(np.float32),
+        "view_embeddings": embeddings.astype(np.float16),
+        "pooled_embedding": (weights @ embeddings / weights.sum()).astype(np.float16),
+        "standard_view": (FRONT_VIEW @ displayed).astype(np.float32),
     }
 
 

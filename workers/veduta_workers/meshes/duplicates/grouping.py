@@ -1,8 +1,8 @@
-"""Finding the models of a collection that have one shape.
+"""Grouping the models of a collection that have one shape.
 
-Each model is laid only on its neighbours in a tree of signatures, nearest first, until several in
-a row have failed. A member is always measured against the first of its group, so that small
-differences cannot add up along a chain.
+A k-d tree of moment invariants proposes candidates. They are verified by registration, nearest
+first, until several in a row have failed. Each member is compared with the first of its group, so
+that small differences cannot add up along a chain.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -15,21 +15,21 @@ from scipy.spatial import KDTree
 
 from veduta_schemas.duplicates import Copy, DuplicateGroup, Relative
 from veduta_schemas.runs import Progress
+from veduta_workers.geometry.surface import unpack_surface
 from veduta_workers.meshes.duplicates.sampled_surface import SampledSurface
 from veduta_workers.meshes.duplicates.shape_equality import (
     ROUNDING,
-    Congruence,
-    alike_in_count,
+    ShapeMatch,
     compare,
+    similar_face_counts,
 )
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.index.sizes import UNITS, in_millimetres
-from veduta_workers.rendering.renderer import unpack_preview
 
-_SIGNATURE_REACH = 0.02
-_SIGNATURE_ROUNDING, _SIGNATURE_REMESHING = 2e-5, 1e-3
+_MAX_INVARIANT_DISTANCE = 0.02
+_ROUNDING_CHANGE, _REMESHING_CHANGE = 2e-5, 1e-3
 _MAX_MISSES = 6
-_SKINS_KEPT = 8
+_SURFACES_CACHED = 8
 _METRES = UNITS.index("m")
 
 
@@ -53,25 +53,27 @@ def all_duplicates(index: MeshIndex, progress: Callable[[Progress], None]) -> li
     """Return every group, in order of path. Its first model is the one with the most faces."""
     if not len(index):
         return []
-    judge = _Judge(index)
-    order = index.by_path[np.argsort(-judge.faces[index.by_path], kind="stable")]
-    # A model stands at its size as written, and again at its size in millimetres.
-    sized = [np.c_[judge.signatures, np.log(sizes)] for sizes in (judge.sizes, judge.sizes_mm)]
+    comparer = _Comparer(index)
+    order = index.by_path[np.argsort(-comparer.faces[index.by_path], kind="stable")]
+    # Each model enters the tree twice: at its size as written, and at its size in millimetres.
+    sized = [
+        np.c_[comparer.invariants, np.log(sizes)] for sizes in (comparer.sizes, comparer.sizes_mm)
+    ]
     near = _Neighbours(np.vstack(sized), np.tile(np.arange(len(index)), 2))
-    twins = judge.gather(order, near, progress, only_same=True)
-    firsts = np.array(list(twins))
-    relatives = judge.gather(firsts, _Neighbours(judge.signatures[firsts], firsts), progress)
-    groups = (_group(index, first, twins[first] | relatives.get(first, {})) for first in twins)
+    copies = comparer.group(order, near, progress, only_same=True)
+    firsts = np.array(list(copies))
+    relatives = comparer.group(firsts, _Neighbours(comparer.invariants[firsts], firsts), progress)
+    groups = (_group(index, first, copies[first] | relatives.get(first, {})) for first in copies)
     return sorted(filter(None, groups), key=lambda group: group.same[0].path)
 
 
 def duplicates_of(index: MeshIndex, model: int) -> list[DuplicateGroup]:
     """Return the group that has this model first, or none."""
-    judge = _Judge(index)
-    distances = np.linalg.norm(judge.signatures - judge.signatures[model], axis=1)
-    near = np.flatnonzero(distances < _SIGNATURE_REACH)
+    comparer = _Comparer(index)
+    distances = np.linalg.norm(comparer.invariants - comparer.invariants[model], axis=1)
+    near = np.flatnonzero(distances < _MAX_INVARIANT_DISTANCE)
     others = [other for other in near[np.argsort(distances[near])].tolist() if other != model]
-    return list(filter(None, [_group(index, model, judge.related(model, others))]))
+    return list(filter(None, [_group(index, model, comparer.related(model, others))]))
 
 
 def _group(index: MeshIndex, first: int, members: Members) -> DuplicateGroup | None:
@@ -100,7 +102,9 @@ class _Neighbours:
         start, stop = np.searchsorted(self._sorted, [model, model + 1])
         own, seen, count = self._tree.data[self._order[start:stop]], {model}, 16
         while True:
-            distances, places = self._tree.query(own, count, distance_upper_bound=_SIGNATURE_REACH)
+            distances, places = self._tree.query(
+                own, count, distance_upper_bound=_MAX_INVARIANT_DISTANCE
+            )
             nearest = np.argsort(distances, axis=None)[: np.isfinite(distances).sum()]
             for other in self._owners[places.ravel()[nearest]].tolist():
                 if other not in seen:
@@ -111,19 +115,23 @@ class _Neighbours:
             count *= 4
 
 
-class _Judge:
+class _Comparer:
     """Compares the models of one index, each pair once."""
 
     def __init__(self, index: MeshIndex) -> None:
         self._index = index
         take = index.columns.take
-        self.signatures, self.faces, self.sizes = take("signature"), take("faces"), take("gyration")
+        self.invariants, self.faces, self.sizes = (
+            take("shape_invariants"),
+            take("faces"),
+            take("gyration"),
+        )
         self._radii, self._units = take("radius"), take("unit")
         self.sizes_mm = in_millimetres(self.sizes[:, None], self._units)[:, 0]
-        self._skin = lru_cache(_SKINS_KEPT)(self._read_skin)
+        self._surface = lru_cache(_SURFACES_CACHED)(self._read_surface)
         self._relation = cache(self._relate)
 
-    def gather(
+    def group(
         self,
         order: NDArray[np.int64],
         near: _Neighbours,
@@ -131,14 +139,16 @@ class _Judge:
         *,
         only_same: bool = False,
     ) -> dict[int, Members]:
-        """Return each model that no earlier one took, with those that it takes."""
+        """Group greedily: in `order`, each model not yet in a group starts one of its own."""
         phase = "Finding duplicates" if only_same else "Finding relatives"
         groups, taken = {}, set()
         for first in order.tolist():
             if first not in taken:
                 taken.add(first)
                 members = self.related(first, (m for m in near.of(first) if m not in taken))
-                groups[first] = {m: how for m, how in members.items() if how.same or not only_same}
+                groups[first] = {
+                    m: relation for m, relation in members.items() if relation.same or not only_same
+                }
                 taken.update(groups[first])
                 progress(Progress(phase=phase, done=len(taken), total=len(order)))
         return groups
@@ -151,38 +161,40 @@ class _Judge:
             misses = 0 if relation and not relation.altered else misses + 1
             if misses == _MAX_MISSES:
                 break
-        # Subdividing hides how coarse a mesh's curves are, so its plainest copy has the last word.
-        copies = [model for model, how in members.items() if how.same and how.exact]
-        plainest = min([first, *copies], key=self.faces.__getitem__)
+        # Subdivision hides a mesh's chordal error, so check revisions against its coarsest copy.
+        copies = [model for model, relation in members.items() if relation.same and relation.exact]
+        coarsest = min([first, *copies], key=self.faces.__getitem__)
         return {
-            model: (self._relation(plainest, model) or how) if how.altered else how
-            for model, how in members.items()
+            model: (self._relation(coarsest, model) or relation) if relation.altered else relation
+            for model, relation in members.items()
         }
 
-    def _read_skin(self, model: int) -> tuple[SampledSurface, float]:
+    def _read_surface(self, model: int) -> tuple[SampledSurface, float]:
         result = self._index.result(model)
-        return SampledSurface(*unpack_preview(result)), result["surface_cell"].item()
+        return SampledSurface(*unpack_surface(result.arrays)), result["surface_cell"].item()
 
     def _relate(self, first: int, other: int) -> _Relation | None:
-        (fixed, fixed_cell), (moved, moved_cell) = self._skin(first), self._skin(other)
-        blur = fixed_cell + moved_cell
-        match = compare(fixed, moved, blur)
-        return None if match is None else self._interpret(first, other, match, blur)
+        (fixed, fixed_cell), (moved, moved_cell) = self._surface(first), self._surface(other)
+        simplification_error = fixed_cell + moved_cell
+        match = compare(fixed, moved, simplification_error)
+        return None if match is None else self._interpret(first, other, match, simplification_error)
 
-    def _interpret(self, first: int, other: int, match: Congruence, blur: float) -> _Relation:
+    def _interpret(
+        self, first: int, other: int, match: ShapeMatch, simplification_error: float
+    ) -> _Relation:
         scale = self._radii[other] / (match.scale * self._radii[first])
-        slack, altered = ROUNDING + 3 * match.usual_deviation, not match.explained
-        if blur:
+        slack, altered = ROUNDING + 3 * match.rms_deviation, not match.explained
+        if simplification_error:
             # Simplified copies may hide a small revision, but integrals of the originals show it.
-            gap = np.linalg.norm(self.signatures[first] - self.signatures[other])
-            alike = alike_in_count(self.faces[first], self.faces[other])
-            altered |= bool(gap > (_SIGNATURE_ROUNDING if alike else _SIGNATURE_REMESHING))
+            gap = np.linalg.norm(self.invariants[first] - self.invariants[other])
+            alike = similar_face_counts(self.faces[first], self.faces[other])
+            altered |= bool(gap > (_ROUNDING_CHANGE if alike else _REMESHING_CHANGE))
             scale = self.sizes[other] / self.sizes[first]
-            slack = ROUNDING if alike else _SIGNATURE_REMESHING
+            slack = ROUNDING if alike else _REMESHING_CHANGE
         scales = self._in_stated_units(first, other, float(scale))
         return _Relation(
-            exact=match.deviation <= ROUNDING and not blur,
-            deviation=round(max(match.deviation, blur / 2), 5),
+            exact=match.deviation <= ROUNDING and not simplification_error,
+            deviation=round(max(match.deviation, simplification_error / 2), 5),
             scale=1.0
             if min(abs(one - 1) for one in scales) <= slack
             else float(f"{scales[0]:.5g}"),

@@ -1,4 +1,4 @@
-"""A surface made ready to be laid on another: where to probe it, and how rough its facets are."""
+"""A surface prepared for comparison: its probe points, and each face's sag (chordal error)."""
 
 from functools import cached_property
 
@@ -9,8 +9,8 @@ from scipy.sparse.csgraph import connected_components
 
 from veduta_workers.geometry.nearest import Floats, TriangleTree
 
-_SPREAD_POINTS = 2048
-_SHARPEST = np.radians(40)
+_AREA_SAMPLES = 2048
+_CREASE_ANGLE = np.radians(40)
 """A sharper fold is a feature of the shape, such as a chamfer, and not a curve's faceting."""
 
 
@@ -38,32 +38,32 @@ class SampledSurface:
         return points.T @ points / 12
 
     @cached_property
-    def spread(self) -> tuple[Floats, NDArray[np.int64]]:
+    def area_samples(self) -> tuple[Floats, NDArray[np.int64]]:
         """Points that cover the area evenly, in random order, and their faces."""
         rng = np.random.default_rng(0)
-        steps = (rng.permutation(_SPREAD_POINTS) + 0.5) / _SPREAD_POINTS * self.areas.sum()
+        steps = (rng.permutation(_AREA_SAMPLES) + 0.5) / _AREA_SAMPLES * self.areas.sum()
         faces = np.searchsorted(self.areas.cumsum(), steps)
-        weights = rng.dirichlet(np.ones(3), _SPREAD_POINTS)
+        weights = rng.dirichlet(np.ones(3), _AREA_SAMPLES)
         return np.einsum("ij,ijk->ik", weights, self.triangles[faces]), faces
 
     @cached_property
     def sample(self) -> NDArray[np.int64]:
-        """Some probes' numbers. Every other is a vertex, since details are rich in those."""
+        """Indices of 512 probes: half cover the area, and half are vertices, which mark details."""
         vertices = np.random.default_rng(0).integers(len(self.vertices), size=256)
         return np.c_[len(self.vertices) + len(self.faces) + np.arange(256), vertices].ravel()
 
     @cached_property
     def probes(self) -> Floats:
         """Every vertex, then the middle of every face, then the points that cover the area."""
-        return np.concatenate([self.vertices, self.centroids, self.spread[0]])
+        return np.concatenate([self.vertices, self.centroids, self.area_samples[0]])
 
     def of_faces(self, of_probes: NDArray) -> NDArray:
-        """Pick, from a value a probe, those at the middles of the faces."""
+        """Select, from one value per probe, those of the face centroids."""
         return of_probes[len(self.vertices) :][: len(self.faces)]
 
     @cached_property
     def probe_sags(self) -> Floats:
-        return np.concatenate([self.vertex_sags, self.sags, self.sags[self.spread[1]]])
+        return np.concatenate([self.vertex_sags, self.sags, self.sags[self.area_samples[1]]])
 
     @cached_property
     def sags(self) -> Floats:
@@ -81,7 +81,7 @@ class SampledSurface:
 
     @cached_property
     def patches(self) -> NDArray[np.int32]:
-        """Each face's number of the patch, bounded by sharp folds, that it lies in."""
+        """Each face's label of its smooth patch: a connected region bounded by creases."""
         pairs = self._smooth_edges[0]
         links = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), (len(self.faces),) * 2)
         return connected_components(links, directed=False)[1]
@@ -93,9 +93,9 @@ class SampledSurface:
         return sags
 
     @cached_property
-    def usual_sag(self) -> float:
+    def median_sag(self) -> float:
         """The median over the area, which is 0 for a part made mostly of planes."""
-        return float(np.median(self.sags[self.spread[1]]))
+        return float(np.median(self.sags[self.area_samples[1]]))
 
     @cached_property
     def _smooth_edges(self) -> tuple[NDArray[np.int64], Floats, Floats]:
@@ -108,5 +108,5 @@ class SampledSurface:
         cosines = np.einsum("ij,ij->i", self.normals[one // 3], self.normals[other // 3])
         angles = np.arccos(np.where(starts[one] == starts[other], -cosines, cosines).clip(-1, 1))
         lengths = np.linalg.norm(self.vertices[starts[one]] - self.vertices[ends[one]], axis=1)
-        smooth = angles < _SHARPEST
+        smooth = angles < _CREASE_ANGLE
         return np.stack([one, other])[:, smooth] // 3, angles[smooth], lengths[smooth]

@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 
 from veduta_workers.storage.bundle import Bundle
 
-Arrays = dict[str, NDArray[Any]]
-
 
 class Columns:
     """Models are numbered in order of digest, whichever parts hold them.
@@ -51,11 +49,11 @@ class Columns:
         return self.take(name, np.array([model]))[0]
 
     def scan(self, measure: Callable[[Bundle], NDArray[Any]]) -> NDArray[Any]:
-        """Apply a function that gives a value a row to every part; return a value a model."""
+        """Apply a row-wise function to every part, and return its values in order of model."""
         return np.concatenate([measure(part) for part in self._parts])[self._rows]
 
     def release(self) -> None:
-        """Stop counting the rows that were read as this process's memory. They stay readable."""
+        """Drop the mapped pages from this process's resident memory. They stay readable."""
         for held in {array.base for part in self._parts for array in part.arrays.values()}:
             if isinstance(held, mmap.mmap):
                 held.madvise(mmap.MADV_DONTNEED)

@@ -11,6 +11,7 @@ from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.meshes import MeshRecipe, MeshSummary, Model, ModelPage, Prior, Viewpoint
 from veduta_schemas.record import shown
 from veduta_workers.meshes.index.columns import Columns
+from veduta_workers.meshes.index.format1 import with_current_names
 from veduta_workers.meshes.index.paths import Paths
 from veduta_workers.meshes.index.sizes import UNITS, has_size, in_millimetres
 from veduta_workers.storage.bundle import Bundle
@@ -29,18 +30,19 @@ class MeshIndex:
         self.prior = Prior.model_validate(snapshot.manifest.options)
         summary = MeshSummary.model_validate(snapshot.manifest.summary)
         self._table = snapshot.segment("models")
-        self.columns = Columns(list(map(snapshot.segment, summary.parts)), self._table["rows"])
+        parts = [with_current_names(snapshot.segment(name)) for name in summary.parts]
+        self.columns = Columns(parts, self._table["rows"])
         self.paths = Paths(self._table)
 
     def __len__(self) -> int:
         return len(self.columns)
 
-    def statistics(self, evidence: str) -> Bundle:
-        """Return what the reduce stage learnt for `silhouettes` or `appearance`."""
-        return self.snapshot.segment(evidence)
+    def statistics(self, name: str) -> Bundle:
+        """Return the collection statistics of `silhouettes` or `appearance`."""
+        return with_current_names(self.snapshot.segment(name))
 
     def result(self, model: int) -> Bundle:
-        """Fetch all that the stage made of a model, its pictures included."""
+        """Fetch a model's stored result, which includes its thumbnail and its surface."""
         return self.snapshot.result(self.columns.row("key", model).tobytes().hex())
 
     def id_of(self, model: int) -> str:
@@ -73,7 +75,7 @@ class MeshIndex:
         return int(found[0])
 
     def select(self, under: str | None, size: str | None) -> NDArray[np.bool_] | None:
-        """Tell which models pass the filters, or return None if there are none to pass."""
+        """Tell which models pass the filters, or return None if no filter is given."""
         if under is None and size is None:
             return None
         chosen = np.ones(len(self), bool) if size is None else has_size(self.dimensions_mm, size)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.meshes.index.columns import Arrays
+from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.storage.bundle import Bundle
 
 

@@ -10,7 +10,7 @@ from veduta_schemas.errors import UsageError
 
 _MILLIMETRES = {None: 1, "um": 1e-3, "mm": 1, "cm": 10, "m": 1000, "in": 25.4, "ft": 304.8}
 UNITS = tuple(_MILLIMETRES)
-"""A model's unit is stored as its place here."""
+"""A model's unit is stored as its index in this tuple."""
 _TOLERANCE = 0.1
 _NUMBER = r"\d+(?:\.\d+)?|\.\d+"
 

@@ -1,4 +1,4 @@
-"""A query as it arrives, in bytes, and as the ranking sees it."""
+"""A query as it arrives, in bytes, and the decoding of its pictures."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -55,7 +55,7 @@ class Query:
 
 
 def decode(image: QueryImage, limits: Limits) -> Picture:
-    """Return the upright picture, or the part of it that was picked."""
+    """Return the upright picture, cropped if the query asks for that."""
     if image.crop is None:
         return read_picture(image.data, limits, max_side=_SIDE)
     left, top, right, bottom = image.crop

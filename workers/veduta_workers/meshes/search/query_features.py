@@ -1,4 +1,4 @@
-"""What each part of a query says about the object, before any model is looked at."""
+"""Feature extraction for each part of a query: its embedding, its outline or its descriptors."""
 
 import os
 from dataclasses import dataclass
@@ -9,86 +9,94 @@ from numpy.typing import NDArray
 from veduta_schemas.errors import InputError, prefix_errors
 from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import Method
-from veduta_workers.encoders.projection import space
+from veduta_workers.encoders.projection import load_projection
 from veduta_workers.encoders.siglip import embed_picture, embed_text
+from veduta_workers.geometry.normalise import normalise
 from veduta_workers.io.images import flatten
-from veduta_workers.meshes.appearance.framing import frame, is_bare
-from veduta_workers.meshes.index.columns import Arrays
+from veduta_workers.meshes.appearance import views
+from veduta_workers.meshes.appearance.framing import frame, is_binary
+from veduta_workers.meshes.appearance.scoring import Modality
+from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh, decode
 from veduta_workers.meshes.segmentation.outline import Outline, find_outline
-from veduta_workers.meshes.silhouette.outline_ranking import MESH_COLUMNS
+from veduta_workers.meshes.silhouette import descriptors
+from veduta_workers.meshes.silhouette.matching import VIEW_COLUMNS
+from veduta_workers.rendering.renderer import Renderer
 
 THREADS = min(os.cpu_count() or 1, 4)
 """For one query. The encoder gains little from more."""
-_BLANK = 3
-"""The spread of grey levels under which a picture shows nothing."""
+_MIN_STD = 3
+"""A picture whose grey levels have a smaller standard deviation is blank."""
 
 
 @dataclass(frozen=True)
 class QueryFeatures:
-    look: NDArray[np.float32] | None = None
-    """Shape (256,), of a picture or of words."""
+    """The features of one picture, text or mesh."""
+
+    modality: Modality
+    embedding: NDArray[np.floating] | None = None
+    """Projected, and for a mesh pooled. The silhouette method needs none."""
     outline: Outline | None = None
     mesh: Arrays | None = None
     """The columns that the mesh would have in the index."""
-    is_picture: bool = False
-    is_bare: bool = False
+    is_binary: bool = False
     """Whether the picture is only a silhouette or lines."""
 
 
-def gather(index: MeshIndex, query: Query, method: Method, limits: Limits) -> list[QueryFeatures]:
-    """Return a clue for each part of a query, the pictures first."""
-    clues = [_of_picture(image, method, limits) for image in query.images]
+def extract_features(
+    index: MeshIndex, query: Query, method: Method, limits: Limits
+) -> list[QueryFeatures]:
+    """Return the features of each part of a query, the pictures first."""
+    parts = [_picture_features(image, method, limits) for image in query.images]
     if query.text:
-        clues.append(
-            QueryFeatures(look=embed_text(f"a photo of a {query.text}", THREADS) @ space().basis)
-        )
+        embedding = embed_text(f"a photo of a {query.text}", THREADS) @ load_projection().basis
+        parts.append(QueryFeatures("text", embedding))
     if query.mesh:
-        clues.append(_of_mesh(query.mesh, method, index.recipe.materials, limits))
+        parts.append(_mesh_features(query.mesh, method, index.recipe.materials, limits))
     if query.like:
-        clues.append(of_model(index, index.find(query.like)))
-    return clues
+        parts.append(model_features(index, index.find(query.like)))
+    return parts
 
 
-def of_model(index: MeshIndex, model: int) -> QueryFeatures:
-    names = (name for name in (*MESH_COLUMNS, "gist", "looks") if name in index.columns)
-    return QueryFeatures(mesh={name: index.columns.row(name, model) for name in names})
+def model_features(index: MeshIndex, model: int) -> QueryFeatures:
+    """Return the stored features of an indexed model."""
+    names = (*VIEW_COLUMNS, "pooled_embedding", "view_embeddings")
+    columns = {name: index.columns.row(name, model) for name in names if name in index.columns}
+    return QueryFeatures("mesh", columns.get("pooled_embedding"), mesh=columns)
 
 
-def _of_picture(image: QueryImage, method: Method, limits: Limits) -> QueryFeatures:
+def _picture_features(image: QueryImage, method: Method, limits: Limits) -> QueryFeatures:
     with prefix_errors(image.name):
         picture = decode(image, limits)
         try:
             outline = find_outline(picture.rgb, picture.alpha)
         except InputError:
-            # A scene from which nothing stands out can still be recognised.
+            # The encoder can still recognise a scene that segmentation finds no object in.
             if method == "silhouette" or _is_blank(flatten(picture)):
                 raise
             outline = None
     if method == "silhouette":
-        return QueryFeatures(outline=outline, is_picture=True)
+        return QueryFeatures("image", outline=outline)
     framed = frame(flatten(picture), outline)
-    look = embed_picture(framed, THREADS) @ space().basis
-    return QueryFeatures(look, outline, is_picture=True, is_bare=is_bare(framed))
+    embedding = embed_picture(framed, THREADS) @ load_projection().basis
+    return QueryFeatures("image", embedding, outline, is_binary=is_binary(framed))
 
 
 def _is_blank(rgb: NDArray[np.uint8]) -> bool:
-    return min(rgb.shape[:2]) < 8 or bool(rgb.std(axis=(0, 1)).max() < _BLANK)
+    return min(rgb.shape[:2]) < 8 or bool(rgb.std(axis=(0, 1)).max() < _MIN_STD)
 
 
-def _of_mesh(file: QueryMesh, method: Method, materials: bool, limits: Limits) -> QueryFeatures:
-    from veduta_workers.geometry.normalise import normalise
-    from veduta_workers.io.meshes.load import load_mesh
-    from veduta_workers.meshes.appearance import views
-    from veduta_workers.meshes.silhouette import silhouettes
-    from veduta_workers.rendering.renderer import Renderer
+def _mesh_features(
+    file: QueryMesh, method: Method, materials: bool, limits: Limits
+) -> QueryFeatures:
+    from veduta_workers.io.meshes.load import load_mesh  # The readers are slow to import.
 
-    painted = materials and method == "appearance"
+    materials = materials and method == "appearance"
     with prefix_errors(file.name):
-        mesh = load_mesh(file.data, file.name, limits, file.side_files, materials=painted)
+        mesh = load_mesh(file.data, file.name, limits, file.side_files, materials=materials)
         shape = normalise(mesh)
-    columns = silhouettes.describe(shape)
+    columns = descriptors.describe(shape)
     if method == "appearance":
         columns |= views.describe(Renderer(shape, mesh.parts), THREADS)
-    return QueryFeatures(mesh=columns)
+    return QueryFeatures("mesh", columns.get("pooled_embedding"), mesh=columns)

@@ -7,12 +7,12 @@ from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import Hit, Method, SearchResult
 from veduta_workers.meshes.index.mesh_index import MeshIndex, viewpoint
 from veduta_workers.meshes.search.query import Query
-from veduta_workers.meshes.search.query_features import gather
+from veduta_workers.meshes.search.query_features import extract_features
 from veduta_workers.meshes.search.ranking import rank
 from veduta_workers.storage.snapshots import Snapshot
 
 _MAX_KEPT_MAPPED = 100_000
-"""Each query reads other rows, so in time a process would hold all of a larger collection."""
+"""Above this many models, pages are released after each query, or all would become resident."""
 
 
 def search(snapshot: Snapshot, query: Query, limits: Limits) -> SearchResult:
@@ -24,7 +24,9 @@ def search(snapshot: Snapshot, query: Query, limits: Limits) -> SearchResult:
         allowed[index.find(query.like)] = False
     hits = []
     if len(index) and (allowed is None or allowed.any()):
-        ranking = rank(index, gather(index, query, method, limits), method, allowed, query.k)
+        ranking = rank(
+            index, extract_features(index, query, method, limits), method, allowed, query.k
+        )
         hits = [
             Hit(**dict(index.describe(model)), score=float(score), viewpoint=viewpoint(rotation))
             for model, score, rotation in zip(

@@ -1,4 +1,4 @@
-"""Tell a picture's ground from what stands on it, taking the picture's border as a sample."""
+"""Background estimation, with the picture's border as a sample of the background."""
 
 from dataclasses import dataclass
 
@@ -8,28 +8,28 @@ from numpy.typing import NDArray
 
 _GRID = 32
 _BAND = 4
-_ROUGH = 9.0
-"""The spread of the border, in grey levels, from which a ground counts as textured."""
+_MIN_TEXTURE_SPREAD = 9.0
+"""The spread of the border, in grey levels, from which a background counts as textured."""
 
 
 @dataclass(frozen=True)
-class Ground:
+class Background:
     contrast: NDArray[np.uint8]
-    """Shape (height, width): how far each pixel's colour is from the ground's."""
+    """Shape (height, width): how far each pixel's colour is from the background's."""
     noise: float
-    """The contrast that the ground itself reaches."""
+    """The contrast that the background itself reaches."""
     textured: bool
 
 
-def find_ground(rgb: NDArray[np.uint8]) -> Ground:
-    """Model the ground of a picture (height, width, 3) as smooth lighting or a few colours."""
-    contrast = _strongest(cv2.absdiff(rgb, _smooth_ground(rgb)))
-    # Three quarters, because the object may touch the border.
+def estimate_background(rgb: NDArray[np.uint8]) -> Background:
+    """Model the background of a picture (height, width, 3) as smooth shading or a few colours."""
+    contrast = _channel_maximum(cv2.absdiff(rgb, _fit_polynomial(rgb)))
+    # The upper quartile, not the maximum, because the object may touch the border.
     spread = _quantile(border(contrast), 0.75)
-    if spread < _ROUGH:
-        return Ground(contrast, 3 * spread + 2, textured=False)
-    contrast = _novelty(np.asarray(cv2.medianBlur(rgb, 3), np.uint8))
-    return Ground(contrast, 2 * _quantile(border(contrast), 0.75) + 2, textured=True)
+    if spread < _MIN_TEXTURE_SPREAD:
+        return Background(contrast, 3 * spread + 2, textured=False)
+    contrast = _distance_from_border_colours(np.asarray(cv2.medianBlur(rgb, 3), np.uint8))
+    return Background(contrast, 2 * _quantile(border(contrast), 0.75) + 2, textured=True)
 
 
 def border(image: NDArray, width: int = _BAND) -> NDArray:
@@ -42,34 +42,38 @@ def _quantile(values: NDArray[np.uint8], share: float) -> float:
     return float(np.searchsorted(np.bincount(values).cumsum(), share * len(values)))
 
 
-def _strongest(channels: NDArray) -> NDArray[np.uint8]:
+def _channel_maximum(channels: NDArray) -> NDArray[np.uint8]:
     red, green, blue = cv2.split(channels)
     return np.asarray(cv2.max(cv2.max(red, green), blue), np.uint8)
 
 
-def _smooth_ground(rgb: NDArray[np.uint8]) -> NDArray:
-    """Return a polynomial in x and y that follows the border, then all that agrees with that."""
+def _fit_polynomial(rgb: NDArray[np.uint8]) -> NDArray:
+    """Fit a polynomial in x and y robustly: first to the border, then to all inlier pixels."""
     colours = cv2.resize(rgb, (_GRID, _GRID), interpolation=cv2.INTER_NEAREST_EXACT)
     colours = colours.reshape(-1, 3).astype(np.float64)
     y, x = np.mgrid[-1 : 1 : _GRID * 1j, -1 : 1 : _GRID * 1j].reshape(2, -1)
     xx, yy = x * x, y * y
     terms = np.stack([x * 0 + 1, x, y, xx, x * y, yy, xx * x, xx * y, x * yy, yy * y, xx * yy], 1)
-    rim = np.maximum(xx, yy) > 0.85
-    fitted = np.median(colours[rim], axis=0) + 0 * colours
-    for count, trusted in ((3, rim), (6, rim), (6, rim), (11, True), (11, True)):
+    on_border = np.maximum(xx, yy) > 0.85
+    fitted = np.median(colours[on_border], axis=0) + 0 * colours
+    for count, trusted in ((3, on_border), (6, on_border), (6, on_border), (11, True), (11, True)):
         errors = np.abs(colours - fitted) @ np.ones(3)
-        typical = np.partition(errors[rim], rim.sum() * 2 // 3)[rim.sum() * 2 // 3]
+        typical = np.partition(errors[on_border], on_border.sum() * 2 // 3)[
+            on_border.sum() * 2 // 3
+        ]
         if typical < 0.5:
             break
-        agrees = trusted & (errors <= 2 * typical + 3)
-        known = terms[agrees, :count]
-        weights = np.linalg.solve(known.T @ known + 1e-3 * np.eye(count), known.T @ colours[agrees])
+        inliers = trusted & (errors <= 2 * typical + 3)
+        known = terms[inliers, :count]
+        weights = np.linalg.solve(
+            known.T @ known + 1e-3 * np.eye(count), known.T @ colours[inliers]
+        )
         fitted = terms[:, :count] @ weights
     small = np.rint(fitted).clip(0, 255).astype(np.uint8).reshape(_GRID, _GRID, 3)
     return cv2.resize(small, rgb.shape[1::-1], interpolation=cv2.INTER_LINEAR)
 
 
-def _novelty(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def _distance_from_border_colours(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Return each pixel's distance from the colours that are common along the border.
 
     Brightness counts for less than hue, since grain and shadows change little else.

@@ -7,35 +7,35 @@ from numpy.typing import NDArray
 Mask = NDArray[np.bool_]
 
 
-def grown(mask: NDArray, radius: int) -> Mask:
+def dilate(mask: NDArray, radius: int) -> Mask:
     return cv2.dilate(mask.view(np.uint8), _disc(radius)) > 0
 
 
-def shrunk(mask: Mask, radius: int) -> Mask:
+def erode(mask: Mask, radius: int) -> Mask:
     return cv2.erode(mask.view(np.uint8), _disc(radius)) > 0
 
 
-def peaks(image: NDArray[np.uint8]) -> NDArray:
+def local_maximum(image: NDArray[np.uint8]) -> NDArray:
     """Return the greatest value among each pixel and its neighbours."""
     return cv2.dilate(image, np.ones((3, 3), np.uint8))
 
 
-def filled(mask: Mask) -> Mask:
+def fill_holes(mask: Mask) -> Mask:
     """Return the mask with everything that it encloses."""
-    framed = _framed(mask, 1).view(np.uint8)
-    cv2.floodFill(framed, None, (0, 0), (2,))
-    return framed[1:-1, 1:-1] != 2
+    padded = _padded(mask, 1).view(np.uint8)
+    cv2.floodFill(padded, None, (0, 0), (2,))
+    return padded[1:-1, 1:-1] != 2
 
 
-def closed_and_filled(mask: Mask, radius: int) -> Mask:
+def close_and_fill(mask: Mask, radius: int) -> Mask:
     """Return the mask with what it encloses once gaps of twice the radius are bridged."""
     margin = radius + 1
-    whole = shrunk(filled(grown(_framed(mask, margin), radius)), radius)
+    whole = erode(fill_holes(dilate(_padded(mask, margin), radius)), radius)
     return whole[margin:-margin, margin:-margin] | mask
 
 
-def nested(lines: Mask) -> Mask:
-    """Return what closed lines bound, where a loop inside a loop is a hole."""
+def fill_even_odd(lines: Mask) -> Mask:
+    """Fill closed lines by the even-odd rule: a loop inside a loop is a hole."""
     contours, tree = cv2.findContours(lines.view(np.uint8), cv2.RETR_TREE, cv2.CHAIN_APPROX_SIMPLE)
     # Each loop has two contours, its outer and its inner side; parents come before children.
     depths: list[int] = []
@@ -46,10 +46,10 @@ def nested(lines: Mask) -> Mask:
     return (out > 0) | lines
 
 
-def main_parts(mask: Mask, reach: int = 6) -> Mask:
-    """Return the largest group of marks within `reach` of each other, and any that rival it.
+def main_components(mask: Mask, reach: int = 6) -> Mask:
+    """Keep the largest connected component, and those at least 0.3 of its area.
 
-    This leaves out captions, specks and watermarks.
+    Marks within `reach` pixels count as connected. This drops captions, specks and watermarks.
     """
     near = cv2.dilate(mask.view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8))
     contours, _ = cv2.findContours(near, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
@@ -61,7 +61,7 @@ def main_parts(mask: Mask, reach: int = 6) -> Mask:
 
 
 def thick_share(mask: Mask, width: int) -> float:
-    """Return how much of the mask is about `width` wide or wider."""
+    """Return the share of the mask that survives an opening of about `width` pixels."""
     square = np.ones((width - 2, width - 2), np.uint8)
     thick = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, square)
     return float(np.count_nonzero(thick) / (np.count_nonzero(mask) + 1e-9))
@@ -75,15 +75,18 @@ def mean_width(lines: Mask) -> float:
 
 def is_quadrilateral(mask: Mask) -> bool:
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    rim = max(contours, key=cv2.contourArea)
-    return len(cv2.approxPolyDP(rim, 0.015 * cv2.arcLength(rim, closed=True), closed=True)) == 4
+    boundary = max(contours, key=cv2.contourArea)
+    return (
+        len(cv2.approxPolyDP(boundary, 0.015 * cv2.arcLength(boundary, closed=True), closed=True))
+        == 4
+    )
 
 
 def _disc(radius: int) -> NDArray:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
 
 
-def _framed(mask: Mask, margin: int) -> Mask:
-    framed = np.zeros(np.add(mask.shape, 2 * margin), np.bool_)
-    framed[margin:-margin, margin:-margin] = mask
-    return framed
+def _padded(mask: Mask, margin: int) -> Mask:
+    padded = np.zeros(np.add(mask.shape, 2 * margin), np.bool_)
+    padded[margin:-margin, margin:-margin] = mask
+    return padded

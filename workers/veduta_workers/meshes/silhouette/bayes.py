@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from veduta_workers.geometry.viewpoints import VIEWS
 
 MAGNITUDE_STEP = 1e-4
-"""What one step of a stored magnitude is worth. No moment of order 12 or less exceeds 13 / π."""
+"""The quantisation step of a stored magnitude. No moment of order 12 or less exceeds 13 / π."""
 NOISE = 0.003
-"""The error that pixels put into one magnitude."""
+"""The error in one magnitude that rasterisation causes."""
 _TEMPERATURE_SHARE = 0.1
 
 
@@ -33,15 +33,15 @@ def log_view_weights(
 
 
 def temperature(magnitudes: NDArray[np.uint16], represents: NDArray[np.integer]) -> float:
-    """Return equation 9's unit of distance, from the usual gap between one model's views.
+    """Return equation 9's temperature, from the median distance between neighbouring views.
 
     Shapes are (models, views, 49) and (models, views).
     """
     views = magnitudes.astype(np.float32) * np.float32(MAGNITUDE_STEP)
     lengths = (views**2).sum(axis=2)
     squares = lengths[:, :, None] + lengths[:, None] - 2 * views @ views.transpose(0, 2, 1)
-    real = represents > 0
-    pairs = real[:, :, None] & real[:, None] & ~np.eye(real.shape[1], dtype=bool)
+    used = represents > 0
+    pairs = used[:, :, None] & used[:, None] & ~np.eye(used.shape[1], dtype=bool)
     nearest = np.where(pairs, squares, np.inf).min(axis=2)[pairs.any(axis=2)]
     gap = np.sqrt(max(np.median(nearest), 0)) if len(nearest) else 0
     return max(_TEMPERATURE_SHARE * float(gap), NOISE)
@@ -49,23 +49,23 @@ def temperature(magnitudes: NDArray[np.uint16], represents: NDArray[np.integer])
 
 @njit(cache=True, nogil=True, fastmath=True)
 def best_views(
-    wanted: NDArray[np.float32],
+    query: NDArray[np.float32],
     magnitudes: NDArray[np.uint16],
     represents: NDArray[np.uint16],
     numerators: NDArray[np.float32],
-    unit: float,
+    temperature: float,
 ) -> NDArray[np.float32]:
-    """Return the most that equation 8's numerator times equation 9's reaches in a model's views.
+    """Return the maximum over each model's views of the log numerators of equations 8 and 9.
 
-    `wanted` holds pictures' magnitudes (pictures, 49), `unit` is the temperature, and the result
-    has shape (models, pictures). As printed, equation 9 divides by a sum over the model's own
-    views, which cancels how far the model is from the picture; here it does not.
+    `query` holds pictures' magnitudes (pictures, 49), and the result has shape (models, pictures).
+    As printed, equation 9 divides by a sum over the model's own views, which cancels how far the
+    model is from the picture. That division is left out here.
     """
-    best = np.empty((len(magnitudes), len(wanted)), np.float32)
-    steps, scale = wanted / np.float32(MAGNITUDE_STEP), np.float32(MAGNITUDE_STEP / unit)
+    best = np.empty((len(magnitudes), len(query)), np.float32)
+    steps, scale = query / np.float32(MAGNITUDE_STEP), np.float32(MAGNITUDE_STEP / temperature)
     for model in range(len(magnitudes)):
-        for picture in range(len(wanted)):
-            most = np.float32(-1e30)
+        for picture in range(len(query)):
+            highest = np.float32(-1e30)
             for view in range(magnitudes.shape[1]):
                 if not represents[model, view]:
                     break
@@ -73,6 +73,8 @@ def best_views(
                 for moment in range(magnitudes.shape[2]):
                     gap = np.float32(magnitudes[model, view, moment]) - steps[picture, moment]
                     square += gap * gap
-                most = max(most, numerators[represents[model, view]] - scale * np.sqrt(square))
-            best[model, picture] = most
+                highest = max(
+                    highest, numerators[represents[model, view]] - scale * np.sqrt(square)
+                )
+            best[model, picture] = highest
     return best

@@ -13,7 +13,7 @@ _MAX_ROUNDS = 20
 
 
 def characteristic_views(
-    descriptors: NDArray[np.floating], noise: float, most: int = MAX_CLUSTERS
+    descriptors: NDArray[np.floating], noise: float, max_clusters: int = MAX_CLUSTERS
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Return the views nearest their clusters' centres and the clusters' sizes, largest first.
 
@@ -24,7 +24,7 @@ def characteristic_views(
     products = centred @ centred.T
     lengths = np.diag(products)
     squares = np.maximum(lengths[:, None] + lengths - 2 * products, 0).astype(np.float32)
-    labels, errors = _x_means(squares, descriptors.shape[1], noise**2, most)
+    labels, errors = _x_means(squares, descriptors.shape[1], noise**2, max_clusters)
     order = np.lexsort((errors, labels))
     _, starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
     largest = np.argsort(-sizes, kind="stable")
@@ -33,19 +33,19 @@ def characteristic_views(
 
 @njit(cache=True, nogil=True)
 def _x_means(
-    squares: NDArray[np.float32], dimensions: int, floor: float, most: int
+    squares: NDArray[np.float32], dimensions: int, floor: float, max_clusters: int
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     """Return each point's cluster and squared error, in the clustering with the best BIC."""
     labels, count = np.zeros(len(squares), np.int64), np.int64(1)
     errors = _k_means(squares, labels, count)
     best, best_labels, best_errors = _bic(labels, errors, dimensions, floor), labels.copy(), errors
-    while count < most:
+    while count < max_clusters:
         gains, halves = np.zeros(count), np.zeros(len(squares), np.int64)
         for cluster in range(count):
             gains[cluster] = _try_split(squares, labels, cluster, dimensions, floor, halves)
         if gains.max() <= 0:
             break
-        while count < most and gains.max() > 0:
+        while count < max_clusters and gains.max() > 0:
             cluster = int(gains.argmax())
             for point in range(len(labels)):
                 if labels[point] == cluster and halves[point]:

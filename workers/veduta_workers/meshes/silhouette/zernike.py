@@ -18,7 +18,7 @@ ORDERS, REPETITIONS = np.array(
 ).T
 MOMENTS = len(ORDERS)
 _POWERS = MAX_ORDER + 1
-_THINNEST = 0.01
+_VARIANCE_FLOOR = 0.01
 """Added to each variance, as a share of both, so that a line is not stretched without end."""
 
 
@@ -26,25 +26,25 @@ def zernike_moments(masks: NDArray[np.bool_]) -> NDArray[np.complex128]:
     """Return the moments (images, 49) of masks (images, height, width), by order and repetition.
 
     Each mask is centred on its centroid, scaled so that its farthest pixel meets the unit circle,
-    and given unit mass. Turning it by t, from x (right) towards y (down), multiplies a moment of
+    and given unit mass. Rotating it by t, from x (right) towards y (down), multiplies a moment of
     repetition m by exp(-imt), and mirroring y conjugates it: magnitudes change with neither.
     """
     return both_moments(masks)[0]
 
 
 def both_moments(masks: NDArray[np.bool_]) -> NDArray[np.complex128]:
-    """Return `zernike_moments` of the masks, then of the masks made rounder: (2, images, 49).
+    """Return `zernike_moments` of the masks, then of the half-whitened masks: (2, images, 49).
 
-    The second are taken after a stretch that undoes half of the mask's elongation. Neighbouring
-    views differ mostly by foreshortening, so their rounded moments are more alike.
+    Half-whitening is the affine stretch that undoes half of a mask's elongation. Neighbouring
+    views differ mostly by foreshortening, so their half-whitened moments are more alike.
     """
     count, height, width = masks.shape
     if width % 64:
         masks = np.pad(masks, ((0, 0), (0, 0), (0, -width % 64)))
     words = np.packbits(masks, bitorder="little").view("<u8").reshape(count, height, -1)
-    sums, turns = _power_sums(words)
+    sums, angles = _power_sums(words)
     moments = (sums.reshape(2 * count, -1) @ _from_power_sums()).view(np.complex128)
-    moments[count:] *= np.exp(-1j * np.outer(turns, np.arange(_POWERS)))[:, REPETITIONS]
+    moments[count:] *= np.exp(-1j * np.outer(angles, np.arange(_POWERS)))[:, REPETITIONS]
     return moments.reshape(2, count, MOMENTS)
 
 
@@ -66,22 +66,22 @@ def _from_power_sums() -> NDArray[np.float64]:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _power_sums(words: NDArray[np.uint64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return the mean of y^q x^p over each bit-packed image, plain and rounded.
+    """Return the mean of y^q x^p over each bit-packed image, plain and half-whitened.
 
-    The shape is (2, images, 13, 13). The rounded images have yet to be turned by the angles.
+    The shape is (2, images, 13, 13). The half-whitened images have yet to be rotated by the angles.
     """
     width = 64 * words.shape[2]
-    sums, turns = np.zeros((2, len(words), _POWERS, _POWERS)), np.zeros(len(words))
+    sums, angles = np.zeros((2, len(words), _POWERS, _POWERS)), np.zeros(len(words))
     runs = np.empty((words.shape[1] * (width // 2 + 1), 3), np.int32)
     prefix = np.zeros((width + 1, _POWERS))
     for image in range(len(words)):
         count = _find_runs(words[image], runs)
         if count:
             x0, y0, radius = _sum_runs(runs[:count], prefix, sums[0, image])
-            a, b, d, turns[image] = _rounding(sums[0, image])
-            reach = _reach(runs[:count], x0, y0, a, b, d) / radius
+            a, b, d, angles[image] = _half_whitening(sums[0, image])
+            reach = _max_radius(runs[:count], x0, y0, a, b, d) / radius
             _shear(sums[0, image], a / reach, b / reach, d / reach, sums[1, image])
-    return sums, turns
+    return sums, angles
 
 
 # Multiplying this De Bruijn sequence by a single bit leaves a distinct number in its top six bits.
@@ -114,10 +114,10 @@ def _sum_runs(
 ) -> tuple[float, float, float]:
     """Write the sums over the unit disc, and return the disc's centre and radius in pixels."""
     area, x0, y0 = _centroid(runs)
-    radius = _reach(runs, x0, y0, 1.0, 0.0, 1.0)
+    radius = _max_radius(runs, x0, y0, 1.0, 0.0, 1.0)
     for column in range(len(prefix) - 1):
         x, power = (column - x0) / radius, 1.0
-        x = x if abs(x) < 1.001 else 0.0  # No pixel is out there, and its powers would swamp ours.
+        x = x if abs(x) < 1.001 else 0.0  # Powers outside the disc would swamp the prefix sums.
         for p in range(_POWERS):
             prefix[column + 1, p] = prefix[column, p] + power
             power *= x
@@ -149,8 +149,10 @@ def _centroid(runs: NDArray[np.int32]) -> tuple[float, float, float]:
 
 
 @njit(cache=True, error_model="numpy", fastmath=True)
-def _reach(runs: NDArray[np.int32], x0: float, y0: float, a: float, b: float, d: float) -> float:
-    """Return the distance to the farthest pixel's rim, with (x, y) moved to (ax + by, dy)."""
+def _max_radius(
+    runs: NDArray[np.int32], x0: float, y0: float, a: float, b: float, d: float
+) -> float:
+    """Return the distance to the farthest pixel's edge, with (x, y) moved to (ax + by, dy)."""
     reach = 0.0
     for run in range(len(runs)):
         y = runs[run, 0] - y0
@@ -160,10 +162,10 @@ def _reach(runs: NDArray[np.int32], x0: float, y0: float, a: float, b: float, d:
 
 
 @njit(cache=True, error_model="numpy")
-def _rounding(sums: NDArray[np.float64]) -> tuple[float, float, float, float]:
-    """Return the covariance to the power -1/4, as a shear (ax + by, dy) and then a turn."""
+def _half_whitening(sums: NDArray[np.float64]) -> tuple[float, float, float, float]:
+    """Return the covariance to the power -1/4, as a shear (ax + by, dy) and a rotation."""
     xx, xy, yy = sums[0, 2], sums[1, 1], sums[2, 0]
-    floor = _THINNEST * (xx + yy) + 1e-12
+    floor = _VARIANCE_FLOOR * (xx + yy) + 1e-12
     xx, yy = xx + floor, yy + floor
     for _ in range(2):
         # Up to a factor, the root of a 2 x 2 matrix is itself plus the root of its determinant.

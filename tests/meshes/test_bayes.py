@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from veduta_workers.meshes.silhouette import bayes, silhouettes
+from veduta_workers.meshes.silhouette import bayes, matching
 
 
 def posterior(distances, represents, alpha, beta, temperature=1.0):
@@ -62,4 +62,6 @@ def test_the_temperature_follows_the_gap_between_views_and_is_never_zero():
 def test_a_models_own_view_is_likeliest_under_that_model(demo):
     index = demo._index()
     views = index.columns.take("view_magnitudes")[:, 0] * bayes.MAGNITUDE_STEP
-    assert silhouettes.weigh(index, views).argmax(axis=0).tolist() == list(range(len(index)))
+    assert matching.zernike_log_likelihood(index, views).argmax(axis=0).tolist() == list(
+        range(len(index))
+    )

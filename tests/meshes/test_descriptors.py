@@ -52,7 +52,7 @@ def test_descriptors_are_the_same_in_any_format_unit_offset_winding_and_order(
     vertices, faces, expected = original(shape)
     spelled = disguised((vertices + offset) * unit, faces, np.random.default_rng(seed))
     found = described(*spelled, name)
-    np.testing.assert_allclose(found["signature"], expected["signature"], atol=1e-5)
+    np.testing.assert_allclose(found["shape_invariants"], expected["shape_invariants"], atol=1e-5)
     assert found["gyration"] == pytest.approx(expected["gyration"] * unit, rel=1e-5)
     # Rounding may flip a pixel, and with it a step of a stored byte.
     assert np.abs(found["moments"].astype(int) - expected["moments"]).max() <= 2
@@ -64,7 +64,7 @@ def test_descriptors_are_the_same_in_any_format_unit_offset_winding_and_order(
 def test_the_stored_surface_is_the_shape_within_a_step():
     shape = normalise(model("teapot"))
     packed = surface.pack_surface(shape)
-    vertices, faces = surface.unpack_surface(packed["surface_vertices"], packed["surface_faces"])
+    vertices, faces = surface.unpack_surface(packed)
     assert np.array_equal(faces, shape.faces)
     assert np.abs(vertices - shape.vertices).max() < 2e-5
 
@@ -73,7 +73,7 @@ def test_a_large_surface_is_stored_simplified_within_its_cell(monkeypatch):
     monkeypatch.setattr(surface, "MAX_FACES", 3000)
     shape = normalise(model("dog"))
     packed = surface.pack_surface(shape)
-    vertices, faces = surface.unpack_surface(packed["surface_vertices"], packed["surface_faces"])
+    vertices, faces = surface.unpack_surface(packed)
     assert 1500 < len(faces) <= 3000
     distances = TriangleTree(vertices[faces].astype(float)).nearest(shape.vertices, 1).distances
     assert distances.max() < packed["surface_cell"]
@@ -90,8 +90,10 @@ def test_the_tree_finds_the_same_nearest_points_as_trimesh(seed):
         assert found.points[0] == pytest.approx(expected[found.faces[0]])
 
 
-def test_a_signature_survives_turning_mirroring_scaling_and_subdivision():
+def test_shape_invariants_survive_rotation_mirroring_scaling_and_subdivision():
     vertices, faces = crumpled(np.random.default_rng(1))
     moved = Mesh(*subdivide(-7 * Rotation.random(rng=1).apply(vertices), faces))
-    one, other = (surface.signature(normalise(mesh)) for mesh in (Mesh(vertices, faces), moved))
+    one, other = (
+        surface.shape_invariants(normalise(mesh)) for mesh in (Mesh(vertices, faces), moved)
+    )
     np.testing.assert_allclose(one, other, atol=1e-6)

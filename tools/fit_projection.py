@@ -1,6 +1,6 @@
-"""Make the encoder's `space.safetensors` from everyday words and upright furniture.
+"""Make the encoder's `projection.safetensors` from everyday words and upright furniture.
 
-    python tools/fit_space.py /usr/share/sweethome3d/furniture
+    python tools/fit_projection.py /usr/share/sweethome3d/furniture
 
 The folder is that of Debian's package sweethome3d-furniture 1.8. No benchmark data takes part.
 """
@@ -20,7 +20,7 @@ from veduta_workers.encoders.siglip import embed_text
 from veduta_workers.geometry.axes import find_axes
 from veduta_workers.geometry.normalise import Shape, normalise
 from veduta_workers.io.meshes.load import load_mesh
-from veduta_workers.meshes.appearance.orientation import FRONT_VIEW, stances
+from veduta_workers.meshes.appearance.orientation import FRONT_VIEW, candidate_orientations
 from veduta_workers.meshes.appearance.views import embed_views
 from veduta_workers.rendering.renderer import Renderer
 
@@ -62,10 +62,10 @@ def embed_stances(folder: Path) -> tuple[NDArray, NDArray]:
     """Return each model's view in each stance (models, 6, 768), and which stance is upright."""
     views, truths = [], []
     for shape in furniture(folder):
-        ways = stances(find_axes(shape))
-        if ways[:, 1, 1].max() >= 0.98:
-            views.append(embed_views(Renderer(shape), FRONT_VIEW @ ways))
-            truths.append(ways[:, 1, 1].argmax())
+        orientations = candidate_orientations(find_axes(shape))
+        if orientations[:, 1, 1].max() >= 0.98:
+            views.append(embed_views(Renderer(shape), FRONT_VIEW @ orientations))
+            truths.append(orientations[:, 1, 1].argmax())
     return np.stack(views), np.array(truths)
 
 
@@ -83,7 +83,7 @@ def fit(nouns: NDArray, moves: NDArray, views: NDArray, truths: NDArray) -> dict
     return {
         "basis": basis,
         "upright": np.linalg.solve(turning + ridge, changes[truly].mean(axis=0)),
-        "usual_view": views[truly].mean(axis=0) @ basis,
+        "mean_view": views[truly].mean(axis=0) @ basis,
         "nouns": looks / np.linalg.norm(looks, axis=1, keepdims=True),
     }
 

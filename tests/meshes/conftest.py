@@ -47,3 +47,13 @@ def photo():
             renderer.delete()
 
     return take
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The demo's models, indexed by their silhouettes."""
+    folder = tmp_path_factory.mktemp("demo")
+    write_models(folder / "models")
+    meshes = Veduta(str(folder / "store")).meshes()
+    meshes.index(folder / "models", method="silhouette", jobs=1)
+    return meshes

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from shapes.drawing import dark_on_white, encoded, photographed, strokes
+from meshes.drawing import dark_on_white, encoded, photographed, strokes
 from veduta.demo.models import MODELS, write_models
 from veduta_schemas.errors import InputError
+from veduta_workers.geometry.viewpoints import look_from
 from veduta_workers.meshes.appearance import scoring
-from veduta_workers.meshes.search import ranking, searcher
-from veduta_workers.rendering.shaded import look_from
+from veduta_workers.meshes.search import fusion, searcher
 
 THINGS = ("mug", "airplane", "office_chair", "gear", "teapot", "hammer", "dog", "car")
 
@@ -40,7 +40,7 @@ def test_a_sketch_finds_its_model_whatever_the_pen(meshes, paper, pen):
 
 
 @pytest.mark.parametrize("name", ["teapot", "bench", "helicopter", "key"])
-def test_a_bare_outline_from_any_side_finds_the_very_model_and_viewpoint(meshes, name):
+def test_a_silhouette_from_any_side_finds_the_exact_model_and_viewpoint(meshes, name):
     rotation = Rotation.random(rng=len(name)).as_matrix()
     hit = meshes.search(dark_on_white(photographed(name, rotation))).results[0]
     assert Path(hit.path).stem == name
@@ -68,7 +68,7 @@ def test_a_turned_mesh_is_described_and_stood_up_as_before(meshes, scratch, tmp_
     assert turn.apply([0, -1, 0]) @ down > 0.9
 
 
-def test_a_model_finds_its_kind_and_not_itself(meshes):
+def test_a_model_finds_its_category_and_not_itself(meshes):
     found = names(meshes.search(like="mug.stl", k=100))
     assert found[0] == "teacup"
     assert sorted([*found, "mug"]) == sorted(MODELS)
@@ -101,9 +101,9 @@ def test_scores_fall_and_sum_to_one_over_the_collection(meshes, photo):
 
 
 def test_filters_come_before_the_shortlists(meshes, photo, monkeypatch):
-    monkeypatch.setattr(scoring, "SHORTLIST", 3)
-    monkeypatch.setattr(scoring, "COMPARED", 2)
-    monkeypatch.setattr(ranking, "MAX_OUTLINED", 2)
+    monkeypatch.setattr(scoring, "MAX_DIFFUSED", 3)
+    monkeypatch.setattr(scoring, "MAX_RERANKED", 2)
+    monkeypatch.setattr(fusion, "MAX_SILHOUETTE_CANDIDATES", 2)
     picture = photo("airplane", 1)
     assert names(meshes.search(picture, k=3))[0] == "airplane"
     seats = meshes.search(picture, under="seats", k=5)

@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial import KDTree
 
 from benchmarks import perspective
-from shapes.drawing import opengl
+from meshes.drawing import opengl
 from veduta.demo import solids
 from veduta.demo.models import model
 from veduta_schemas.errors import InputError
@@ -46,8 +46,8 @@ def test_silhouettes_differ_from_pyrenders_only_along_their_rims(name):
     for mask, theirs in zip(ours, by_pyrender(mesh, rotations), strict=True):
         # pyrender samples depth a third of a pixel off centre, which tells on a chair's legs.
         assert (mask & theirs).sum() > 0.92 * (mask | theirs).sum()
-        assert not (theirs & ~morphology.grown(mask, 1)).any()
-        assert not (morphology.shrunk(mask, 1) & ~morphology.grown(theirs, 1)).any()
+        assert not (theirs & ~morphology.dilate(mask, 1)).any()
+        assert not (morphology.erode(mask, 1) & ~morphology.dilate(theirs, 1)).any()
 
 
 def test_a_spoke_far_thinner_than_a_pixel_is_drawn_unbroken():

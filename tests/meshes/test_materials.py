@@ -13,8 +13,8 @@ from veduta.demo.models import MODELS, model, write_models
 from veduta_schemas.errors import NotFoundError
 from veduta_workers.geometry.mesh import Material, Mesh, Part
 from veduta_workers.geometry.normalise import normalise
+from veduta_workers.geometry.viewpoints import look_from
 from veduta_workers.rendering.renderer import Renderer
-from veduta_workers.rendering.shaded import look_from
 
 CARD = np.array([(0, 0, 0), (2, 0, 0), (2, 2, 0), (0, 2, 0)], float) + 1e6
 FACES = np.array([(0, 1, 2), (3, 2, 0)], np.int32)
@@ -24,12 +24,12 @@ TEXTURE = np.dstack([QUARTERS, np.full((2, 2), 255, np.uint8)]).repeat(8, 0).rep
 FRONT, BACK = (look_from([0, 0, side], [0, 1, 0]) for side in (1, -1))
 
 
-def studio_of(*parts):
+def renderer_of(*parts):
     return Renderer(normalise(Mesh(parts[0].vertices, parts[0].faces)), parts)
 
 
 def test_a_texture_is_upright_and_seen_from_both_sides_whatever_the_winding():
-    renderer = studio_of(Part(CARD, FACES, Material(texture=TEXTURE), uv=UV[FACES]))
+    renderer = renderer_of(Part(CARD, FACES, Material(texture=TEXTURE), uv=UV[FACES]))
     front, back = renderer.on_white(np.stack([FRONT, BACK]), 64)[:, 16::32, 16::32]
     assert np.array_equal(front > 100, QUARTERS > 0)
     assert np.array_equal(back > 100, QUARTERS[:, ::-1] > 0)
@@ -37,7 +37,7 @@ def test_a_texture_is_upright_and_seen_from_both_sides_whatever_the_winding():
 
 def test_corner_colours_are_multiplied_by_the_materials_on_any_thread():
     colors = np.broadcast_to(np.uint8([255, 255, 0]), (2, 3, 3))
-    renderer = studio_of(Part(CARD, FACES, Material((0.0, 1.0, 1.0)), colors))
+    renderer = renderer_of(Part(CARD, FACES, Material((0.0, 1.0, 1.0)), colors))
     with ThreadPoolExecutor(2) as pool:
         for view in pool.map(renderer.rgba, [FRONT[None]] * 2, (32, 48)):
             assert (view[0, 20, 20] > 100).tolist() == [False, True, False, True]
@@ -45,7 +45,7 @@ def test_corner_colours_are_multiplied_by_the_materials_on_any_thread():
 
 def test_the_colours_lie_exactly_on_the_grey_view():
     mesh = model("chair")
-    renderer = studio_of(Part(mesh.vertices, mesh.faces, Material((1.0, 0.0, 0.0))))
+    renderer = renderer_of(Part(mesh.vertices, mesh.faces, Material((1.0, 0.0, 0.0))))
     view = renderer.rgba(look_from([1, 0.7, 0.4], [0, 1, 0])[None], 160)[0]
     assert view[view[..., 3] > 200][:, 1:3].max() == 0
 

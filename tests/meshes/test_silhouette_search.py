@@ -8,11 +8,11 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from benchmarks import perspective
-from shapes.drawing import dark_on_white, encoded, opengl, photographed, strokes
+from meshes.drawing import dark_on_white, encoded, opengl, photographed, strokes
 from veduta import Veduta
 from veduta.demo.models import MODELS, model, write_models
 from veduta_schemas.errors import InputError
-from veduta_workers.rendering.shaded import look_from
+from veduta_workers.geometry.viewpoints import look_from
 
 SIDE_ON = look_from([0.25, 0.3, 1], [0, 1, 0])
 

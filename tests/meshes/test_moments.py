@@ -52,14 +52,14 @@ def test_mirroring_conjugates_the_moments(seed):
     np.testing.assert_allclose(mirrored, plain.conj(), atol=1e-7)
 
 
-def test_the_rounded_moments_are_those_of_a_mask_with_the_root_of_its_elongation():
+def test_the_half_whitened_moments_are_those_of_a_mask_with_the_root_of_its_elongation():
     def ellipse(long, short):
         mask = np.zeros((500, 500), np.uint8)
         return cv2.ellipse(mask, (250, 250), (long, short), 30, 0, 360, 1, -1) > 0
 
-    plain, rounded = both_moments(ellipse(240, 120)[None])[:, 0]
+    plain, half_whitened = both_moments(ellipse(240, 120)[None])[:, 0]
     expected = moments(ellipse(240, 171))
-    assert np.abs(rounded - expected).max() < 0.02 < 0.15 < np.abs(plain - expected).max()
+    assert np.abs(half_whitened - expected).max() < 0.02 < 0.15 < np.abs(plain - expected).max()
 
 
 def test_a_line_and_an_empty_image_have_finite_moments():

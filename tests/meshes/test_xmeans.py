@@ -7,7 +7,7 @@ import trimesh
 from veduta.demo.models import model
 from veduta_workers.geometry.mesh import Mesh
 from veduta_workers.geometry.normalise import normalise
-from veduta_workers.meshes.silhouette.silhouettes import describe
+from veduta_workers.meshes.silhouette.descriptors import describe
 from veduta_workers.meshes.silhouette.xmeans import characteristic_views
 
 

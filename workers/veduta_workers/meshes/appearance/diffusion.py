@@ -1,0 +1,43 @@
+"""Diffusion of a query's scores over the k-NN graph: a random walk with restart.
+
+A model gains when its neighbours score well, so a category rises in the ranking as a whole.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+_TEMPERATURE = 0.12
+_DAMPING = 0.95
+"""The probability that the walk goes on, rather than restarts."""
+_ITERATIONS = 15
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def diffuse(
+    scores: NDArray[np.float32],
+    nodes: NDArray[np.int64],
+    indptr: NDArray[np.int64],
+    indices: NDArray[np.int32],
+    weights: NDArray[np.float32],
+) -> NDArray[np.float32]:
+    """Return the diffused scores of `nodes`, given every model's score and a CSR transition matrix.
+
+    It diffuses exp(score / temperature), so the result is a soft maximum over each neighbourhood.
+    The diffusion is truncated: models outside `nodes` keep their own scores.
+    """
+    odds = np.zeros(len(scores), np.float32)
+    for node in nodes:
+        for edge in range(indptr[node], indptr[node + 1]):
+            odds[indices[edge]] = np.exp(scores[indices[edge]] / _TEMPERATURE)
+    initial = odds[nodes]  # The loop above has set these too, since every node has a self-loop.
+    updated = initial.copy()
+    for _ in range(_ITERATIONS):
+        for i, node in enumerate(nodes):
+            total = 0.0
+            for edge in range(indptr[node], indptr[node + 1]):
+                total += weights[edge] * odds[indices[edge]]
+            updated[i] = _DAMPING * total + (1 - _DAMPING) * initial[i]
+        for i, node in enumerate(nodes):
+            odds[node] = updated[i]
+    return np.log(updated) * np.float32(_TEMPERATURE)

@@ -1,0 +1,25 @@
+"""Array helpers that the mesh modules share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def l2_normalise(vectors: NDArray[Any]) -> NDArray[np.float32]:
+    """Scale vectors (..., n) to length 1. A zero vector stays zero."""
+    return vectors / (np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None] + 1e-9)
+
+
+def top_k(values: NDArray[np.floating], k: int) -> NDArray[np.int64]:
+    """Return the indices of the `k` largest values, in descending order of value."""
+    indices = np.sort(np.argpartition(-values, min(k, len(values)) - 1)[:k])
+    return indices[np.argsort(-values[indices], kind="stable")]
+
+
+def log_softmax(logits: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Normalise log-probabilities. Importing SciPy's version would slow every search command."""
+    shifted = logits.astype(np.float64) - logits.max()
+    return shifted - np.log(np.exp(shifted).sum())

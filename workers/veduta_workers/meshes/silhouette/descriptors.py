@@ -1,0 +1,60 @@
+"""A mesh's silhouette descriptors, and the collection statistics that the reduce stage adds."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veduta_schemas.meshes import Prior
+from veduta_workers.geometry.normalise import Shape
+from veduta_workers.geometry.viewpoints import view_rotations
+from veduta_workers.meshes.arrays import Arrays
+from veduta_workers.meshes.index.columns import Columns
+from veduta_workers.meshes.silhouette import bayes
+from veduta_workers.meshes.silhouette.contour_points import pack_contour_points
+from veduta_workers.meshes.silhouette.initial_poses import pack_moments
+from veduta_workers.meshes.silhouette.xmeans import MAX_CLUSTERS, characteristic_views
+from veduta_workers.meshes.silhouette.zernike import both_moments
+from veduta_workers.rendering.rasterise import silhouettes
+
+_TEMPERATURE_SAMPLE = 512
+
+
+def describe(shape: Shape) -> Arrays:
+    """Return the characteristic views, and the moments and contour points that fitting needs.
+
+    The views are padded to 40 with entries whose `view_represents` is 0.
+    """
+    rendered = silhouettes(shape, view_rotations())
+    moments, half_whitened = both_moments(rendered.masks)
+    magnitudes = np.abs(moments)
+    views, sizes = characteristic_views(magnitudes, bayes.NOISE)
+    views = np.resize(views, MAX_CLUSTERS)
+    packed, step = pack_moments(half_whitened)
+    return {
+        "view_numbers": views.astype(np.uint8),
+        "view_represents": np.pad(2 * sizes, (0, MAX_CLUSTERS - len(sizes))).astype(np.uint16),
+        "view_magnitudes": np.rint(magnitudes[views] / bayes.MAGNITUDE_STEP).astype(np.uint16),
+        "moments": packed,
+        "moment_step": np.array(step, np.float32),
+        "contour_points": pack_contour_points(rendered.contour_points),
+    }
+
+
+def collection_statistics(columns: Columns, prior: Prior) -> Arrays:
+    """Return the model prior (equation 7), the view weights (8) and the temperature (9)."""
+    represents = columns.take("view_represents")
+    numerators, denominators = bayes.log_view_weights(represents, prior.beta)
+    sample = np.arange(0, len(columns), 1 + len(columns) // _TEMPERATURE_SAMPLE)
+    temperature = bayes.temperature(columns.take("view_magnitudes", sample), represents[sample])
+    return {
+        "log_prior": bayes.log_model_prior(np.count_nonzero(represents, axis=1), prior.alpha),
+        "view_numerators": numerators,
+        "view_denominators": denominators.astype(np.float32),
+        "temperature": np.array(temperature),
+    }
+
+
+def stored_views(columns: Columns, model: int) -> tuple[NDArray[np.float32], NDArray[np.uint16]]:
+    """Return each characteristic view's `cam_from_model`, and how many views it represents."""
+    represents = columns.row("view_represents", model)
+    numbers = columns.row("view_numbers", model)[represents > 0]
+    return view_rotations()[numbers], represents[represents > 0]
