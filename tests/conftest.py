@@ -11,6 +11,7 @@ import pytest
 import redis
 from hypothesis import HealthCheck, settings
 
+import veduta  # noqa: F401 - turns off telemetry before a test module imports ONNX Runtime
 from deploy import cluster as local_cluster
 from deploy.servers import BUCKET, SeaweedFS, Valkey
 

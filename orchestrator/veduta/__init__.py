@@ -6,6 +6,8 @@ Names are imported on first use, so that the command starts quickly.
 import importlib
 from typing import TYPE_CHECKING, Any
 
+import veduta_workers  # noqa: F401 - turns off the libraries' telemetry
+
 if TYPE_CHECKING:
     from veduta.client import Veduta
     from veduta.meshes import MeshCollection

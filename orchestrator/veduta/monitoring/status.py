@@ -61,10 +61,10 @@ def _describe(manifest: Manifest) -> CollectionStatus:
 def _ask_broker(url: str | None, problems: list[str]) -> dict[str, Any]:
     if not url:
         return {}
-    from veduta_workers.execution.broker import Broker, without_password
+    from veduta_workers.execution.broker import Broker
 
     broker = Broker(url)
-    fields: dict[str, Any] = {"broker": without_password(url)}
+    fields: dict[str, Any] = {"broker": broker.address}
     try:
         fields["queues"] = {queue: broker.queue_length(queue) for queue in get_args(Queue)}
         fields["workers"] = broker.workers()

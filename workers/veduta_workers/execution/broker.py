@@ -7,12 +7,12 @@ import contextlib
 import json
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urlsplit
 
 import redis
 
-from veduta_schemas.errors import UnavailableError, UsageError
+from veduta_schemas.errors import UnavailableError
 from veduta_schemas.work import Outcome, Queue, WorkerStatus
+from veduta_workers.execution.redis_url import without_secrets
 
 _OUTCOMES_S = 3600
 _WORKERS = "veduta:workers"
@@ -22,18 +22,12 @@ def queue_name(queue: Queue) -> str:
     return f"veduta.{queue}"
 
 
-def without_password(url: str) -> str:
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-
-
 class Broker:
     """Every method raises `UnavailableError` at once when Redis cannot be reached."""
 
     def __init__(self, url: str) -> None:
-        self.name = f"the broker {without_password(url)}"
-        if urlsplit(url).scheme not in ("redis", "rediss"):
-            raise UsageError("VEDUTA_BROKER must be a Redis URL, such as redis://localhost:6379/0")
+        self.address = without_secrets(url)
+        self.name = f"the broker {self.address}"
         self._redis: Any = redis.Redis.from_url(
             url, socket_timeout=10, socket_connect_timeout=5, retry=None, decode_responses=True
         )

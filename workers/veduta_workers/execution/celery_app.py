@@ -2,6 +2,7 @@
 
 from celery import Celery
 
+from veduta_workers.execution.redis_url import checked_url
 from veduta_workers.storage.uploads import KEEP_S
 
 BATCH_TASK = "veduta.batch"
@@ -10,8 +11,9 @@ QUERY_TIMEOUT_S = 120
 
 def celery_app(broker: str | None, results: bool = True) -> Celery:
     """Without a broker the application can keep time, and no more."""
-    backend = broker if results else None
-    app = Celery("veduta", broker=broker or "memory://", backend=backend, set_as_current=False)
+    url = checked_url(broker) if broker else None
+    backend = url if results else None
+    app = Celery("veduta", broker=url or "memory://", backend=backend, set_as_current=False)
     sockets = {"socket_timeout": 10, "socket_connect_timeout": 5}
     app.conf.update(
         accept_content=["json"],

@@ -1,8 +1,11 @@
 """Structured logs for the commands that run for months."""
 
+import json
 import logging
 
 import structlog
+
+from veduta_workers.execution.redis_url import redact_urls
 
 
 def log_as_json() -> None:
@@ -17,7 +20,7 @@ def log_as_json() -> None:
                 structlog.stdlib.ExtraAdder(),
                 structlog.processors.format_exc_info,
             ],
-            processor=structlog.processors.JSONRenderer(),
+            processor=lambda _logger, _level, event: redact_urls(json.dumps(event, default=repr)),
         )
     )
     logging.basicConfig(handlers=[handler], level=logging.INFO, force=True)
