@@ -1,6 +1,8 @@
 """Exports, read back by other programs' readers."""
 
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pycolmap
@@ -50,3 +52,26 @@ def test_geojson_has_longitude_first_and_compass_headings(album, exported):
 def test_a_site_without_geotags_has_no_geojson(album, tmp_path):
     with pytest.raises(UsageError, match="geotagged"):
         album.photos.export(album.photos.sites().sites[1].id, "geojson", tmp_path / "map.json")
+
+
+def test_an_export_over_a_photo_is_refused_before_anything_is_written(album, command, tmp_path):
+    photo = Path(shutil.copy(album.folder / "square0-000.jpg", tmp_path))
+    targets = "--geojson", tmp_path / "map.json", "--html", tmp_path / "page", "--ply", photo
+    assert "--force" in command("export", album.site.id, *targets, status=2).stderr
+    assert list(tmp_path.iterdir()) == [photo] and photo.read_bytes().startswith(b"\xff\xd8")
+    command("export", album.site.id, *targets, "--force")
+    assert photo.read_bytes().startswith(b"ply")
+
+
+def test_a_model_that_colmap_has_rewritten_needs_force(album, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    for site in album.photos.sites().sites:
+        album.photos.export(site.id, "colmap", tmp_path)
+    model = pycolmap.Reconstruction(tmp_path)
+    model.normalize()
+    model.write_binary(tmp_path)
+    with pytest.raises(UsageError, match="has changed since"):
+        album.photos.export(album.site.id, "colmap", tmp_path)
+    album.photos.export(album.site.id, "colmap", tmp_path, force=True)
+    assert pycolmap.Reconstruction(tmp_path).num_images() > model.num_images()
+    assert (tmp_path / "notes.txt").read_text() == "mine"

@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,15 +31,21 @@ def demo(
         Path, Argument(metavar="[FOLDER]", help="For the files, the store and the pictures.")
     ] = Path("demo-output"),
     method: shared.Method = None,
+    force: shared.Force = False,
 ) -> None:
     """Generate meshes and photos; index, search and ingest them; and draw the results."""
-    folder.mkdir(parents=True, exist_ok=True)
-    if any(folder.iterdir()) and not (folder / _MARK).exists():
-        raise UsageError(f"{folder} holds other files; name a new or empty folder")
-    (folder / _MARK).touch()
+    from veduta.figures import check_plot
+    from veduta.outputs import Output, write_outputs
+
+    if not (force or (folder / _MARK).exists()) and any(folder.glob("*")):
+        raise UsageError(f"{folder} holds other files; name a new or empty folder, or pass --force")
+    for name in ("search.png", "sites.png"):
+        check_plot(folder / name, force=force)
+    note("Generating meshes and photos.")
+    write_outputs(Output.folder(folder, _generated_files()), force=force)
     veduta = shared.connect(str(folder / "store"), "")
-    _find_a_model(veduta, folder, method or _best_method())
-    _find_the_cameras(veduta, folder)
+    _search_meshes(veduta, folder, method or _best_method(), force)
+    _ingest_photos(veduta, folder, force)
     command = "veduta" if shutil.which("veduta") else shlex.quote(_own_command())
     say(
         f"\nLook at {folder / 'search.png'} and {folder / 'sites.png'}, or browse it all:"
@@ -63,28 +70,34 @@ def _best_method() -> "Method":
     return "appearance"
 
 
-def _find_a_model(veduta: "Veduta", folder: Path, method: "Method") -> None:
+def _generated_files() -> dict[str, bytes]:
     from veduta.demo.models import model, write_models
+    from veduta.demo.scene import render_scene
     from veduta.demo.snapshot import snapshot_of
+
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name)
+        paths = [*write_models(root / "models"), *render_scene(root / "photos", _PHOTOS)]
+        files = {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+    return {_MARK: b"", "query.jpg": snapshot_of(model("teapot"))} | files
+
+
+def _search_meshes(veduta: "Veduta", folder: Path, method: "Method", force: bool) -> None:
     from veduta.meshes.plots import plot_search
 
-    write_models(folder / "models")
     meshes, query = veduta.meshes(), folder / "query.jpg"
     with progress_display() as progress:
         report = meshes.index(folder / "models", method=method, reindex=True, progress=progress)
     say(f"Indexed {counted(report.items, 'mesh', 'meshes')} in {duration(report.wall_s)}.")
-    query.write_bytes(snapshot_of(model("teapot")))
     say(f"Searching for {query}, a picture of a teapot:\n")
     result = meshes.search(query, k=5)
     say_hits(result)
-    plot_search(meshes, result, folder / "search.png", query)
+    plot_search(meshes, result, folder / "search.png", query, force=force)
 
 
-def _find_the_cameras(veduta: "Veduta", folder: Path) -> None:
-    from veduta.demo.scene import render_scene
+def _ingest_photos(veduta: "Veduta", folder: Path, force: bool) -> None:
     from veduta.photos.plots import plot_sites
 
-    render_scene(folder / "photos", _PHOTOS)
     photos = veduta.photos()
     with progress_display() as progress:
         report = photos.ingest(folder / "photos", progress=progress)
@@ -93,7 +106,7 @@ def _find_the_cameras(veduta: "Veduta", folder: Path) -> None:
     for site in sites:
         sizes = ", ".join(str(len(layer)) for layer in site.layers)
         say(f"Placed {len(site.photos)} in one site, whose layers have {sizes} clusters.")
-    plot_sites(photos, sites, folder / "sites.png")
+    plot_sites(photos, sites, folder / "sites.png", force=force)
 
 
 def _own_command() -> str:

@@ -33,6 +33,7 @@ def evaluate(
         Path | None,
         Option(metavar="FILE", help="Draw recall against precision, for one to five pictures."),
     ] = None,
+    force: shared.Force = False,
     collection: shared.CollectionName = "meshes",
     store: shared.Store = None,
     as_json: shared.Json = False,
@@ -40,7 +41,9 @@ def evaluate(
     """Score a mesh collection on labelled queries."""
     meshes = shared.connect(store).meshes(collection)
     with progress_display() as show:
-        result = meshes.evaluate(labels, *classes or (), method=method, plot=plot, progress=show)
+        result = meshes.evaluate(
+            labels, *classes or (), method=method, plot=plot, force=force, progress=show
+        )
     if as_json:
         say_json(result)
     else:

@@ -68,6 +68,7 @@ def show(
         Path | None,
         Option("--plot", "-o", metavar="FILE", help="The picture. [default: NAME-views.png]"),
     ] = None,
+    force: shared.Force = False,
     collection: shared.CollectionName = "meshes",
     store: shared.Store = None,
     as_json: shared.Json = False,
@@ -80,7 +81,7 @@ def show(
     found = ShownModel(**dict(meshes.model(model)), views=meshes.views(model))
     if plot or not as_json:
         plot = plot or Path(f"{Path(found.path).stem}-views.png")
-        plot_views(meshes, found.id, plot)
+        plot_views(meshes, found.id, plot, force=force)
     if as_json:
         say_json(found)
         return

@@ -28,6 +28,9 @@ AnyCollection = Annotated[
     str | None, Option("-c", "--collection", metavar="NAME", help="A mesh or photo collection.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Force = Annotated[
+    bool, Option("--force", help="Replace a file that Veduta did not write, or that was edited.")
+]
 Queue = Annotated[bool, Option("--queue", help="Have a query worker answer.")]
 NoWait = Annotated[
     bool, Option("--no-wait", help="Queue the query, and print a ticket for `veduta fetch`.")

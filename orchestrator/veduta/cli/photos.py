@@ -89,6 +89,7 @@ def sites(
     compare: Annotated[
         bool, Option("--compare", help="Plot unconstrained, k-means and mean-shift clusters too.")
     ] = False,
+    force: shared.Force = False,
     collection: shared.CollectionName = "photos",
     store: shared.Store = None,
     as_json: shared.Json = False,
@@ -98,6 +99,10 @@ def sites(
 
     if compare and not plot:
         raise UsageError("--compare draws a picture; say where with --plot FILE")
+    if plot:
+        from veduta.figures import check_plot
+
+        check_plot(plot, force=force)
     photos = shared.connect(store, "").photos(collection)
     if name is not None:
         site = photos.site(site).id
@@ -109,9 +114,9 @@ def sites(
         from veduta.photos.plots import plot_comparison, plot_sites
 
         if compare:
-            plot_comparison(photos, photos.site(site), plot)
+            plot_comparison(photos, photos.site(site), plot, force=force)
         else:
-            plot_sites(photos, found.sites, plot)
+            plot_sites(photos, found.sites, plot, force=force)
         note(f"Drew {plot}")
     if as_json:
         say_json(found)
@@ -188,22 +193,31 @@ def export(
     coordinates: Annotated[
         bool, Option("--coordinates", help="Let that page say where on Earth the site is.")
     ] = False,
+    file_names: Annotated[
+        bool, Option("--file-names", help="Let that page show the photos' file names.")
+    ] = False,
+    force: shared.Force = False,
     collection: shared.CollectionName = "photos",
     store: shared.Store = None,
 ) -> None:
     """Write a site in other programs' formats, or as a page to share."""
-    # GeoJSON goes first: a site without geotags refuses it, and then nothing has been written.
+    from veduta.outputs import write_outputs
+    from veduta.web.share import page_output, page_path
+
     targets: dict[ExportFormat, Path | None] = {"geojson": geojson, "colmap": colmap, "ply": ply}
     if not (html or any(targets.values())):
         raise UsageError("say what to write: --html, --colmap, --ply or --geojson")
     photos = shared.connect(store).photos(collection)
-    for format, target in targets.items():
-        if target:
-            say(f"Wrote {photos.export(site, format, target)}")
+    outputs = [photos.output(site, format, path) for format, path in targets.items() if path]
+    written = [output.target for output in outputs]
     if html:
-        from veduta.web.share import export_html
-
-        say(f"Wrote {export_html(photos, site, html, coordinates=coordinates)}")
+        outputs.append(
+            page_output(photos, site, html, coordinates=coordinates, file_names=file_names)
+        )
+        written.append(page_path(html))
+    write_outputs(*outputs, force=force)
+    for path in written:
+        say(f"Wrote {path}")
 
 
 def _say_outcome(photos: "PhotoCollection") -> None:

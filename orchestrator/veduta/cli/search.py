@@ -59,6 +59,7 @@ def search(
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw the query beside the hits.")
     ] = None,
+    force: shared.Force = False,
     queue: shared.Queue = False,
     no_wait: shared.NoWait = False,
     collection: shared.CollectionName = "meshes",
@@ -90,13 +91,15 @@ def search(
     elif cluster:
         raise UsageError("--cluster needs --site")
     if no_wait:
+        if plot:
+            raise UsageError("--plot needs the answer, so it cannot be used with --no-wait")
         say(veduta.queue.search(*pictures, collection=collection, **options).id)
         return
     result = _submit(meshes, pictures, options, queued)()
     if plot:
         from veduta.meshes.plots import plot_search
 
-        plot_search(meshes, result, plot, *pictures, **options)
+        plot_search(meshes, result, plot, *pictures, force=force, **options)
         note(f"Drew {plot}")
     if as_json:
         say_json(result)

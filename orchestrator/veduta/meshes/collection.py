@@ -58,6 +58,7 @@ class MeshCollection(Collection):
         *classes: PathLike,
         method: Method | None = None,
         plot: PathLike | None = None,
+        force: bool = False,
         progress: Callable[[Progress], None] | None = None,
     ) -> Evaluation:
         """Score labelled queries, or have each model of a file of classes find its own class.
@@ -66,7 +67,9 @@ class MeshCollection(Collection):
         """
         from veduta.meshes.evaluation.scoring import Evaluator
 
-        evaluator = Evaluator(self._index(), method, self.workspace.settings.limits, plot, progress)
+        evaluator = Evaluator(
+            self._index(), method, self.workspace.settings.limits, plot, progress, force
+        )
         return evaluator.evaluate(labels, classes)
 
     def models(

@@ -37,6 +37,7 @@ def plot_search(
     result: SearchResult,
     target: PathLike,
     *images: Image,
+    force: bool = False,
     **options: Unpack[SearchOptions],
 ) -> None:
     """Draw a query's parts on the left, and its first hits as they matched on the right."""
@@ -75,10 +76,12 @@ def plot_search(
             meshes.thumbnail(hit.id) if painted else meshes.picture(hit.id, hit.viewpoint.rotation)
         )
         _fill(cell, _pixels(png), f"{place}. {_short_name(hit.path)}\n{hit.score:.3f}")
-    save_figure(figure, target)
+    save_figure(figure, target, force=force)
 
 
-def plot_views(meshes: MeshCollection, model: PathLike, target: PathLike) -> None:
+def plot_views(
+    meshes: MeshCollection, model: PathLike, target: PathLike, *, force: bool = False
+) -> None:
     """Draw a model and the silhouettes of its characteristic views."""
     found, views = meshes.model(model), meshes.views(model)
     vertices, faces = meshes.preview(found.id)
@@ -93,7 +96,7 @@ def plot_views(meshes: MeshCollection, model: PathLike, target: PathLike) -> Non
     _fill(first, _pixels(meshes.thumbnail(found.id)), "")
     for cell, mask, view in zip(cells, masks, views, strict=False):
         _fill(cell, np.where(mask[..., None], [43, 58, 85], 255), f"stands for {view.represents}")
-    save_figure(figure, target)
+    save_figure(figure, target, force=force)
 
 
 def _figure(columns: float, rows: float) -> Figure:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta.collection import Collection
+from veduta.outputs import Output, write_outputs
 from veduta.pipeline.request import PathLike, Request, RunOptions
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.mapping import PhotoOptions
@@ -82,13 +83,19 @@ class PhotoCollection(Collection):
             limits.check("max_file_bytes", Path(image).stat().st_size)
             return locate(snapshot, Path(image).read_bytes(), limits)
 
-    def export(self, site: str | None, format: ExportFormat, target: PathLike) -> Path:
+    def export(
+        self, site: str | None, format: ExportFormat, target: PathLike, *, force: bool = False
+    ) -> Path:
         """Write a site as a COLMAP model's folder, a PLY file or a GeoJSON file."""
-        from veduta.photos.exports import export_site
+        write_outputs(self.output(site, format, target), force=force)
+        return Path(target)
+
+    def output(self, site: str | None, format: ExportFormat, target: PathLike) -> Output:
+        """Return what `export` would write, so that several outputs can be written together."""
+        from veduta.photos.exports import site_output
 
         catalogue = self._catalogue()
-        export_site(catalogue, catalogue.site(site), format, Path(target))
-        return Path(target)
+        return site_output(catalogue, catalogue.site(site), format, target)
 
     def name_site(self, site: str | None, name: str) -> RunReport:
         """Give a site a name, which it keeps as it grows. An empty name takes it away."""

@@ -2,26 +2,26 @@
 
 import json
 import posixpath
+import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from veduta.outputs import Output
+from veduta.pipeline.request import PathLike
 from veduta_schemas.errors import UsageError
 from veduta_schemas.photos import Photo, Site
 from veduta_workers.photos.sfm.reconstruction import Reconstruction
 from veduta_workers.photos.sites.catalogue import ID_LENGTH, Catalogue
 
 
-def export_site(catalogue: Catalogue, site: Site, format: str, target: Path) -> None:
-    if format not in _WRITERS:
-        raise UsageError(f"there is no format {format}; choose from {', '.join(_WRITERS)}")
-    if target.exists() and target.is_dir() != (format == "colmap"):
-        wanted = "folder" if format == "colmap" else "file"
-        raise UsageError(f"{target} is there already, and is not a {wanted}")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    _WRITERS[format](catalogue, site, target)
+def site_output(catalogue: Catalogue, site: Site, format: str, target: PathLike) -> Output:
+    """Return a site in one format, for `write_outputs`."""
+    if format not in _EXPORTERS:
+        raise UsageError(f"there is no format {format}; choose from {', '.join(_EXPORTERS)}")
+    return _EXPORTERS[format](catalogue, site, target)
 
 
 def relative_names(site: Site) -> dict[str, str]:
@@ -31,8 +31,8 @@ def relative_names(site: Site) -> dict[str, str]:
     return {path: path[shared:] for path in paths}
 
 
-def _write_colmap(catalogue: Catalogue, site: Site, target: Path) -> None:
-    """Write the binary form, in which a name may hold any character. Copies are left out."""
+def _export_colmap(catalogue: Catalogue, site: Site, target: PathLike) -> Output:
+    """Use the binary format, which allows any character in a name. Copies are left out."""
     from veduta_workers.photos.sfm.colmap import to_pycolmap
 
     originals = {photo.id: photo for photo in site.photos if not photo.copy_of}
@@ -46,12 +46,14 @@ def _write_colmap(catalogue: Catalogue, site: Site, target: Path) -> None:
     for row, colour in enumerate(model.colours):
         reconstruction.point3D(row + 1).color = colour
     reconstruction.update_point_3d_errors()
-    target.mkdir(exist_ok=True)
-    reconstruction.write_binary(target)
+    with tempfile.TemporaryDirectory() as folder:
+        reconstruction.write_binary(folder)
+        files = {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return Output.folder(target, files)
 
 
 def _at_full_size(model: Reconstruction, photos: list[Photo]) -> Reconstruction:
-    """Photos that share intrinsics at different file sizes become different cameras."""
+    """Rescale to the files' own pixels. Shared intrinsics split into one camera for each size."""
     intrinsics = np.array([(p.focal_px, *p.principal_point_px, p.distortion) for p in photos])
     scales = intrinsics[:, :1] / model.intrinsics[:, :1]
     ids = np.unique(intrinsics, axis=0, return_inverse=True)[1]
@@ -59,14 +61,15 @@ def _at_full_size(model: Reconstruction, photos: list[Photo]) -> Reconstruction:
     return replace(model, intrinsics=intrinsics, intrinsics_ids=ids, xy=xy)
 
 
-def _write_ply(catalogue: Catalogue, site: Site, target: Path) -> None:
+def _export_ply(catalogue: Catalogue, site: Site, target: PathLike) -> Output:
     import trimesh
 
     model = catalogue.model(site.id)
-    target.write_bytes(trimesh.PointCloud(model.points, model.colours).export(file_type="ply"))
+    cloud = trimesh.PointCloud(model.points, model.colours)
+    return Output.file(target, cloud.export(file_type="ply"))
 
 
-def _write_geojson(catalogue: Catalogue, site: Site, target: Path) -> None:
+def _export_geojson(catalogue: Catalogue, site: Site, target: PathLike) -> Output:
     if not site.georeference or not site.zooms:
         raise UsageError(
             f"site {site.name or site.id} has no place on the map: that takes three or more "
@@ -91,12 +94,12 @@ def _write_geojson(catalogue: Catalogue, site: Site, target: Path) -> None:
         geometry = {"type": "Point", "coordinates": [at.longitude, at.latitude, *height]}
         features.append({"type": "Feature", "geometry": geometry, "properties": properties})
     collection = {"type": "FeatureCollection", "name": site.name or site.id, "features": features}
-    target.write_text(json.dumps(collection) + "\n")
+    return Output.file(target, json.dumps(collection).encode() + b"\n")
 
 
 _PROPERTIES = {"id", "credit", "taken", "geotag_error_m", "wrong_geotag"}
-_WRITERS: dict[str, Callable[[Catalogue, Site, Path], None]] = {
-    "colmap": _write_colmap,
-    "ply": _write_ply,
-    "geojson": _write_geojson,
+_EXPORTERS: dict[str, Callable[[Catalogue, Site, PathLike], Output]] = {
+    "colmap": _export_colmap,
+    "ply": _export_ply,
+    "geojson": _export_geojson,
 }

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from PIL import Image, ImageOps
 
 from veduta.figures import save_figure
 from veduta.photos.collection import PhotoCollection, Points
+from veduta.pipeline.request import PathLike
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.photos import Site
 from veduta_workers.photos.arrays import Ints
@@ -29,7 +29,9 @@ _STYLE: Any = {"text.parse_math": False, "axes.titlelocation": "left", "font.siz
 """A site's name is drawn as it is written, dollar signs included."""
 
 
-def plot_sites(photos: PhotoCollection, sites: Sequence[Site], target: Path) -> None:
+def plot_sites(
+    photos: PhotoCollection, sites: Sequence[Site], target: PathLike, *, force: bool = False
+) -> None:
     """Draw one row for each of the first `MAX_SITES` sites."""
     if not (sites := sites[:MAX_SITES]):
         raise NotFoundError(f"the collection {photos.name} has no site to draw")
@@ -40,10 +42,12 @@ def plot_sites(photos: PhotoCollection, sites: Sequence[Site], target: Path) -> 
             title = f"{site.name or site.id}: {len(site.photos):,} photos"
             _draw_plan(plan, site, photos.points(site.id), _labels(site, 1), title)
             _draw_layers(tree, site, photos)
-        save_figure(figure, target)
+        save_figure(figure, target, force=force)
 
 
-def plot_comparison(photos: PhotoCollection, site: Site, target: Path) -> None:
+def plot_comparison(
+    photos: PhotoCollection, site: Site, target: PathLike, *, force: bool = False
+) -> None:
     """Draw one of the site's layers beside the paper's comparisons, at as many clusters."""
     if len(site.photos) > _MAX_COMPARED:
         raise UsageError(f"the comparison takes sites of up to {_MAX_COMPARED:,} photos")
@@ -61,7 +65,7 @@ def plot_comparison(photos: PhotoCollection, site: Site, target: Path) -> None:
         figure = Figure(figsize=(11, 10), layout="constrained")
         for axes, (name, labels) in zip(figure.subplots(2, 2).flat, found.items(), strict=True):
             _draw_plan(axes, site, cloud, labels, f"{name}: {labels.max() + 1} clusters")
-        save_figure(figure, target)
+        save_figure(figure, target, force=force)
 
 
 def _labels(site: Site, depth: int) -> Ints:

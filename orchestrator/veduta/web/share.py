@@ -1,58 +1,94 @@
-"""A site as a static page, which opens from a disk or any web host and asks for nothing else."""
+"""A site as a static page, which opens from a disk or any web host and makes no other request."""
 
 import base64
 import html
 import json
 import posixpath
 import re
+from functools import partial
 from pathlib import Path
 from string import Template
 
+from veduta.outputs import Content, Output, write_outputs
 from veduta.photos import PhotoCollection
 from veduta.pipeline.request import PathLike
 from veduta.web.plans import pack_points, plan_of
 from veduta_schemas.errors import UsageError
 from veduta_schemas.photos import Site
+from veduta_schemas.web import Plan
 
 _HERE = Path(__file__).parent
 _STATIC = _HERE / "static"
 _STYLES = ("base", "controls", "stage", "explorer")
 _IMPORT = re.compile(r'( from ")(\.[^"]+\.js)')
+_PICTURE = re.compile(r'"(photos/[0-9a-f]+\.jpg)"')
+_INDEX = "index.html"
 _MAX_IN_ONE_FILE = 2000
 
 
 def export_html(
-    photos: PhotoCollection, site: str | None, target: PathLike, *, coordinates: bool = False
+    photos: PhotoCollection,
+    site: str | None,
+    target: PathLike,
+    *,
+    coordinates: bool = False,
+    file_names: bool = False,
+    force: bool = False,
 ) -> Path:
-    """Write one file if `target` ends in `.html`, and else a folder. Return the page's path.
+    """Write one file if `target` ends in `.html`, and otherwise a folder. Return the page's path.
 
-    The page names no folder and no time, and says where on Earth it is only with `coordinates`.
+    The page holds no folder names and no times. It holds positions only with `coordinates`, and
+    file names, which often contain a date and time, only with `file_names`.
     """
-    found, page = photos.site(site), Path(target)
+    output = page_output(photos, site, target, coordinates=coordinates, file_names=file_names)
+    write_outputs(output, force=force)
+    return page_path(target)
+
+
+def page_path(target: PathLike) -> Path:
+    """Return the HTML file that an export to `target` writes."""
+    path = Path(target)
+    return path if path.suffix.lower() in (".html", ".htm") else path / _INDEX
+
+
+def page_output(
+    photos: PhotoCollection,
+    site: str | None,
+    target: PathLike,
+    *,
+    coordinates: bool,
+    file_names: bool,
+) -> Output:
+    """Return what `export_html` would write, so that several outputs can be written together."""
+    found, page = photos.site(site), page_path(target)
+    plan = _public_plan(found, coordinates, file_names)
     ids = dict.fromkeys(photo.id for photo in found.photos)
-    if page.suffix.lower() in (".html", ".htm"):
+    if page == Path(target):
         if len(ids) > _MAX_IN_ONE_FILE:
             raise UsageError(
                 f"one file holds up to {_MAX_IN_ONE_FILE:,} photos, and the site has "
                 f"{len(ids):,}; name a folder instead"
             )
         pictures = {id: _data_url("image/jpeg", photos.thumbnail(id)) for id in ids}
-        page.parent.mkdir(parents=True, exist_ok=True)
-    else:
-        _require_own(page)
-        pictures, page = {id: f"photos/{id}.jpg" for id in ids}, page / "index.html"
-        (page.parent / "photos").mkdir(parents=True, exist_ok=True)
-        for id, name in pictures.items():
-            (page.parent / name).write_bytes(photos.thumbnail(id))
-        _remove_others(page.parent / "photos", set(ids))
-    page.write_text(_page(photos, found, pictures, coordinates), "utf-8")
-    return page
+        return Output.file(page, _render(photos, found, plan, pictures).encode())
+    pictures = {id: f"photos/{id}.jpg" for id in ids}
+    files: dict[str, Content] = {pictures[id]: partial(photos.thumbnail, id) for id in ids}
+    files[_INDEX] = _render(photos, found, plan, pictures).encode()
+    return Output.folder(target, files, obsolete=_pictures_of(page))
 
 
-def _page(photos: PhotoCollection, site: Site, pictures: dict[str, str], coordinates: bool) -> str:
+def _public_plan(site: Site, coordinates: bool, file_names: bool) -> Plan:
     plan = plan_of(site, coordinates=coordinates, times=False)
-    unfiled = [p.model_copy(update={"name": posixpath.basename(p.name)}) for p in plan.photos]
-    plan = plan.model_copy(update={"folder": "", "photos": unfiled})
+    renamed = [
+        photo.model_copy(
+            update={"name": posixpath.basename(photo.name) if file_names else f"Photo {number}"}
+        )
+        for number, photo in enumerate(plan.photos, 1)
+    ]
+    return plan.model_copy(update={"folder": "", "photos": renamed})
+
+
+def _render(photos: PhotoCollection, site: Site, plan: Plan, pictures: dict[str, str]) -> str:
     data = {
         "plan": plan.model_dump(mode="json", exclude_defaults=True),
         "points": base64.b64encode(pack_points(site, photos.points(site.id))).decode(),
@@ -68,7 +104,7 @@ def _page(photos: PhotoCollection, site: Site, pictures: dict[str, str], coordin
 
 
 def _modules(name: str, found: dict[str, str]) -> dict[str, str]:
-    """Add a module and all that it imports: a page on disk may not load modules from files."""
+    """Inline a module and its imports as data URLs, since `file:` pages cannot load modules."""
 
     def relink(match: re.Match[str]) -> str:
         other = posixpath.normpath(posixpath.join(posixpath.dirname(name), match[2]))
@@ -81,22 +117,10 @@ def _modules(name: str, found: dict[str, str]) -> dict[str, str]:
     return found
 
 
-def _require_own(folder: Path) -> None:
-    """Someone's own `index.html` or `photos` must not be written over."""
-    page = folder / "index.html"
-    if page.exists():
-        is_own = b'import "js/shared.js"' in page.read_bytes()
-    else:
-        is_own = not any(folder.glob("photos/*"))
-    if not is_own:
-        raise UsageError(f"{folder} holds another page or other photos; name a new folder")
-
-
-def _remove_others(folder: Path, ids: set[str]) -> None:
-    """A photo that has left the site since an earlier export must not stay published."""
-    for path in folder.glob(f"{'[0-9a-f]' * 16}.jpg"):
-        if path.stem not in ids:
-            path.unlink()
+def _pictures_of(page: Path) -> list[str]:
+    """Return the pictures of an earlier page, since one that has left the site must not stay."""
+    text = page.read_text("utf-8", "replace") if page.is_file() else ""
+    return _PICTURE.findall(text) if 'import "js/shared.js"' in text else []
 
 
 def _data_url(kind: str, content: bytes) -> str:

@@ -3,27 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from math import ceil, sqrt
-from pathlib import Path
 
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from veduta.figures import save_figure
 from veduta.pipeline.request import PathLike
-from veduta_schemas.errors import UsageError
 from veduta_schemas.evaluation import Curve
 
 _MAX_PANELS = 100
 
 
-def check_format(target: PathLike) -> None:
-    if Path(target).suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise UsageError("a plot's name must end in .png, .svg or .pdf")
-
-
-def plot_curves(curves: Iterable[Curve], target: PathLike) -> None:
+def plot_curves(curves: Iterable[Curve], target: PathLike, *, force: bool = False) -> None:
     """Draw a panel a class, for the first hundred, and a line for each number of pictures."""
-    check_format(target)
     by_name = defaultdict(list)
     for curve in curves:
         by_name[curve.name].append(curve)
@@ -43,4 +35,4 @@ def plot_curves(curves: Iterable[Curve], target: PathLike) -> None:
     figure.legend(lines.values(), lines, loc="outside right upper", frameon=False)
     figure.supxlabel("Recall")
     figure.supylabel("Precision")
-    save_figure(figure, target)
+    save_figure(figure, target, force=force)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from veduta.figures import check_plot
 from veduta.meshes.evaluation import labels, plots
 from veduta.meshes.evaluation.labels import LabelledQuery, Member
 from veduta.meshes.evaluation.measures import RECALLS, measure, precisions, summarise
@@ -42,6 +43,7 @@ class Evaluator:
     limits: Limits
     plot: PathLike | None
     progress: Callable[[Progress], None] | None
+    force: bool = False
     _scores: dict[str, list[dict[str, float]]] = field(default_factory=lambda: defaultdict(list))
     _precisions: dict[tuple[str, int], list[NDArray]] = field(
         default_factory=lambda: defaultdict(list)
@@ -51,7 +53,7 @@ class Evaluator:
 
     def evaluate(self, path: PathLike, classes: Sequence[PathLike]) -> Evaluation:
         if self.plot:
-            plots.check_format(self.plot)
+            check_plot(self.plot, force=self.force)
         if labels.holds_queries(path):
             members = labels.read_classes(self.index, classes)
             self._score_queries(labels.read_queries(self.index, path, members))
@@ -77,7 +79,7 @@ class Evaluator:
             skipped=self._skipped,
         )
         if self.plot:
-            plots.plot_curves(result.curves, self.plot)
+            plots.plot_curves(result.curves, self.plot, force=self.force)
         return result
 
     def _score_models(self, members: Sequence[Member]) -> None:
