@@ -1,6 +1,7 @@
 """Nothing leaves the machine unasked, and no secret is printed."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -93,7 +94,7 @@ def test_a_worker_that_cannot_connect_logs_no_password(tmp_path):
     url = f"redis://127.0.0.1:{free_ports(1)[0]}/0?password=SECRET"
     command = [sys.executable, "-m", "veduta", "worker", "-Q", "bulk", "-j", "1", "--broker", url]
     with (log := tmp_path / "log").open("w") as file, subprocess.Popen(command, stderr=file) as run:
-        while "Cannot connect" not in log.read_text() and run.poll() is None:
+        while not re.search("Cannot connect|died", log.read_text()) and run.poll() is None:
             time.sleep(0.1)
         run.terminate()
     assert "Cannot connect" in log.read_text() and "SECRET" not in log.read_text()

@@ -1,11 +1,8 @@
 """Structured logs for the commands that run for months."""
 
-import json
 import logging
 
 import structlog
-
-from veduta_workers.execution.redis_url import redact_urls
 
 
 def log_as_json() -> None:
@@ -20,7 +17,7 @@ def log_as_json() -> None:
                 structlog.stdlib.ExtraAdder(),
                 structlog.processors.format_exc_info,
             ],
-            processor=lambda _logger, _level, event: redact_urls(json.dumps(event, default=repr)),
+            processor=structlog.processors.JSONRenderer(),
         )
     )
     logging.basicConfig(handlers=[handler], level=logging.INFO, force=True)

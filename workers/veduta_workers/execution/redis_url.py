@@ -1,7 +1,7 @@
 """Checking a Redis URL, and naming its server without revealing a secret."""
 
 import re
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 import redis
 
@@ -15,7 +15,6 @@ _WELL_FORMED = re.compile(
     (\?((\w*password=[^&\#]*|\w+=[^&\#@]*)(&|$))*)?""",
     re.VERBOSE | re.IGNORECASE,
 )
-_IN_TEXT = re.compile(r"(rediss?://)(?:[^\s/?]*@)?([^\s?\"]*)(?:\?[^\s\"]*)?", re.IGNORECASE)
 
 
 def checked_url(url: str) -> str:
@@ -27,7 +26,7 @@ def checked_url(url: str) -> str:
     try:
         if _WELL_FORMED.fullmatch(url):
             redis.ConnectionPool.from_url(url).make_connection()  # Checks options; sends nothing.
-            return url
+            return _with_credentials_first(url)
     except (TypeError, ValueError, redis.RedisError):
         pass
     raise UsageError(
@@ -42,9 +41,13 @@ def without_secrets(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
-def redact_urls(text: str) -> str:
-    """Remove credentials and options from each Redis URL in a library's message.
-
-    Celery masks a password before the `@`, but not one in the query string.
-    """
-    return _IN_TEXT.sub(r"\1\2", text)
+def _with_credentials_first(url: str) -> str:
+    """Move a user name and password out of the query string, where Celery cannot take them."""
+    parts = urlsplit(url)
+    options = dict(parse_qsl(parts.query))
+    if not options.keys() & {"username", "password"}:
+        return url
+    user, password = (quote(options.pop(key, ""), safe="") for key in ("username", "password"))
+    server = parts.netloc.rpartition("@")[2]
+    netloc = f"{parts.username or user}:{parts.password or password}@{server}"
+    return parts._replace(netloc=netloc, query=urlencode(options)).geturl()
