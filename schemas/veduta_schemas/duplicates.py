@@ -1,14 +1,16 @@
-"""Models that have one shape. Only geometry is compared, not colours or textures."""
+"""Groups of models that have the same shape."""
 
 from veduta_schemas.meshes import Model
 from veduta_schemas.record import Record
 
 
 class Copy(Model):
-    """A model laid on the first of its group."""
+    """A model compared with the first of its group. Its `paths` are identical files."""
 
     exact: bool
-    """Whether the two surfaces agree within rounding."""
+    """Whether it can stand in for the first: the same surface, and nothing else in either file."""
+    same_surface: bool = True
+    """Whether the surfaces agree within rounding, whatever the colours and slicer settings."""
     deviation: float
     """The greatest distance between them, as a share of the first model's radius."""
 
@@ -25,10 +27,17 @@ class Relative(Copy):
 
 class DuplicateGroup(Record):
     same: list[Copy]
-    """One shape at one size and of one hand, in any position, format and tessellation."""
+    """The same shape, size and handedness, in any position, format and tessellation."""
     relatives: list[Relative]
+
+    def spare_paths(self) -> list[str]:
+        """Return the files that can be deleted as long as the first path is kept."""
+        return [path for copy in self.same if copy.exact for path in copy.paths][1:]
 
 
 class Duplicates(Record):
     snapshot: str
     groups: list[DuplicateGroup]
+    """Each listed file was read just now, and has the content that was indexed."""
+    unverified: list[str] = []
+    """Files left out of the groups, because they are gone, have changed or cannot be read."""

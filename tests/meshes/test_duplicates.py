@@ -157,7 +157,7 @@ def test_scaled_mirrored_and_altered_relatives_are_labelled(parts):
 
 def test_only_a_remeshed_copy_is_inexact(parts):
     (group,) = parts.duplicates("bracket.off").groups
-    (finer,) = (copy for copy in group.same if not copy.exact)
+    (finer,) = (copy for copy in group.same if not copy.same_surface)
     assert Path(finer.path).name == "bracket-finer.stl"
     sag, radius = 8 * (1 - np.cos(np.pi / 32)), np.hypot(43, 28)
     assert finer.deviation == pytest.approx(sag / radius, rel=0.4)
@@ -180,7 +180,7 @@ def test_the_command_prints_what_python_returns(parts, groups, cli):
     lines = cli("duplicates", "cube.stl", store=store).stdout.splitlines()
     assert [line.split("  /")[0].split()[:-1] for line in lines[1:]] == [
         ["1", "first"],
-        ["same", "shape"],
+        ["same", "shape,", "exact"],
         ["relative:", "scaled", "x2"],
     ]
 

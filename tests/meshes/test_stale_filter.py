@@ -1,9 +1,18 @@
 """Deleting all but the first path of a group never loses the last copy."""
 
+import io
+import os
+import re
+import textwrap
+import zipfile
 from pathlib import Path
 
-from pipeline.parts import index, part, write
+import pytest
+import trimesh
+
+from pipeline.parts import index, part, write, write_parts
 from veduta import Veduta
+from veduta_workers.storage import open_store
 
 
 def listed(meshes):
@@ -27,3 +36,109 @@ def test_links_and_files_that_are_gone_or_changed_are_not_duplicates(tmp_path, c
     (folder / "d1.obj").unlink()
     assert listed(meshes) == [["c1.obj", "c2.obj"]]
     assert "gone or changed" in caplog.text
+
+
+def spare(meshes):
+    """What the manual's snippet selects, and what the record's own method does."""
+    manual = (Path(__file__).parents[2] / "docs" / "duplicates.md").read_text()
+    found, names = meshes.duplicates(), []
+    for group in found.groups:
+        snippet = re.search(r"    keep, \*copies.*?(?=```)", manual, re.S)[0]
+        exec(textwrap.dedent(snippet), scope := {"group": group})
+        names += scope["spare"]
+        assert scope["spare"] == group.spare_paths()
+    return ["/".join(Path(path).parts[-2:]) for path in names]
+
+
+@pytest.fixture
+def meshes(tmp_path):
+    return Veduta(tmp_path / "store", "").meshes()
+
+
+def test_a_library_that_moved_has_no_spares(meshes, tmp_path):
+    index(meshes, write_parts(tmp_path / "project" / "models", range(3)))
+    index(meshes, (tmp_path / "project").rename(tmp_path / "work") / "models")
+    assert meshes.duplicates().groups == []
+
+
+def test_a_keeper_with_the_same_size_and_time_but_other_bytes_is_not_trusted(meshes, tmp_path):
+    keeper, _ = (write(tmp_path / "parts" / name, part(0)) for name in ("a.obj", "b.obj"))
+    index(meshes, keeper.parent)
+    assert spare(meshes) == ["parts/b.obj"]
+    before = keeper.stat()
+    keeper.write_text(part(0).replace("f 1 2 3", "f 1 2 5"))
+    os.utime(keeper, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert spare(meshes) == [] and meshes.duplicates().unverified == [str(keeper)]
+
+
+def test_an_inboxs_file_that_is_gone_is_no_keeper_but_other_copies_still_count(meshes, tmp_path):
+    gone = write(tmp_path / "inbox" / "a.obj", part(0))
+    for name in ("b.obj", "c.obj"):
+        write(gone.with_name(name), "# saved again\n" + part(0))
+    index(meshes, gone.parent, keep_missing=True)
+    gone.unlink()
+    index(meshes)
+    assert spare(meshes) == ["inbox/c.obj"]
+
+
+def test_an_s3_object_is_read_again(meshes, s3_store, tmp_path):
+    bucket = open_store(s3_store, 10)
+    for name in ("a.obj", "b.obj"):
+        bucket.put(f"parts/{name}", part(0).encode())
+    index(meshes, f"{s3_store}/parts")
+    assert spare(meshes) == ["parts/b.obj"]
+    bucket.put("parts/a.obj", part(0).replace("f 1 2 3", "f 1 2 5").encode())
+    assert spare(meshes) == []
+
+
+@pytest.mark.parametrize("differing", ["part.mtl", "skin.png", "my bumps.png", None])
+def test_identical_objs_are_spare_only_if_their_materials_agree(meshes, tmp_path, differing):
+    library = "newmtl m\nmap_Kd skin.png\nbump -bm 2 my bumps.png\n"
+    files = {"part.obj": "mtllib part.mtl\nusemtl m\n" + part(0), "part.mtl": library}
+    for folder in ("a", "b"):
+        for name, text in (files | {"skin.png": "red", "my bumps.png": "rough"}).items():
+            change = "# other\n" * (folder == "b" and name == differing)
+            write(tmp_path / "parts" / folder / name, text + change)
+    index(meshes, tmp_path / "parts")
+    assert spare(meshes) == ([] if differing else ["b/part.obj"])
+    assert listed(meshes) == [["part.obj", "part.obj"]]
+
+
+def repacked(package, change=lambda text: text, **more):
+    with (
+        zipfile.ZipFile(io.BytesIO(package)) as old,
+        zipfile.ZipFile(out := io.BytesIO(), "w") as z,
+    ):
+        for name in old.namelist():
+            z.writestr(name, change(old.read(name)))
+        for name, text in more.items():
+            z.writestr(f"Metadata/{name}.config", text)
+    return out.getvalue()
+
+
+def test_only_files_of_plain_geometry_are_exact(meshes, tmp_path):
+    def export(mesh, suffix):
+        data = mesh.export(file_type=suffix)
+        return data.encode() if isinstance(data, str) else data
+
+    box, red = (trimesh.creation.box((1, 2, 3)) for _ in range(2))
+    red.visual.vertex_colors = (255, 0, 0, 255)
+    plain = {f"a.{s}": export(box, s) for s in ("stl", "obj", "ply", "off", "glb", "3mf")}
+    plain["text.stl"] = export(box, "stl_ascii")
+    stl, package, setting = plain["a.stl"], plain["a.3mf"], b'<metadata name="cura:infill"/>'
+    richer = {f"red.{suffix}": export(red, suffix) for suffix in ("obj", "ply", "glb")} | {
+        "red.stl": stl[:-2] + b"\x00\xfc",
+        "red.off": plain["a.off"].rstrip() + b" 255 0 0\n",
+        "sliced.3mf": repacked(package, Slic3r_PE="fill_density = 80%"),
+        "cura.3mf": repacked(package, lambda xml: xml.replace(b"<mesh>", setting + b"<mesh>")),
+        "painted.3mf": repacked(package, lambda xml: xml.replace(b" v3=", b' paint_color="4" v3=')),
+    }
+    (folder := tmp_path / "parts").mkdir()
+    for name, data in (plain | richer).items():
+        (folder / name).write_bytes(data)
+    assert not index(meshes, folder).failed
+    (group,) = meshes.duplicates("a.stl").groups
+    assert all(copy.same_surface for copy in group.same)
+    exact = {Path(copy.path).name: copy.exact for copy in group.same}
+    assert exact == dict.fromkeys(plain, True) | dict.fromkeys(richer, False)
+    assert meshes.duplicates("red.ply").groups[0].spare_paths() == []

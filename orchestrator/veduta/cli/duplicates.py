@@ -1,4 +1,4 @@
-"""The command that lists models of one shape."""
+"""The command that lists models of the same shape."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
@@ -18,13 +18,13 @@ commands = Typer()
 @commands.command()
 def duplicates(
     model: Annotated[
-        str | None, Argument(metavar="[MODEL]", help="Only this model's: its path or its id.")
+        str | None, Argument(metavar="[MODEL]", help="Only this model's group: its path or id.")
     ] = None,
     collection: shared.CollectionName = "meshes",
     store: shared.Store = None,
     as_json: shared.Json = False,
 ) -> None:
-    """List models of the same shape, with scaled, mirrored and altered relatives apart."""
+    """List models of the same shape, with scaled, mirrored and altered relatives."""
     with progress_display() as progress:
         found = shared.connect(store).meshes(collection).duplicates(model, progress=progress)
     if as_json:
@@ -35,12 +35,8 @@ def duplicates(
         return
     rows = (row for number, group in enumerate(found.groups, 1) for row in _rows(number, group))
     say_table(("Group", "Relation", "Faces", "Path"), rows)
-    spare = sum(sum(len(copy.paths) for copy in group.same) - 1 for group in found.groups)
-    relatives = sum(len(group.relatives) for group in found.groups)
-    note(
-        f"{counted(spare, 'duplicate')} and {counted(relatives, 'relative')}. A relative is not a "
-        "duplicate. Only shapes are compared, not colours or textures."
-    )
+    spare = sum(len(group.spare_paths()) for group in found.groups)
+    note(f"{counted(spare, 'file is', 'files are')} spare: those marked `same file` or `exact`.")
 
 
 def _rows(number: int, group: "DuplicateGroup") -> Iterator[tuple[object, ...]]:
@@ -48,17 +44,21 @@ def _rows(number: int, group: "DuplicateGroup") -> Iterator[tuple[object, ...]]:
     yield number, "first", f"{first.faces:,}", first.path
     for path in first.paths[1:]:
         yield "", "same file", f"{first.faces:,}", path
-    labelled = [(_of_copy(copy), copy) for copy in group.same[1:]]
-    for label, model in [*labelled, *((_of_relative(one), one) for one in group.relatives)]:
+    labelled = [(_copy_label(copy), copy) for copy in group.same[1:]]
+    for label, model in [*labelled, *((_relative_label(one), one) for one in group.relatives)]:
         for path in model.paths:
             yield "", label, f"{model.faces:,}", path
 
 
-def _of_copy(copy: "Copy") -> str:
-    return "same shape" if copy.exact else f"same shape within {copy.deviation:.2%}"
+def _copy_label(copy: "Copy") -> str:
+    if copy.exact:
+        return "same shape, exact"
+    if copy.same_surface:
+        return "same shape, other data"
+    return f"same shape within {copy.deviation:.2%}"
 
 
-def _of_relative(relative: "Relative") -> str:
+def _relative_label(relative: "Relative") -> str:
     ways = {
         f"scaled x{relative.scale:g}": relative.scale != 1,
         "mirrored": relative.mirrored,

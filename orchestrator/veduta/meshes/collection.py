@@ -103,16 +103,15 @@ class MeshCollection(Collection):
         self, model: PathLike | None = None, *, progress: Callable[[Progress], None] | None = None
     ) -> Duplicates:
         """Group the models that have one shape; or return one model's group, with it first."""
-        from veduta.meshes.stale_filter import present_groups
+        from veduta.meshes.stale_filter import verified_duplicates
         from veduta_workers.meshes.duplicates.grouping import all_duplicates, duplicates_of
 
-        index = self._index()
+        index, progress = self._index(), progress or (lambda step: None)
         if model is None:
-            groups = all_duplicates(index, progress or (lambda step: None))
+            groups = all_duplicates(index, progress)
         else:
             groups = duplicates_of(*self._find(model))
-        groups = present_groups(index.snapshot, groups)
-        return Duplicates(snapshot=index.snapshot.manifest.id, groups=groups)
+        return verified_duplicates(index.snapshot, groups, self.workspace.settings.limits, progress)
 
     def thumbnail(self, model: PathLike) -> bytes:
         """Return a model's standard view as a PNG, in its materials if the recipe has them."""

@@ -21,17 +21,23 @@ def read_original(snapshot: Snapshot, id: str, limits: Limits) -> bytes:
     if not copies:
         raise NotFoundError(f"the collection {snapshot.manifest.collection} has no file {id}")
     for file in copies:
-        seen = files.stat_file(file.path)
-        if not seen or seen.size > min(file.size, limits.max_file_bytes):
-            continue
-        try:
-            contents = files.read_with_sides(file)
-        except files.UnreadError:
-            continue
-        salt = files.digest_salt(snapshot.manifest.kind, file.path)
-        if files.content_digest(salt, files.side_names(file), contents) == file.digest:
-            return contents[0]
+        if (data := read_if_unchanged(file, snapshot.manifest.kind, limits)) is not None:
+            return data
     raise NotFoundError(f"{shown(copies[0].path)} has changed, or cannot be read from this machine")
+
+
+def read_if_unchanged(file: SourceFile, kind: str, limits: Limits) -> bytes | None:
+    """Return a file's bytes if it and its side files still have the indexed digest."""
+    seen = files.stat_file(file.path)
+    if not seen or seen.size > min(file.size, limits.max_file_bytes):
+        return None
+    try:
+        contents = files.read_with_sides(file)
+    except files.UnreadError:
+        return None
+    salt = files.digest_salt(kind, file.path)
+    unchanged = files.content_digest(salt, files.side_names(file), contents) == file.digest
+    return contents[0] if unchanged else None
 
 
 def _files_by_id(snapshot: Snapshot) -> dict[str, list[SourceFile]]:

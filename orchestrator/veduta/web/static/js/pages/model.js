@@ -92,7 +92,7 @@ export async function modelPage({ info, collection: name, id, parameters, signal
       const copies = same.slice(1);
       return [
         copies.length
-          ? cards(copies, ({ exact }) => (exact ? "Same shape" : "Remeshed"))
+          ? cards(copies, likeness)
           : h("p.muted", "No other model has this shape and size."),
         relatives.length && [h("h3", "Related, but not the same"), cards(relatives, differences)],
       ];
@@ -103,6 +103,11 @@ export async function modelPage({ info, collection: name, id, parameters, signal
     }),
   );
   return { title, content, drop: searchOnDrop(info, collection) };
+}
+
+function likeness(copy) {
+  if (copy.exact) return "Same shape";
+  return copy.same_surface ? "Same shape, other data" : "Remeshed";
 }
 
 function differences({ scale, mirrored, altered }) {
