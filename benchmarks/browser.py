@@ -31,7 +31,17 @@ _GIVE = """([type, files]) => {
 @dataclass(frozen=True)
 class Server:
     url: str
+    token: str
     pid: int
+
+    @property
+    def link(self) -> str:
+        """The address that signs a browser in."""
+        return f"{self.url}?token={self.token}"
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.token}"}
 
 
 @contextlib.contextmanager
@@ -44,7 +54,8 @@ def serving(store: Path, *options: str, **variables: str) -> Iterator[Server]:
                 if process.poll() is not None:
                     raise RuntimeError(Path(log.name).read_text())
                 time.sleep(0.05)
-            yield Server(found[1], process.pid)
+            url, _, token = found[1].partition("?token=")
+            yield Server(url, token or (os.environ | variables)["VEDUTA_TOKEN"], process.pid)
         finally:
             process.terminate()
             process.wait()

@@ -58,7 +58,7 @@ def measure(data: Path, work: Path) -> list[Row]:
     with tempfile.TemporaryDirectory(dir=work) as folder:
         crowded = crowded_site(Path(folder))
         with serving(Path(folder) / "store") as server, chromium() as browser:
-            return rows + crowd(browser, f"{server.url}#/sites/photos/{crowded.id}")
+            return rows + crowd(browser, f"{server.link}#/sites/photos/{crowded.id}")
 
 
 def drops(browser: Browser, server: Server, data: Path) -> list[Row]:
@@ -66,7 +66,12 @@ def drops(browser: Browser, server: Server, data: Path) -> list[Row]:
     tools = page.context.new_cdp_session(page)
     tools.send("Network.enable")
     tools.send("Network.setCacheDisabled", {"cacheDisabled": True})
-    httpx.post(f"{server.url}api/v1/meshes/meshes/search", data={"text": "a"}, timeout=600)
+    httpx.post(
+        f"{server.url}api/v1/meshes/meshes/search",
+        data={"text": "a"},
+        headers=server.headers,
+        timeout=600,
+    )
     rows, large = [], [_at_12_megapixels(picture) for picture in queries[:10]]
     for kind, pictures in (("a photo or sketch", queries), ("a 12-megapixel photo", large)):
         listed, drawn = np.transpose([_drop(page, server, picture) for picture in pictures])
@@ -81,7 +86,9 @@ def load(server: Server, data: Path) -> list[Row]:
 
     def client(number: int) -> list[tuple[float, bool]]:
         done = []
-        with httpx.Client(base_url=f"{server.url}api/v1/meshes/meshes", timeout=60) as api:
+        with httpx.Client(
+            base_url=f"{server.url}api/v1/meshes/meshes", headers=server.headers, timeout=60
+        ) as api:
             for turn, picture in enumerate(itertools.cycle(queries[number::_CLIENTS])):
                 if (started := time.monotonic()) > ends:
                     break
@@ -134,7 +141,7 @@ def crowd(browser: Browser, url: str) -> list[Row]:
 
 def _drop(page: Page, server: Server, picture: bytes) -> list[float]:
     page.goto("about:blank")
-    page.goto(f"{server.url}#/search/meshes")
+    page.goto(f"{server.link}#/search/meshes")
     settle(page)
     give(page, {"photo.jpg": picture})
     return page.evaluate(_AWAIT_HITS)

@@ -25,24 +25,24 @@ def make_pictures(demo: Path, target: Path) -> None:
     Veduta(demo / "store", "").photos().name_site(None, "Clock tower square")
     with serving(demo / "store") as server, chromium() as browser:
         page = browser.new_page(**_WINDOW, **_SHARP)
-        _search(page, server.url, query)
+        _search(page, server.link, query)
         _save(_shot(page), target / "search.jpg")
         page.locator(".is-hits .model-card").first.click()
         page.locator(".paths").wait_for()
         page.evaluate(_SHORTEN_PATHS, str(demo.resolve()))
         _save(_shot(page), target / "model.jpg")
-        _open_site(page, server.url)
+        _open_site(page, server.link)
         _save(_shot(page), target / "site.jpg")
 
         phone, shots = browser.new_page(**PHONE, **_SHARP, color_scheme="dark"), []
-        _search(phone, server.url, query)
+        _search(phone, server.link, query)
         shots.append(_shot(phone))
         phone.get_by_role("button", name="Clear").click()
         phone.get_by_role("button", name="Sketch").click()
         draw_mug(phone)
         phone.wait_for_timeout(500)
         shots.append(_shot(phone))
-        _open_site(phone, server.url)
+        _open_site(phone, server.link)
         shots.append(_shot(phone))
         width, height = shots[0].size
         row = Image.new("RGB", (3 * width + 4 * _GAP, height + 2 * _GAP), "#39424c")

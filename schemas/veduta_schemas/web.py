@@ -21,7 +21,7 @@ class WebSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="VEDUTA_", env_ignore_empty=True, defer_build=True)
 
     token: SecretStr | None = None
-    """What a client must show. It is needed as soon as other machines can reach the service."""
+    """What every client must send. On loopback, a random one is used if this is not set."""
     allowed_hosts: str = ""
     """Further names by which the service is reached, with commas between them."""
     tiles: str | None = None
@@ -63,7 +63,7 @@ class Login(BaseModel):
 
 
 class Session(Record):
-    needs_token: bool
+    needs_token: bool = True
     signed_in: bool
 
 

@@ -79,7 +79,9 @@ def server(world):
 
 @pytest.fixture(scope="session")
 def api(server):
-    with httpx.Client(base_url=f"{server.url}api/v1", timeout=120, trust_env=False) as client:
+    with httpx.Client(
+        base_url=f"{server.url}api/v1", headers=server.headers, timeout=120, trust_env=False
+    ) as client:
         yield client
 
 
@@ -134,7 +136,7 @@ def app(visit, server):
     """`app("search", device)` opens a page of the app, and waits for it."""
 
     def open_app(place="", device=DESKTOP, **options):
-        page = visit(f"{server.url}#/{place}", device, **options)
+        page = visit(f"{server.link}#/{place}", device, **options)
         settle(page)
         return page
 

@@ -1,14 +1,19 @@
-"""Who may ask, and how much. The application is called in this process, with no socket."""
+"""Who may ask, and how much."""
 
 import io
 import socket
+import time
+from pathlib import Path
+from urllib.parse import urlsplit
 
+import httpx
 import pytest
 from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from benchmarks.browser import serving, settle
 from veduta import Veduta
 from veduta.web.access import Access
 from veduta.web.app import create_app
@@ -58,12 +63,46 @@ def test_the_command_says_why_it_will_not_serve(cli):
         assert "in use" in cli("serve", "--port", taken.getsockname()[1], status=1).stderr
 
 
-def test_it_listens_on_loopback_by_default(server):
-    assert server.url.startswith("http://127.0.0.1:")
+def test_by_default_it_listens_on_loopback_and_needs_the_printed_token(tmp_path):
+    Veduta(tmp_path / "store", "").init()
+    with serving(tmp_path / "store") as server, httpx.Client(trust_env=False) as client:
+        assert server.url.startswith("http://127.0.0.1:")
+        client.get(f"{server.url}?token=wrong", follow_redirects=True)
+        assert client.get(server.url + INFO[1:]).status_code == 401
+        assert client.get(server.link, follow_redirects=True).url == server.url
+        assert client.get(server.url + INFO[1:]).status_code == 200
+
+
+def test_an_embedded_app_makes_a_token_of_its_own(client):
+    one, other = client(), client()
+    for app, status in ((other.app, 401), (one.app, 200)):
+        headers = {"Authorization": f"Bearer {app.state.token}"}
+        assert one.get(INFO, headers=headers).status_code == status
+    assert one.get(INFO).status_code == 401
+
+
+def test_opening_a_browser_reveals_no_token_that_still_works(visit, tmp_path):
+    Veduta(tmp_path / "store", "").init()
+    browser, opened = tmp_path / "browser", tmp_path / "opened"
+    browser.write_text(f'#!/bin/sh\nprintf %s "$1" > {opened}.new && mv {opened}.new {opened}\n')
+    browser.chmod(0o700)
+    with serving(tmp_path / "store", "--open", BROWSER=str(browser), VEDUTA_TOKEN=TOKEN) as server:
+        while not opened.exists():
+            time.sleep(0.05)
+        file = Path(urlsplit(opened.read_text()).path)
+        assert file.parent.stat().st_mode & 0o077 == 0 and TOKEN not in file.read_text()
+        for is_signed_in in (True, False):
+            page = visit(file.as_uri(), also=server.url)
+            page.wait_for_url(server.url)
+            settle(page)
+            assert page.evaluate("document.referrer") == ""
+            assert page.get_by_label("Token").count() == (not is_signed_in)
+    assert not file.exists()
 
 
 def test_foreign_hosts_and_origins_are_refused(client):
-    own = client()
+    own = client(token=TOKEN)
+    own.headers.update(BEARER)
     for host in ("localhost", "127.0.0.1:8000", "[::1]:8000"):
         assert own.get(INFO, headers={"Host": host, "Origin": f"http://{host}"}).status_code == 200
     hosts = ("a.example", "localhost.a.example", "a.example@localhost", "192.0.2.1", "[", "")
@@ -79,10 +118,10 @@ def test_foreign_hosts_and_origins_are_refused(client):
 
 @given(st.from_regex(r"(localhost|127\.0\.0\.1)?[a-z.@/#:-]{0,4}\.example(:80)?", fullmatch=True))
 def test_no_name_that_ends_elsewhere_passes_for_loopback(host):
-    assert not Access(WebSettings(), "127.0.0.1").answers_to(host)
+    assert not Access(WebSettings(), "127.0.0.1").allows_host(host)
 
 
-def test_a_wide_service_answers_to_addresses_and_to_the_names_given(client):
+def test_a_wide_service_allows_host_addresses_and_to_the_names_given(client):
     wide = client("0.0.0.0", token=TOKEN, allowed_hosts="Veduta.example")
     for host, status in {"192.0.2.1:8000": 200, "veduta.example": 200, "a.example": 403}.items():
         assert wide.get(INFO, headers=BEARER | {"Host": host}).status_code == status
@@ -96,7 +135,7 @@ def test_with_a_token_only_probes_and_the_programs_files_are_open(client):
         path
         for path, methods in paths.items()
         for method in methods
-        for headers in ({}, {"Authorization": "Bearer wrong"}, {"Cookie": "veduta_session="})
+        for headers in ({}, {"Authorization": "Bearer wrong"}, {"Cookie": "veduta_session_8000="})
         if guarded.request(method, path, headers=headers).status_code != 401
     }
     assert answered == {"/healthz", "/readyz", "/api/v1/session"}
@@ -117,7 +156,8 @@ def test_signing_in_leaves_a_cookie_that_is_not_the_token(client):
 
 
 def test_uploads_are_limited_in_bytes_and_pixels(client):
-    small = client(max_upload_bytes=5000, max_upload_pixels=100**2)
+    small = client(max_upload_bytes=5000, max_upload_pixels=100**2, token=TOKEN)
+    small.headers.update(BEARER)
     assert small.post(PREVIEW, files={"image": png(100)}).status_code == 200
     head = b'--b\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r\n'
     unstated = {
@@ -135,9 +175,11 @@ def test_uploads_are_limited_in_bytes_and_pixels(client):
 
 
 def test_an_uploaded_mesh_is_limited_in_faces(world):
-    app = create_app(world.veduta, WebSettings(max_upload_faces=100))
+    app = create_app(world.veduta, WebSettings(max_upload_faces=100, token=TOKEN))
     upload = {"mesh": ("car.stl", (world.root / "models" / "car.stl").read_bytes())}
-    reply = TestClient(app).post("http://localhost/api/v1/meshes/meshes/search", files=upload)
+    reply = TestClient(app, headers=BEARER).post(
+        "http://localhost/api/v1/meshes/meshes/search", files=upload
+    )
     assert reply.status_code == 413 and "VEDUTA_MAX_UPLOAD_FACES" in reply.text
 
 

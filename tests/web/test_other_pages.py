@@ -15,7 +15,7 @@ from veduta_schemas.runs import Progress
 def test_an_empty_store_says_what_to_do_and_runs_show_as_they_go(visit, tmp_path):
     veduta = Veduta(tmp_path / "store", "")
     with serving(tmp_path / "store") as server:
-        page = visit(server.url)
+        page = visit(server.link)
         expect(page.get_by_text("veduta index FOLDER")).to_be_visible()
         page.get_by_role("link", name="Sites").click()
         expect(page.get_by_text("veduta ingest FOLDER")).to_be_visible()
@@ -58,7 +58,7 @@ def test_the_theme_follows_the_system_until_it_is_switched(app):
 
 
 def test_the_reference_works_offline(visit, server):
-    page = visit(f"{server.url}docs")
+    page = visit(f"{server.url}docs?token={server.token}")
     page.locator(".opblock-summary").first.click()
     page.get_by_role("button", name="Try it out").click()
     page.get_by_placeholder("collection").fill("meshes")

@@ -13,7 +13,8 @@ from veduta.web.app import create_app
 def test_queries_wait_in_the_queue_until_a_worker_answers(world, valkey, tmp_path):
     redis.Redis.from_url(valkey.url).flushall()
     app = create_app(Veduta(world.store, valkey.url))
-    api = TestClient(app, base_url="http://localhost/api/v1/queue/")
+    headers = {"Authorization": f"Bearer {app.state.token}"}
+    api = TestClient(app, base_url="http://localhost/api/v1/queue/", headers=headers)
     sent = [
         api.post("meshes/meshes/search", files={"images": world.teapot}),
         api.post("photos/photos/locate", files={"image": world.visitor_jpeg}),

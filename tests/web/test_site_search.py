@@ -68,7 +68,7 @@ def test_the_command_does_so_too(cli, walk):
 
 def test_and_the_app(visit, walk):
     with serving(walk.settings.store) as server:
-        page = visit(f"{server.url}#/sites/walk/{walk.photos('walk').site().id}")
+        page = visit(f"{server.link}#/sites/walk/{walk.photos('walk').site().id}")
         page.get_by_role("link", name="Find this object's model").click()
         expect(page.locator(".is-hits strong").first).to_have_text("car.stl")
         expect(page.locator(".part img")).to_have_count(6)

@@ -33,19 +33,15 @@ def serve(
 ) -> None:
     """Serve the web app and the HTTP API until stopped."""
     import logging
-    import threading
-    import webbrowser
 
     from veduta.web import server
     from veduta_schemas.web import WebSettings
 
     def announce(url: str) -> None:
-        note(f"Serving {url} (the API's reference is at {url}docs). Ctrl-C stops it.")
-        if open_browser:
-            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        note(f"Serving {url} (the API's reference is at /docs). Ctrl-C stops it.")
 
     given = {"allowed_hosts": ",".join(allow_host or ()), "tiles": tiles}
     given |= {"tiles_credit": tiles_credit}
     settings = options.checked(WebSettings, {name: value for name, value in given.items() if value})
     logging.basicConfig(format="%(asctime)s %(message)s", force=True)  # With tracebacks.
-    server.serve(options.connect(store, broker), settings, host, port, announce)
+    server.serve(options.connect(store, broker), settings, host, port, announce, open_browser)

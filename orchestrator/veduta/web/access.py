@@ -1,72 +1,98 @@
-"""Who may ask: the names that the service answers to, and its token."""
+"""Access control: the allowed host names, the token and the session cookie."""
 
 import hashlib
 import hmac
 import ipaddress
+import secrets
 import socket
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
+from starlette.responses import Response
 
 from veduta_schemas.errors import UsageError
 from veduta_schemas.web import WebSettings
 
-COOKIE = "veduta_session"
-_SHORTEST_TOKEN = 16
+_MIN_TOKEN_LENGTH = 16
+_SESSION_S = 30 * 24 * 3600
 
 
 class Access:
-    """`host` is the address listened on."""
+    """Every client needs the token. On loopback, one is generated if none is configured."""
 
     def __init__(self, settings: WebSettings, host: str) -> None:
-        self._token = settings.token.get_secret_value() if settings.token else None
-        self._named = {name.strip().lower() for name in settings.allowed_hosts.split(",")} - {""}
-        self._listens_widely = not _is_loopback(host)
-        self._own = {host.lower(), socket.gethostname().lower()} if self._listens_widely else set()
-        public = [name for name in (host, *sorted(self._named)) if not _is_loopback(name)]
-        if public and not self._token:
+        """`host` is the address that the server listens on."""
+        self._allowed = {name.strip().lower() for name in settings.allowed_hosts.split(",")} - {""}
+        self._is_public = not _is_loopback(host)
+        self._own_names = {host.lower(), socket.gethostname().lower()} if self._is_public else set()
+        public = [name for name in (host, *sorted(self._allowed)) if not _is_loopback(name)]
+        if public and not settings.token:
             raise UsageError(
                 f"other machines can reach {public[0] or 'every address'}, so set VEDUTA_TOKEN, "
                 "for instance to the output of `openssl rand -hex 16`"
             )
-        if self._token and len(self._token) < _SHORTEST_TOKEN:
-            raise UsageError(f"VEDUTA_TOKEN must have at least {_SHORTEST_TOKEN} characters")
+        self.token = settings.token.get_secret_value() if settings.token else _new_token()
+        if len(self.token) < _MIN_TOKEN_LENGTH:
+            raise UsageError(f"VEDUTA_TOKEN must have at least {_MIN_TOKEN_LENGTH} characters")
+        self._cookie = hmac.new(self.token.encode(), b"session", hashlib.sha256).hexdigest()
+        self._single_use: str | None = None
 
-    @property
-    def needs_token(self) -> bool:
-        return self._token is not None
+    def single_use_token(self) -> str:
+        """Return a token that signs one browser in, and so is worthless in its history."""
+        self._single_use = _new_token()
+        return self._single_use
 
-    @property
-    def cookie(self) -> str:
-        """What a browser keeps in place of the token."""
-        return hmac.new((self._token or "").encode(), b"session", hashlib.sha256).hexdigest()
+    def redeem(self, given: str) -> bool:
+        """Check a token that a browser offers in exchange for a cookie."""
+        if self._single_use and _equal(given, self._single_use):
+            self._single_use = None
+            return True
+        return _equal(given, self.token)
 
-    def is_token(self, given: str) -> bool:
-        return self._token is None or _same(given, self._token)
-
-    def admits(self, request: HTTPConnection) -> bool:
+    def is_authenticated(self, request: HTTPConnection) -> bool:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
-            return self.is_token(given.strip())
-        return self._token is None or _same(request.cookies.get(COOKIE, ""), self.cookie)
+            return _equal(given.strip(), self.token)
+        return _equal(request.cookies.get(_cookie_name(request), ""), self._cookie)
 
-    def answers_to(self, host: str) -> bool:
-        """Judge a Host header. A foreign name is how DNS rebinding reaches a private service."""
-        name = _name_in(f"//{host}")
-        if _is_loopback(name) or name in self._named | self._own:
+    def start_session(self, request: HTTPConnection, reply: Response) -> None:
+        secure = request.headers.get("origin", request.url.scheme).startswith("https")
+        name = _cookie_name(request)
+        reply.set_cookie(
+            name, self._cookie, _SESSION_S, secure=secure, httponly=True, samesite="strict"
+        )
+
+    def end_session(self, request: HTTPConnection, reply: Response) -> None:
+        reply.delete_cookie(_cookie_name(request))
+
+    def allows_host(self, host: str) -> bool:
+        """Check a Host header. DNS rebinding reaches a private service under a foreign name."""
+        name = _host_name(f"//{host}")
+        if _is_loopback(name) or name in self._allowed | self._own_names:
             return True
-        return self._listens_widely and _address(name) is not None
+        return self._is_public and _ip_address(name) is not None
 
-    def is_own_origin(self, origin: str, host: str) -> bool:
-        """Another port is another origin, unless the user gave its name, as for a proxy."""
-        return origin in (f"http://{host}", f"https://{host}") or _name_in(origin) in self._named
-
-
-def _same(given: str, wanted: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), wanted.encode())
+    def allows_origin(self, origin: str, host: str) -> bool:
+        """Allow the service's own origin, and any port of a name that the user allowed."""
+        own = (f"http://{host}", f"https://{host}")
+        return origin in own or _host_name(origin) in self._allowed
 
 
-def _name_in(url: str) -> str:
+def _new_token() -> str:
+    return secrets.token_hex(24)
+
+
+def _cookie_name(request: HTTPConnection) -> str:
+    """Browsers share cookies between ports, so two services on one host need different names."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"veduta_session_{port}" if port.isdecimal() else "veduta_session"
+
+
+def _equal(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
+
+
+def _host_name(url: str) -> str:
     try:
         parts = urlsplit(url)
     except ValueError:
@@ -74,7 +100,7 @@ def _name_in(url: str) -> str:
     return "" if "@" in parts.netloc or parts.path else parts.hostname or ""
 
 
-def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+def _ip_address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
         return ipaddress.ip_address(name)
     except ValueError:
@@ -82,5 +108,5 @@ def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 
 def _is_loopback(name: str) -> bool:
-    address = _address(name)
+    address = _ip_address(name)
     return address.is_loopback if address else name == "localhost"

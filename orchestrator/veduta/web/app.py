@@ -1,12 +1,13 @@
 """The application: the API, its reference page and the web app's files."""
 
 import contextlib
+import logging
 import mimetypes
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from fastapi import Depends, FastAPI
-from fastapi.responses import FileResponse
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
@@ -19,6 +20,7 @@ from veduta.web.routes import service as own
 from veduta.web.service import Service
 from veduta_schemas.web import WebSettings
 
+log = logging.getLogger(__name__)
 STATIC = Path(__file__).parent / "static"
 _API = "/api/v1"
 _MAX_FILES = 100
@@ -27,10 +29,19 @@ _MAX_FILES = 100
 def create_app(
     veduta: Veduta, settings: WebSettings | None = None, host: str = "127.0.0.1"
 ) -> FastAPI:
-    """`host` is the address that the server listens on. Any but loopback needs a token."""
-    settings = settings or WebSettings()
-    service = Service(veduta, settings, Access(settings, host))
+    """Return the ASGI application, for a server that listens on `host`.
 
+    Any address but loopback needs a token in `settings` or in `VEDUTA_TOKEN`. On loopback, a
+    missing token is generated and logged. `app.state.token` holds the one in use.
+    """
+    settings = settings or WebSettings()
+    access = Access(settings, host)
+    if not settings.token:
+        log.warning("VEDUTA_TOKEN is not set, so this process's token is %s", access.token)
+    return build_app(Service(veduta, settings, access))
+
+
+def build_app(service: Service) -> FastAPI:
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         service.warm_up()
@@ -49,7 +60,8 @@ def create_app(
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
-    app.add_middleware(Guard, access=service.access, settings=settings)
+    app.state.token = service.access.token
+    app.add_middleware(Guard, access=service.access, settings=service.settings)
     errors.handle_errors(app)
     documented_token = [Depends(HTTPBearer(auto_error=False))]  # The guard is what checks it.
     for module in (meshes, sites, queued, runs, own):
@@ -57,13 +69,22 @@ def create_app(
     app.include_router(own.sessions, prefix=_API)
     app.include_router(own.probes)
 
+    def page(request: Request, file: str, address: str) -> Response:
+        """Exchange `?token=` for a cookie. The redirect takes it out of the address bar."""
+        if (token := request.query_params.get("token")) is None:
+            return FileResponse(STATIC / file)
+        reply = RedirectResponse(address, 303, {"Cache-Control": "no-store"})
+        if service.access.redeem(token):
+            service.access.start_session(request, reply)
+        return reply
+
     @app.get("/", include_in_schema=False)
-    async def home() -> FileResponse:
-        return FileResponse(STATIC / "index.html")
+    async def home(request: Request) -> Response:
+        return page(request, "index.html", "./")
 
     @app.get("/docs", include_in_schema=False)
-    async def reference() -> FileResponse:
-        return FileResponse(STATIC / "docs.html")
+    async def reference(request: Request) -> Response:
+        return page(request, "docs.html", "docs")
 
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may call it plain text.
     app.mount("/static", StaticFiles(directory=STATIC))

@@ -64,15 +64,15 @@ class Guard:
 
     def _refusal(self, request: HTTPConnection, path: str, is_open: bool) -> Response | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
-        if not self._access.answers_to(host):
+        if not self._access.allows_host(host):
             hint = "`veduta serve --allow-host NAME` adds a name"
             return failure("forbidden", f"this service does not answer to {host}; {hint}")
         foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if (foreign and path not in _PAGES) or (
-            origin is not None and not self._access.is_own_origin(origin, host)
+            origin is not None and not self._access.allows_origin(origin, host)
         ):
             return failure("forbidden", "pages of other sites may not use this service")
-        if not (is_open or self._access.admits(request)):
+        if not (is_open or self._access.is_authenticated(request)):
             return failure("unauthorized", "send the token as `Authorization: Bearer TOKEN`")
         return None
 

@@ -1,24 +1,40 @@
 """Running the application until it is stopped."""
 
 import contextlib
+import html
 import socket
+import tempfile
+import threading
+import webbrowser
 from collections.abc import Callable
+from pathlib import Path
 
 import uvicorn
 
 from veduta.client import Veduta
-from veduta.web.app import create_app
+from veduta.web.access import Access
+from veduta.web.app import build_app
+from veduta.web.service import Service
 from veduta_schemas.errors import UnavailableError
 from veduta_schemas.web import WebSettings
 
-_LAST_REQUESTS_S = 10
+_GRACEFUL_SHUTDOWN_S = 10
 
 
 def serve(
-    veduta: Veduta, settings: WebSettings, host: str, port: int, announce: Callable[[str], None]
+    veduta: Veduta,
+    settings: WebSettings,
+    host: str,
+    port: int,
+    announce: Callable[[str], None],
+    open_browser: bool = False,
 ) -> None:
-    """Call `announce` with the service's URL once it listens. Port 0 takes any that is free."""
-    app = create_app(veduta, settings, host)
+    """Call `announce` with the service's address once it listens. Port 0 takes any free port.
+
+    The address holds a generated token, but never a configured one, since it may end up in a log.
+    """
+    access = Access(settings, host)
+    app = build_app(Service(veduta, settings, access))
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=512)
@@ -34,8 +50,21 @@ def serve(
         access_log=False,
         server_header=False,
         ws="none",
-        timeout_graceful_shutdown=_LAST_REQUESTS_S,
+        timeout_graceful_shutdown=_GRACEFUL_SHUTDOWN_S,
     )
-    with listener, contextlib.suppress(KeyboardInterrupt):
-        announce(f"http://{name}:{listener.getsockname()[1]}/")
+    url = f"http://{name}:{listener.getsockname()[1]}/"
+    with listener, contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as cleanup:
+        announce(url if settings.token else f"{url}?token={access.token}")
+        if open_browser:
+            folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="veduta-"))
+            _open_privately(f"{url}?token={access.single_use_token()}", Path(folder))
         uvicorn.Server(config).run([listener])
+
+
+def _open_privately(url: str, private_folder: Path) -> None:
+    """Open a file that redirects to `url`, since every account can read a command line."""
+    page = private_folder / "open.html"
+    page.write_text(
+        f'<!doctype html><meta http-equiv="refresh" content="0;url={html.escape(url)}">'
+    )
+    threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()

@@ -7,7 +7,6 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from veduta.monitoring.metrics import metrics_registry
-from veduta.web.access import COOKIE
 from veduta.web.forms import Upload, image_of
 from veduta.web.pictures import Jpeg, as_jpeg
 from veduta.web.service import Serving
@@ -21,7 +20,6 @@ router = APIRouter(tags=["Service"])
 sessions = APIRouter(prefix="/session", tags=["Service"])
 probes = APIRouter(tags=["Service"])
 VERSION = version("veduta")
-_SESSION_S = 30 * 24 * 3600
 _PREVIEW_SIDE = 1024
 
 
@@ -65,27 +63,23 @@ async def preview(image: Upload, service: Serving) -> Jpeg:
 @sessions.get("")
 async def get_session(request: Request, service: Serving) -> Session:
     """Say whether this client still has to give the token."""
-    access = service.access
-    return Session(needs_token=access.needs_token, signed_in=access.admits(request))
+    return Session(signed_in=service.access.is_authenticated(request))
 
 
 @sessions.post("")
 async def sign_in(login: Login, request: Request, reply: Response, service: Serving) -> Session:
-    """Exchange the token for a cookie, as a browser needs for pictures."""
-    if not service.access.is_token(login.token):
+    """Exchange the token for a cookie, which a browser needs to load pictures."""
+    if not service.access.redeem(login.token):
         raise HTTPException(401, "that is not the token")
-    secure = request.headers.get("origin", request.url.scheme).startswith("https")
-    reply.set_cookie(
-        COOKIE, service.access.cookie, _SESSION_S, secure=secure, httponly=True, samesite="strict"
-    )
-    return Session(needs_token=service.access.needs_token, signed_in=True)
+    service.access.start_session(request, reply)
+    return Session(signed_in=True)
 
 
 @sessions.delete("")
-async def sign_out(reply: Response, service: Serving) -> Session:
-    """Take the cookie away."""
-    reply.delete_cookie(COOKIE)
-    return Session(needs_token=service.access.needs_token, signed_in=not service.access.needs_token)
+async def sign_out(request: Request, reply: Response, service: Serving) -> Session:
+    """Delete the cookie."""
+    service.access.end_session(request, reply)
+    return Session(signed_in=False)
 
 
 @probes.get("/healthz")

@@ -56,7 +56,7 @@ export function shell(main) {
   return {
     showSession(session) {
       nav.hidden = !session.signed_in;
-      signOut.hidden = !(session.signed_in && session.needs_token);
+      signOut.hidden = !session.signed_in;
     },
     showSection(section) {
       SECTIONS.forEach(([key], i) => (links[i].ariaCurrent = key === section ? "page" : null));

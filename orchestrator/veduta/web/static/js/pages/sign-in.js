@@ -32,6 +32,11 @@ export function signInPage(onsignedin) {
   const form = h("form.sign-in", { onsubmit }, input, h("button.button.primary", "Sign in"), fault);
   return {
     title: "Sign in",
-    content: emptyState("lock", "Sign in", "Give the service's `VEDUTA_TOKEN`.", form),
+    content: emptyState(
+      "lock",
+      "Sign in",
+      "Open the address that `veduta serve` printed, or give its `VEDUTA_TOKEN`.",
+      form,
+    ),
   };
 }
