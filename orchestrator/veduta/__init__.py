@@ -13,13 +13,28 @@ if TYPE_CHECKING:
     from veduta.meshes import MeshCollection
     from veduta.photos import PhotoCollection
     from veduta_schemas.errors import VedutaError
+    from veduta_schemas.meshes import Prior
+    from veduta_schemas.photos import Constraints
     from veduta_schemas.settings import Settings
 
-__all__ = ["MeshCollection", "PhotoCollection", "Settings", "Veduta", "VedutaError"]
+    __version__: str
 
-_HOMES = {
+__all__ = [
+    "Constraints",
+    "MeshCollection",
+    "PhotoCollection",
+    "Prior",
+    "Settings",
+    "Veduta",
+    "VedutaError",
+    "__version__",
+]
+
+_MODULES = {
+    "Constraints": "veduta_schemas.photos",
     "MeshCollection": "veduta.meshes",
     "PhotoCollection": "veduta.photos",
+    "Prior": "veduta_schemas.meshes",
     "Settings": "veduta_schemas.settings",
     "Veduta": "veduta.client",
     "VedutaError": "veduta_schemas.errors",
@@ -27,6 +42,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("veduta")
+    if name not in _MODULES:
         raise AttributeError(f"module 'veduta' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    return getattr(importlib.import_module(_MODULES[name]), name)

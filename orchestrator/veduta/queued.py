@@ -78,8 +78,10 @@ class QueryQueue:
     def send(self, query: Query, collection: str = "meshes") -> Ticket[SearchResult]:
         """Queue a query that is made already. No path in it is looked for on this machine."""
         pack = self._packer()
-        request = {name: getattr(query, name) for name in ("text", "k", "method", "size")}
-        request |= {name: shown(at) for name in ("like", "under") if (at := getattr(query, name))}
+        request = {
+            name: shown(value) if isinstance(value, str) else value
+            for name, value in query.parameters().items()
+        }
         request["images"] = [pack(i.data) | {"name": i.name, "crop": i.crop} for i in query.images]
         if mesh := query.mesh:
             sides = {shown(name): pack(data) for name, data in mesh.side_files.items()}

@@ -1,8 +1,8 @@
 """A mesh collection's settings, its models, and the results of a search."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, ConfigDict, Field
 
 from veduta_schemas.record import Fault, Record
 
@@ -37,6 +37,29 @@ class Prior(Record):
     """How much likelier a model with few characteristic views is."""
     beta: Annotated[float, Field(ge=0, le=1)] = 0.01
     """How much likelier a characteristic view is that stands for many views."""
+
+
+class SearchParameters(Record):
+    """The parts of a search that are not files. Every interface's request extends this record."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    text: str | None = None
+    """What the object is, in words."""
+    like: str | None = None
+    """A model of the collection to search with, which is left out of the results."""
+    k: Annotated[int, Field(ge=1, le=MAX_HITS)] = 10
+    """How many results."""
+    method: Method | None = None
+    """The default is the collection's."""
+    under: str | None = None
+    """Only models in this folder. It is compared with the indexed paths as text."""
+    size: str | None = None
+    """Only models of this size, such as `40`, `40x20x10` or `30..50`."""
+
+    def parameters(self) -> dict[str, Any]:
+        """Return these fields alone, to pass from one kind of request to another."""
+        return {name: getattr(self, name) for name in SearchParameters.model_fields}
 
 
 class MeshSummary(Record):

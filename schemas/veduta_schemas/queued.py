@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Base64Bytes, ConfigDict, Field, model_validator
 
-from veduta_schemas.meshes import MAX_HITS, MAX_IMAGES, Box, Method, SearchResult
+from veduta_schemas.meshes import MAX_IMAGES, Box, SearchParameters, SearchResult
 from veduta_schemas.photos import Located
 from veduta_schemas.record import Fault, Name, Record
 
@@ -46,20 +46,12 @@ class MeshFile(File):
     """Buffers, materials and textures, by the names that the mesh gives them."""
 
 
-class SearchRequest(_Strict):
+class SearchRequest(SearchParameters):
     """Give any of `images`, `text`, `mesh` and `like`."""
 
     collection: Name = "meshes"
     images: Annotated[list[ImageFile], Field(max_length=MAX_IMAGES)] = []
-    text: str | None = None
     mesh: MeshFile | None = None
-    like: str | None = None
-    """The id of a model of the collection, which is left out of the results."""
-    k: Annotated[int, Field(ge=1, le=MAX_HITS)] = 10
-    method: Method | None = None
-    under: str | None = None
-    """Compared with the indexed paths, as text."""
-    size: str | None = None
 
 
 class LocateRequest(_Strict):

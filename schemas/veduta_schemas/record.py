@@ -1,7 +1,8 @@
 """The base of every record, and the string type for file names."""
 
 import os
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, TypeVar
 from urllib.parse import quote, unquote
 
 from pydantic import (
@@ -13,6 +14,8 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
 )
+
+from veduta_schemas.errors import UsageError
 
 FORMAT = 1
 """The version of everything stored or sent between orchestrator and workers."""
@@ -40,6 +43,17 @@ def first_fault(error: ValidationError) -> str:
     """Name the first field at fault, and the cause."""
     fault = error.errors()[0]
     return ": ".join([*map(str, fault["loc"]), fault["msg"]])
+
+
+_M = TypeVar("_M", bound=BaseModel)
+
+
+def checked(kind: type[_M], given: Mapping[str, object]) -> _M:
+    """Make a record from a caller's values, or raise `UsageError` that names the wrong one."""
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        raise UsageError(first_fault(error)) from None
 
 
 def shown(path: str) -> str:

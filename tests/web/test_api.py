@@ -194,7 +194,13 @@ def test_runs_failures_and_metrics_are_reported(api, server):
     ("path", "given", "status", "code", "said"),
     [
         (SEARCH, {"data": {"k": 1}}, 400, "usage", "give a picture"),
-        (SEARCH, {"files": {"image": b"x"}, "data": {"text": "a"}}, 400, "usage", "no field image"),
+        (
+            SEARCH,
+            {"files": {"image": b"x"}, "data": {"text": "a"}},
+            400,
+            "usage",
+            "image: Extra inputs",
+        ),
         (SEARCH, {"data": {"text": "a", "k": 0}}, 400, "usage", "k: "),
         (SEARCH, {"data": {"text": "a", "size": "big"}}, 400, "usage", "size big"),
         (SEARCH, {"files": {"images": b"x"}, "data": {"crops": "1,0,0,1"}}, 400, "usage", "crop"),

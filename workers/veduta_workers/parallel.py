@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -14,3 +15,11 @@ def in_halves(work: Callable[[slice], T], count: int) -> tuple[T, T]:
     offered = _HELPER.submit(work, second)
     done = work(first)
     return done, work(second) if offered.cancel() else offered.result()
+
+
+@cache
+def cpu_count() -> int:
+    """Return the usable processors. Unlike `os.cpu_count`, this heeds affinity and quotas."""
+    import joblib  # It takes 0.1 s to import, which most commands need not pay.
+
+    return joblib.cpu_count()

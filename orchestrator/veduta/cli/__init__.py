@@ -6,10 +6,12 @@ import importlib
 import logging
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
-from veduta.cli.output import note
+import veduta
+from veduta.cli.output import note, say
 from veduta_schemas.errors import UsageError, VedutaError
 
 _MODULES = (
@@ -29,6 +31,21 @@ for _module in _MODULES:
     app.add_typer(importlib.import_module(f"veduta.cli.{_module}").commands)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"veduta {veduta.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         note(record.getMessage())
@@ -37,7 +54,7 @@ class _Notes(logging.Handler):
 def main() -> None:
     """Exit with 0 when done, 3 if some files failed, 2 on wrong usage, 1 if nothing was done."""
     gc.set_threshold(100_000)  # Importing numba makes many objects, and no garbage.
-    atexit.register(gc.freeze)  # Spares the collection at exit.
+    atexit.register(gc.freeze)  # Skips the slow garbage collection at exit.
     logging.basicConfig(handlers=[_Notes()], level=logging.WARNING)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -1,7 +1,7 @@
 """The command that scores a mesh collection on labelled queries."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
@@ -25,10 +25,7 @@ def evaluate(
         list[Path] | None,
         Option(metavar="FILE", help="The models' classes, as CSV or .cla. May be repeated."),
     ] = None,
-    method: Annotated[
-        Literal["appearance", "silhouette"] | None,
-        Option(help="`silhouette` uses outlines alone. [default: the collection's]"),
-    ] = None,
+    method: shared.SearchMethod = None,
     plot: Annotated[
         Path | None,
         Option(metavar="FILE", help="Draw recall against precision, for one to five pictures."),

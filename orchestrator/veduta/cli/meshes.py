@@ -1,7 +1,7 @@
 """Commands that build and show a mesh collection."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
@@ -9,11 +9,16 @@ from veduta.cli import options as shared
 from veduta.cli.output import counted, dimensions, say, say_json
 from veduta.cli.runs import finish, progress_display
 
+if TYPE_CHECKING:
+    from veduta.pipeline.request import RunOptions
+
 commands = Typer()
 
 
 @commands.command()
+@shared.with_run_options
 def index(
+    run: "RunOptions",
     sources: shared.Sources = None,
     method: shared.Method = None,
     materials: shared.Materials = None,
@@ -25,38 +30,24 @@ def index(
         Option(min=0, max=1, help="Favour views that stand for many (equation 8). Remembered."),
     ] = None,
     collection: shared.CollectionName = "meshes",
-    jobs: shared.Jobs = None,
-    is_shared: shared.Shared = None,
-    keep_missing: shared.KeepMissing = None,
-    allow_removals: shared.AllowRemovals = False,
-    reindex: shared.Reindex = False,
-    retry_failed: shared.RetryFailed = False,
-    verify: shared.Verify = False,
-    dry_run: shared.DryRun = False,
     store: shared.Store = None,
     broker: shared.Broker = None,
     as_json: shared.Json = False,
 ) -> None:
     """Add meshes to a collection, or bring it up to date."""
     from veduta_schemas.meshes import Prior
+    from veduta_schemas.record import checked
 
     given = {name: value for name, value in (("alpha", alpha), ("beta", beta)) if value is not None}
     meshes = shared.connect(store, broker).meshes(collection)
     with progress_display() as progress:
+        run["progress"] = progress
         report = meshes.index(
             *sources or (),
             method=method,
             materials=materials,
-            prior=shared.checked(Prior, given),
-            jobs=jobs,
-            shared=is_shared,
-            keep_missing=keep_missing,
-            allow_removals=allow_removals,
-            reindex=reindex,
-            retry_failed=retry_failed,
-            verify=verify,
-            dry_run=dry_run,
-            progress=progress,
+            prior=checked(Prior, given),
+            **run,
         )
     finish(report, as_json)
 

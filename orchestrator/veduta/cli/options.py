@@ -1,17 +1,15 @@
 """Options that several commands take."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
-
     from veduta.client import Veduta
     from veduta.collection import Collection
-
-R = TypeVar("R", bound="BaseModel")
 
 Store = Annotated[
     str | None,
@@ -47,8 +45,14 @@ Jobs = Annotated[
     int | None,
     Option("-j", "--jobs", min=1, help="Processes to use. [default: by processors and memory]"),
 ]
+_MethodName = Literal["appearance", "silhouette"]
+"""As `veduta_schemas.meshes.Method`, whose import would load pydantic for `--help`."""
+SearchMethod = Annotated[
+    _MethodName | None,
+    Option("--method", help="`silhouette` uses outlines alone. [default: the collection's]"),
+]
 Method = Annotated[
-    Literal["appearance", "silhouette"] | None,
+    _MethodName | None,
     Option("--method", help="How meshes are described. [default: the collection's, or appearance]"),
 ]
 Materials = Annotated[
@@ -79,17 +83,35 @@ Verify = Annotated[
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]
 
 
-def checked(kind: type[R], given: Mapping[str, object]) -> R:
-    """Make a record of options' values, or say which is wrong."""
-    from pydantic import ValidationError
+_RUN_OPTIONS = {
+    "jobs": (Jobs, None),
+    "shared": (Shared, None),
+    "keep_missing": (KeepMissing, None),
+    "allow_removals": (AllowRemovals, False),
+    "reindex": (Reindex, False),
+    "retry_failed": (RetryFailed, False),
+    "verify": (Verify, False),
+    "dry_run": (DryRun, False),
+}
 
-    from veduta_schemas.errors import UsageError
-    from veduta_schemas.record import first_fault
 
-    try:
-        return kind.model_validate(given)
-    except ValidationError as error:
-        raise UsageError(first_fault(error)) from None
+def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of a run. It receives them together, as `run: RunOptions`."""
+
+    @functools.wraps(command)
+    def gathering(**arguments: object) -> None:
+        run = {name: arguments.pop(name) for name in _RUN_OPTIONS}
+        command(run=run, **arguments)
+
+    # Typer reads both the signature and the annotations.
+    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "run"]
+    parameters += [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+        for name, (kind, default) in _RUN_OPTIONS.items()
+    ]
+    vars(gathering)["__signature__"] = inspect.Signature(parameters)
+    gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathering
 
 
 def connect(store: str | None = None, broker: str | None = None) -> "Veduta":

@@ -13,6 +13,7 @@ from veduta_schemas.errors import UsageError
 if TYPE_CHECKING:
     from veduta.photos import PhotoCollection
     from veduta.photos.collection import ExportFormat
+    from veduta.pipeline.request import RunOptions
 
 commands = Typer()
 
@@ -22,7 +23,9 @@ SiteName = Annotated[
 
 
 @commands.command()
+@shared.with_run_options
 def ingest(
+    run: "RunOptions",
     sources: shared.Sources = None,
     rebuild: Annotated[bool, Option("--rebuild", help="Solve every site again.")] = False,
     b_min: Annotated[
@@ -37,43 +40,29 @@ def ingest(
         bool, Option("--auto-layers", help="Forget those four, and take them from the data.")
     ] = False,
     collection: shared.CollectionName = "photos",
-    jobs: shared.Jobs = None,
-    is_shared: shared.Shared = None,
-    keep_missing: shared.KeepMissing = None,
-    allow_removals: shared.AllowRemovals = False,
-    reindex: shared.Reindex = False,
-    retry_failed: shared.RetryFailed = False,
-    verify: shared.Verify = False,
-    dry_run: shared.DryRun = False,
     store: shared.Store = None,
     broker: shared.Broker = None,
     as_json: shared.Json = False,
 ) -> None:
     """Sort photos into sites, and find where each was taken from."""
     from veduta_schemas.photos import Constraints
+    from veduta_schemas.record import checked
 
     given = {"b_min": b_min, "w_max": w_max, "k_max": k_max, "k_min": k_min}
     constrained = auto_layers or any(value is not None for value in given.values())
     photos = shared.connect(store, broker).photos(collection)
     with progress_display() as progress:
+        run["progress"] = progress
         report = photos.ingest(
             *sources or (),
             rebuild=rebuild,
-            constraints=shared.checked(Constraints, given) if constrained else None,
-            jobs=jobs,
-            shared=is_shared,
-            keep_missing=keep_missing,
-            allow_removals=allow_removals,
-            reindex=reindex,
-            retry_failed=retry_failed,
-            verify=verify,
-            dry_run=dry_run,
-            progress=progress,
+            constraints=checked(Constraints, given) if constrained else None,
+            **run,
         )
     try:
         finish(report, as_json)
     finally:
-        if not (as_json or dry_run):
+        if not (as_json or report.dry_run):
             _say_outcome(photos)
 
 

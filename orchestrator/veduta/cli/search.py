@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
@@ -45,10 +45,7 @@ def search(
         Option(metavar="L,T,R,B", help="The object's box, in fractions of the picture."),
     ] = None,
     k: Annotated[int, Option("-k", min=1, help="How many hits.")] = 10,
-    method: Annotated[
-        Literal["appearance", "silhouette"] | None,
-        Option(help="`silhouette` uses outlines alone. [default: the collection's]"),
-    ] = None,
+    method: shared.SearchMethod = None,
     under: Annotated[str | None, Option(metavar="PATH", help="Only models in this folder.")] = None,
     size: Annotated[
         str | None, Option("--size", metavar="SIZE", help="Only such as 40, 40x20x10 or 30..50.")

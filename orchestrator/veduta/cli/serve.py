@@ -35,6 +35,7 @@ def serve(
     import logging
 
     from veduta.web import server
+    from veduta_schemas.record import checked
     from veduta_schemas.web import WebSettings
 
     def announce(url: str) -> None:
@@ -42,6 +43,6 @@ def serve(
 
     given = {"allowed_hosts": ",".join(allow_host or ()), "tiles": tiles}
     given |= {"tiles_credit": tiles_credit}
-    settings = options.checked(WebSettings, {name: value for name, value in given.items() if value})
+    settings = checked(WebSettings, {name: value for name, value in given.items() if value})
     logging.basicConfig(format="%(asctime)s %(message)s", force=True)  # With tracebacks.
     server.serve(options.connect(store, broker), settings, host, port, announce, open_browser)

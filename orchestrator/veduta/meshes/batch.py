@@ -1,34 +1,31 @@
-"""Files of queries, one JSON object a line."""
+"""Files of queries, one JSON object per line."""
 
 import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
-from pydantic import ConfigDict, ValidationError
+from pydantic import ValidationError, model_validator
 
 from veduta.meshes.queries import SearchOptions
 from veduta.pipeline.request import PathLike
 from veduta_schemas.errors import InputError
-from veduta_schemas.meshes import Box, Method
-from veduta_schemas.record import Record, first_fault, shown
+from veduta_schemas.meshes import Box, SearchParameters
+from veduta_schemas.record import first_fault, shown
 from veduta_workers.io.text import read_text
 
 
-class BatchLine(Record):
-    """What a line leaves out is taken from the command."""
+class BatchLine(SearchParameters):
+    """A field that a line leaves out, or sets to null, is taken from the command's options."""
 
-    model_config = ConfigDict(extra="forbid")
-
-    images: list[str] | None = None
-    text: str | None = None
+    images: list[str] = []
     mesh: str | None = None
-    like: str | None = None
     crop: Box | None = None
-    k: int | None = None
-    method: Method | None = None
-    under: str | None = None
-    size: str | float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, line: object) -> object:
+        return {k: v for k, v in line.items() if v is not None} if isinstance(line, dict) else line
 
 
 def read_batch(
@@ -39,7 +36,7 @@ def read_batch(
     A relative path is looked for from the current folder, and then beside the batch file.
     """
 
-    def located(name: str) -> Path:
+    def resolve(name: str) -> Path:
         here, beside = Path(name).expanduser(), Path(path).parent / name
         return beside if not here.exists() and beside.exists() else here
 
@@ -51,7 +48,7 @@ def read_batch(
         except ValidationError as error:
             yield number, InputError(f"{shown(str(path))}: {first_fault(error)}")
             continue
-        given = line.model_dump(exclude_none=True, exclude={"images", "mesh"})
-        given |= {"mesh": located(line.mesh)} if line.mesh else {}
+        given = line.model_dump(exclude_unset=True, exclude={"images", "mesh"})
+        given |= {"mesh": resolve(line.mesh)} if line.mesh else {}
         options = cast(SearchOptions, {**defaults, **given})
-        yield number, (list(map(located, line.images or ())), options)
+        yield number, (list(map(resolve, line.images)), options)

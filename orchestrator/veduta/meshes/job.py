@@ -8,8 +8,8 @@ import numpy as np
 from veduta.meshes.parts import MappedInTurn, write_parts
 from veduta.pipeline.job import Item, Job, Reduced
 from veduta.pipeline.run import Run
-from veduta_schemas.errors import UsageError
 from veduta_schemas.meshes import MeshRecipe, MeshSummary, Method, Prior
+from veduta_schemas.record import checked
 from veduta_schemas.snapshots import Manifest
 from veduta_workers.io.suffixes import MESH_SUFFIXES, UNREAD_MESH_SUFFIXES
 from veduta_workers.meshes.arrays import Arrays
@@ -30,10 +30,9 @@ class MeshJob(Job):
     publishes_early = True
 
     def __init__(self, method: Method | None, materials: bool | None, prior: Prior | None) -> None:
-        if method not in (None, "appearance", "silhouette"):
-            raise UsageError(f"the method {method} is neither appearance nor silhouette")
         given = {"method": method, "materials": materials}
         self._recipe = {name: value for name, value in given.items() if value is not None}
+        checked(MeshRecipe, self._recipe)
         self._prior = prior.model_dump(exclude_unset=True) if prior else {}
 
     @property

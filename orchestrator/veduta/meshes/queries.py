@@ -4,10 +4,11 @@ import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack
 
 from pydantic import TypeAdapter, ValidationError
 
+from veduta.inputs import read_file
 from veduta.pipeline.request import PathLike
 from veduta_schemas.errors import InputError, UsageError, prefix_errors
 from veduta_schemas.limits import Limits
@@ -16,52 +17,41 @@ from veduta_schemas.record import shown
 from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh
 
 Image = PathLike | bytes | QueryImage
+_PATH_OPTIONS: tuple[Literal["like", "under"], ...] = ("like", "under")
 
 
 class SearchOptions(TypedDict, total=False):
+    """The keywords of `search`, for type checkers: `SearchParameters`, `mesh` and `crop`."""
+
     text: str | None
-    mesh: PathLike | QueryMesh | None
     like: PathLike | None
-    """A model of the collection, by id or path, which is itself left out of the results."""
-    crop: Sequence[float] | None
-    """Left, top, right and bottom of the object, as fractions of each picture."""
     k: int
     method: Method | None
     under: PathLike | None
     size: str | float | None
+    mesh: PathLike | QueryMesh | None
+    crop: Sequence[float] | None
+    """Left, top, right and bottom of the object, as fractions of each picture."""
 
 
 def make_query(images: Sequence[Image], limits: Limits, **options: Unpack[SearchOptions]) -> Query:
-    mesh, like, under = options.get("mesh"), options.get("like"), options.get("under")
-    crop, size = checked_crop(options.get("crop")), options.get("size")
+    """Read the files that a search names, and check its parameters."""
+    mesh, crop = options.pop("mesh", None), checked_crop(options.pop("crop", None))
     if crop and not images:
         raise UsageError("a crop needs a picture")
-    return Query(
-        images=[_image(image, number, crop, limits) for number, image in enumerate(images, 1)],
-        text=options.get("text"),
-        mesh=mesh if mesh is None or isinstance(mesh, QueryMesh) else _mesh(mesh, limits),
-        like=None if like is None else as_indexed(like),
-        k=options.get("k", 10),
-        method=options.get("method"),
-        under=None if under is None else as_indexed(under),
-        size=None if size is None else str(size),
-    )
+    for name in _PATH_OPTIONS:
+        if (path := options.get(name)) is not None:
+            options[name] = as_indexed(path)
+    parts = {"mesh": mesh if mesh is None or isinstance(mesh, QueryMesh) else _mesh(mesh, limits)}
+    pictures = [_image(image, number, crop, limits) for number, image in enumerate(images, 1)]
+    return Query(pictures, **(parts | options))
 
 
 def as_indexed(name: PathLike) -> str:
-    """Spell a path that exists here as a scan would; leave any other name as it is."""
+    """Normalise an existing path as a scan does. Return any other name unchanged."""
     from veduta.sources.listing import normal_location
 
     return normal_location(name) if os.path.lexists(name) else os.fspath(name)
-
-
-def read_file(path: PathLike, limits: Limits) -> bytes:
-    with prefix_errors(shown(os.fspath(path))):
-        try:
-            limits.check("max_file_bytes", Path(path).stat().st_size)
-            return Path(path).read_bytes()
-        except OSError as error:
-            raise InputError(error.strerror) from None
 
 
 def checked_crop(crop: Sequence[float | str] | None) -> Box | None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta.collection import Collection
+from veduta.inputs import read_file
 from veduta.outputs import Output, write_outputs
 from veduta.pipeline.request import PathLike, Request, RunOptions
 from veduta_schemas.errors import NotFoundError, UsageError
@@ -79,9 +80,9 @@ class PhotoCollection(Collection):
         snapshot, limits = self.snapshot(), self.workspace.settings.limits
         if isinstance(image, bytes):
             return locate(snapshot, image, limits)
+        data = read_file(image, limits)
         with prefix_errors(shown(str(image))):
-            limits.check("max_file_bytes", Path(image).stat().st_size)
-            return locate(snapshot, Path(image).read_bytes(), limits)
+            return locate(snapshot, data, limits)
 
     def export(
         self, site: str | None, format: ExportFormat, target: PathLike, *, force: bool = False

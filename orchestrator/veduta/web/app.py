@@ -11,6 +11,7 @@ from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
+from veduta import __version__
 from veduta.client import Veduta
 from veduta.web import errors
 from veduta.web.access import Access
@@ -51,7 +52,7 @@ def build_app(service: Service) -> FastAPI:
     app = FastAPI(
         title="Veduta",
         summary="Find 3D models from pictures, and where photos were taken from.",
-        version=own.VERSION,
+        version=__version__,
         docs_url=None,
         redoc_url=None,
         lifespan=lifespan,

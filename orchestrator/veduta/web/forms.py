@@ -1,16 +1,17 @@
-"""The parameters that several routes take, and the making of a query from an upload."""
+"""The parameters that several routes take, and turning an upload into a query."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, File, Form, Path, Request, UploadFile
 from fastapi import Query as InUrl
+from pydantic import ConfigDict, Field
 
 from veduta.meshes.queries import checked_crop
 from veduta_schemas.errors import UsageError
-from veduta_schemas.meshes import MAX_IMAGES, Box, Method
+from veduta_schemas.meshes import MAX_IMAGES, Box, SearchParameters
 from veduta_schemas.web import Page
 from veduta_workers.io.meshes.load import side_file_names
 from veduta_workers.meshes.index.mesh_index import ID_PATTERN
@@ -18,10 +19,10 @@ from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh
 
 T = TypeVar("T")
 MAX_LISTED = 500
-_MAX_LETTERS = 1000
+_MAX_TEXT_LENGTH = 1000
 
 Id = Annotated[str, Path(pattern=ID_PATTERN, description="As a result or a list gives it.")]
-Filter = Annotated[str | None, InUrl(max_length=_MAX_LETTERS)]
+Filter = Annotated[str | None, InUrl(max_length=_MAX_TEXT_LENGTH)]
 Hits = Annotated[int, InUrl(ge=1, le=MAX_LISTED, description="How many hits.")]
 Upload = Annotated[UploadFile, File(description="A photo.")]
 
@@ -39,57 +40,51 @@ class _Paging:
 Paging = Annotated[_Paging, Depends()]
 
 
-def _text(description: str, pattern: str | None = None) -> object:
-    """Without an empty example, the reference page would fill each field with "string"."""
-    return Form(description=description, max_length=_MAX_LETTERS, pattern=pattern, examples=[""])
+def _blank_examples(schema: dict[str, Any]) -> None:
+    """Without an empty example, the reference page fills each field with "string"."""
+    for name, field in schema["properties"].items():
+        if name not in ("k", "method", "mesh"):
+            field["examples"] = [[] if field.get("type") == "array" else ""]
 
 
-@dataclass(frozen=True)
-class _SearchForm:
-    images: Annotated[
-        list[UploadFile] | None,
-        File(description="Photos or sketches.", max_length=MAX_IMAGES, examples=[[]]),
-    ] = None
-    crops: Annotated[
-        list[str] | None,
-        Form(description="For each, `left,top,right,bottom` from 0 to 1, or `all`.", examples=[[]]),
-    ] = None
-    text: Annotated[str | None, _text("What it is, in words.")] = None
-    mesh: Annotated[UploadFile | None, File(description="Its name gives its format.")] = None
-    side_files: Annotated[
-        list[UploadFile] | None, File(description="Buffers that the mesh names.", examples=[[]])
-    ] = None
-    like: Annotated[str | None, _text("A model's id.", ID_PATTERN)] = None
-    k: Annotated[int, Form(ge=1, le=MAX_LISTED, description="How many hits.")] = 10
-    method: Annotated[Method | None, Form()] = None
-    under: Annotated[str | None, _text("Only models whose indexed path starts so.")] = None
-    size: Annotated[str | None, _text("Only such as `40`, `40x20x10` or `30..50`.")] = None
+class SearchUpload(SearchParameters):
+    """Give any of `images`, `text`, `mesh` and `like`."""
+
+    model_config = ConfigDict(str_max_length=_MAX_TEXT_LENGTH, json_schema_extra=_blank_examples)
+
+    images: Annotated[list[UploadFile], Field(max_length=MAX_IMAGES)] = []
+    """Photos or sketches."""
+    crops: list[str] = []
+    """For each picture, `left,top,right,bottom` from 0 to 1, or `all`."""
+    mesh: UploadFile | None = None
+    """Its name gives its format."""
+    side_files: list[UploadFile] = []
+    """Buffers that the mesh refers to."""
+    like: Annotated[str | None, Field(pattern=ID_PATTERN)] = None
+    """A model's id. HTTP takes no paths."""
+    k: Annotated[int, Field(ge=1, le=MAX_LISTED)] = 10
+    """How many results."""
 
     def query(self) -> Query:
         """Read the uploads. Their names serve for messages and formats, never as paths."""
-        images = self.images or []
-        crops = self.crops or ["all"] * len(images)
-        if len(crops) != len(images):
+        crops = self.crops or ["all"] * len(self.images)
+        if len(crops) != len(self.images):
             raise UsageError("give no crops, or one for each picture")
-        return Query(
-            images=[image_of(image, _box(crop)) for image, crop in zip(images, crops, strict=True)],
-            mesh=_mesh_of(self.mesh, self.side_files or []) if self.mesh else None,
-            **{name: getattr(self, name) for name in ("text", "like", "k", "method", "under")},
-            size=self.size,
-        )
+        images = [image_of(file, _box(crop)) for file, crop in zip(self.images, crops, strict=True)]
+        mesh = _mesh_of(self.mesh, self.side_files) if self.mesh else None
+        return Query(images, mesh=mesh, **self.parameters())
 
 
-async def _whole_form(request: Request, form: Annotated[_SearchForm, Depends()]) -> _SearchForm:
-    """A misspelt field would otherwise be left out of the query in silence."""
-    known = [field.name for field in fields(form)]
+async def _search_form(
+    request: Request, form: Annotated[SearchUpload, Form(media_type="multipart/form-data")]
+) -> SearchUpload:
+    """FastAPI reads a JSON body as an empty form, which would give a misleading error."""
     if "json" in request.headers.get("content-type", ""):
         raise UsageError("send a search as a form, not as JSON")
-    if unknown := sorted((await request.form()).keys() - set(known)):
-        raise UsageError(f"a search has no field {unknown[0][:50]}; it has {', '.join(known)}")
     return form
 
 
-SearchForm = Annotated[_SearchForm, Depends(_whole_form)]
+SearchForm = Annotated[SearchUpload, Depends(_search_form)]
 
 
 def image_of(upload: UploadFile, crop: Box | None = None) -> QueryImage:

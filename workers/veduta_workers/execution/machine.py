@@ -1,11 +1,13 @@
-"""The processors and memory that this process really has."""
+"""How much memory this process may use, and how many jobs fit."""
 
 import contextlib
 from pathlib import Path
 
 import psutil
 
-_BYTES_A_JOB = 1.5e9
+from veduta_workers.parallel import cpu_count
+
+_BYTES_PER_JOB = 1.5e9
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -19,7 +21,5 @@ def memory_bytes() -> int:
 
 
 def default_jobs() -> int:
-    """Return one job a usable processor, as far as memory goes."""
-    from joblib import cpu_count  # Unlike `os.cpu_count`, it heeds affinity and container quotas.
-
-    return max(1, min(cpu_count(), int(memory_bytes() / _BYTES_A_JOB)))
+    """Return one job per usable processor, or fewer if memory is short."""
+    return max(1, min(cpu_count(), int(memory_bytes() / _BYTES_PER_JOB)))

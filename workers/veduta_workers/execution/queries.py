@@ -66,8 +66,7 @@ class QueryHandler:
         if request.mesh:
             sides = {name: self._bytes(side) for name, side in request.mesh.side_files.items()}
             mesh = QueryMesh(self._bytes(request.mesh), request.mesh.name, sides)
-        rest = request.model_dump(exclude={"collection", "images", "mesh"})
-        result = search(snapshot, Query(images=images, mesh=mesh, **rest), self._limits)
+        result = search(snapshot, Query(images, mesh=mesh, **request.parameters()), self._limits)
         self._warm[request.collection, "meshes"] = result.snapshot
         return SearchReply(result=result)
 

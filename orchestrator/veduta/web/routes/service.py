@@ -1,11 +1,10 @@
 """The service itself: what it offers, signing in, health and metrics."""
 
-from importlib.metadata import version
-
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from veduta import __version__
 from veduta.monitoring.metrics import metrics_registry
 from veduta.web.forms import Upload, image_of
 from veduta.web.pictures import Jpeg, as_jpeg
@@ -19,7 +18,6 @@ from veduta_workers.storage.manifests import COLLECTIONS
 router = APIRouter(tags=["Service"])
 sessions = APIRouter(prefix="/session", tags=["Service"])
 probes = APIRouter(tags=["Service"])
-VERSION = version("veduta")
 _PREVIEW_SIDE = 1024
 
 
@@ -40,7 +38,7 @@ def get_info(service: Serving) -> Info:
         for manifest in service.manifests()
     ]
     return Info(
-        version=VERSION,
+        version=__version__,
         collections=collections,
         queue=bool(service.veduta.settings.broker),
         mesh_suffixes=sorted(MESH_SUFFIXES),

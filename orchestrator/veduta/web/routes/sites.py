@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Response
 from fastapi import Query as InUrl
 
-from veduta.site_search import representative_photos, site_pictures
+from veduta.site_search import representative_photos, search_site
 from veduta.web.forms import Hits, Id, Paging, Upload, image_of
 from veduta.web.pictures import LARGEST_SIDE, STORED_SIDE, Binary, Jpeg, photo_jpeg
 from veduta.web.plans import Plans, geotag_fault, on_plan, pack_points
@@ -20,8 +20,6 @@ from veduta_schemas.web import (
     SiteSummary,
     WrongGeotag,
 )
-from veduta_workers.meshes.search import searcher
-from veduta_workers.meshes.search.query import Query
 from veduta_workers.photos.search import localization
 from veduta_workers.photos.sites.catalogue import Catalogue
 
@@ -84,9 +82,8 @@ async def search_with_site(
     photos, models = service.veduta.photos(collection), service.veduta.meshes(meshes)
 
     def work() -> SiteSearchResult:
-        query = Query(site_pictures(photos, site, (layer, cluster)), k=k)
+        found = search_site(models, photos, site, (layer, cluster), k=k)
         used = representative_photos(photos.site(site), (layer, cluster))
-        found = searcher.search(models.snapshot(), query, service.limits)
         return SiteSearchResult(**dict(found), photos=[photo.id for photo in used])
 
     return await service.answer(work)

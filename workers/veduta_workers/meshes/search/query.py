@@ -3,10 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pydantic import SkipValidation, ValidationError, field_validator
 
 from veduta_schemas.errors import UsageError
 from veduta_schemas.limits import Limits
-from veduta_schemas.meshes import MAX_HITS, MAX_IMAGES, Box, Method
+from veduta_schemas.meshes import MAX_IMAGES, Box, SearchParameters
+from veduta_schemas.record import first_fault
 from veduta_workers.io.images import Picture, read_picture
 
 _SIDE = 512
@@ -28,30 +32,27 @@ class QueryMesh:
     side_files: Mapping[str, bytes] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(SearchParameters):
     """Every part that is given counts as evidence about one object."""
 
-    images: Sequence[QueryImage] = ()
-    text: str | None = None
-    mesh: QueryMesh | None = None
-    like: str | None = None
-    """A model of the collection, which is itself left out of the results."""
-    k: int = 10
-    method: Method | None = None
-    under: str | None = None
-    size: str | None = None
+    images: SkipValidation[Sequence[QueryImage]] = ()
+    mesh: SkipValidation[QueryMesh | None] = None
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "text", (self.text or "").strip() or None)
+    def __init__(self, images: Sequence[QueryImage] = (), **fields: Any) -> None:
+        """Raise `UsageError` for a query that cannot be answered."""
+        try:
+            super().__init__(**fields | {"images": images})
+        except ValidationError as error:
+            raise UsageError(first_fault(error)) from None
         if not (self.images or self.text or self.mesh or self.like):
             raise UsageError("give a picture, words or a mesh to search with")
         if len(self.images) > MAX_IMAGES:
             raise UsageError(f"a query takes at most {MAX_IMAGES} pictures")
-        if not 1 <= self.k <= MAX_HITS:
-            raise UsageError(f"the number of results must be from 1 to {MAX_HITS:,}")
-        if self.method not in (None, "appearance", "silhouette"):
-            raise UsageError(f"the method {self.method} is neither appearance nor silhouette")
+
+    @field_validator("text")
+    @classmethod
+    def _strip(cls, text: str | None) -> str | None:
+        return (text or "").strip() or None
 
 
 def decode(image: QueryImage, limits: Limits) -> Picture:

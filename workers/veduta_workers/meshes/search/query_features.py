@@ -1,6 +1,5 @@
 """Feature extraction for each part of a query: its embedding, its outline or its descriptors."""
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,9 +21,10 @@ from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh, dec
 from veduta_workers.meshes.segmentation.outline import Outline, find_outline
 from veduta_workers.meshes.silhouette import descriptors
 from veduta_workers.meshes.silhouette.matching import VIEW_COLUMNS
+from veduta_workers.parallel import cpu_count
 from veduta_workers.rendering.renderer import Renderer
 
-THREADS = min(os.cpu_count() or 1, 4)
+_MAX_THREADS = 4
 """For one query. The encoder gains little from more."""
 _MIN_STD = 3
 """A picture whose grey levels have a smaller standard deviation is blank."""
@@ -50,7 +50,7 @@ def extract_features(
     """Return the features of each part of a query, the pictures first."""
     parts = [_picture_features(image, method, limits) for image in query.images]
     if query.text:
-        embedding = embed_text(f"a photo of a {query.text}", THREADS) @ load_projection().basis
+        embedding = embed_text(f"a photo of a {query.text}", _threads()) @ load_projection().basis
         parts.append(QueryFeatures("text", embedding))
     if query.mesh:
         parts.append(_mesh_features(query.mesh, method, index.recipe.materials, limits))
@@ -79,7 +79,7 @@ def _picture_features(image: QueryImage, method: Method, limits: Limits) -> Quer
     if method == "silhouette":
         return QueryFeatures("image", outline=outline)
     framed = frame(flatten(picture), outline)
-    embedding = embed_picture(framed, THREADS) @ load_projection().basis
+    embedding = embed_picture(framed, _threads()) @ load_projection().basis
     return QueryFeatures("image", embedding, outline, is_binary=is_binary(framed))
 
 
@@ -98,5 +98,9 @@ def _mesh_features(
         shape = normalise(mesh)
     columns = descriptors.describe(shape)
     if method == "appearance":
-        columns |= views.describe(Renderer(shape, mesh.parts), THREADS)
+        columns |= views.describe(Renderer(shape, mesh.parts), _threads())
     return QueryFeatures("mesh", columns.get("pooled_embedding"), mesh=columns)
+
+
+def _threads() -> int:
+    return min(cpu_count(), _MAX_THREADS)
