@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test lint fuzz bench cluster schemas system clean
+.PHONY: install demo test lint fuzz bench cluster projection registers schemas system clean
 
 install: $(VENV)/installed  ## Put the command at .venv/bin/veduta
 
@@ -32,6 +32,16 @@ bench: $(VENV)/peer system  ## Time Veduta beside its peers: make bench DATA=fol
 
 cluster: $(VENV)/installed-cluster  ## Run Valkey, SeaweedFS and two workers on loopback
 	@exec $(BIN)/python -m deploy.cluster
+
+# Debian's packages are unpacked, not installed, so this needs no root.
+projection: install  ## Fit an encoder's projection again: make projection ENCODER=siglip
+	mkdir -p build/debian
+	cd build/debian && apt-get download wordnet-base sweethome3d-furniture
+	for package in build/debian/*.deb; do dpkg-deb --extract $$package build/debian; done
+	$(BIN)/python -m tools.fit_projection build/debian $(ENCODER)
+
+registers: install  ## Find an encoder's register patches again: make registers ENCODER=siglip
+	$(BIN)/python -m tools.find_registers $(ENCODER)
 
 schemas: install  ## Write schemas/json from the records
 	$(BIN)/python -m veduta_schemas.export schemas/json

@@ -13,7 +13,7 @@ from veduta.meshes.evaluation.measures import measure as measure_one
 from veduta.meshes.evaluation.measures import summarise
 from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import Prior
-from veduta_workers.encoders.siglip import embed_picture
+from veduta_workers.encoders.siglip import SIGLIP
 from veduta_workers.geometry.surface import unpack_surface
 from veduta_workers.geometry.viewpoints import look_from
 from veduta_workers.io.images import flatten
@@ -67,13 +67,16 @@ def plain_siglip(index, queries, cache):
         angles = np.radians(np.arange(0, 360, 45))
         around = np.stack([look_from([np.sin(a), 0.45, np.cos(a)], [0, 1, 0]) for a in angles])
         surfaces = (unpack_surface(index.result(model).arrays) for model in range(len(index)))
-        embedded = [list(map(embed_picture, on_white(render_shaded(*s, around)))) for s in surfaces]
+        embedded = [
+            list(map(SIGLIP.embed_image, on_white(render_shaded(*s, around)))) for s in surfaces
+        ]
         np.save(cache, np.array(embedded, np.float16))
     views = np.load(cache).astype(np.float32)
     for kind, image, _ in queries:
         picture = decode(image, Limits())
         outline = None if kind == "clutter" else find_outline(picture.rgb, picture.alpha)
-        yield np.argsort(-(views @ embed_picture(frame(flatten(picture), outline))).max(axis=1))
+        framed = frame(flatten(picture), outline, SIGLIP.side)
+        yield np.argsort(-(views @ SIGLIP.embed_image(framed)).max(axis=1))
 
 
 def ablation(meshes, queries):

@@ -20,6 +20,8 @@ from benchmarks.table import Row, main
 from veduta.meshes.parts import PART_MODELS
 from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import MeshSummary, Prior
+from veduta_workers.encoders.projection import load_projection
+from veduta_workers.encoders.siglip import SIGLIP
 from veduta_workers.meshes.appearance import scoring
 from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.meshes.index.mesh_index import MeshIndex
@@ -74,8 +76,9 @@ def reduce(folder, size):
     from veduta_workers.meshes.appearance import augmentation
 
     columns = Columns(list(parts_in(folder, size).values()), np.arange(size))
+    projection = load_projection(SIGLIP.projection)
     (folder / f"appearance-{size}").write_bytes(
-        Bundle(augmentation.collection_statistics(columns)).encode()
+        Bundle(augmentation.collection_statistics(columns, projection)).encode()
     )
     (folder / "silhouettes").write_bytes(
         Bundle(descriptors.collection_statistics(columns, Prior())).encode()
@@ -91,7 +94,8 @@ def snapshot_in(folder, size):
     summary = MeshSummary(models=size, parts=list(segments)).model_dump()
     segments |= {name: mapped(folder / name) for name in ("models", "silhouettes")}
     segments["appearance"] = mapped(folder / f"appearance-{size}")
-    manifest = SimpleNamespace(id="synthetic", recipe={}, options={}, summary=summary)
+    recipe = {"projection": SIGLIP.projection}
+    manifest = SimpleNamespace(id="synthetic", recipe=recipe, options={}, summary=summary)
     index = MeshIndex(SimpleNamespace(manifest=manifest, segment=segments.get))
     return SimpleNamespace(manifest=manifest, opened=lambda _: index)
 

@@ -13,7 +13,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 from transformers import SiglipVisionModel
 
-from veduta_workers.encoders.files import REPOSITORY, REVISION, SIDE
+from veduta_workers.encoders.siglip import SIGLIP
 
 os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
 
@@ -41,9 +41,12 @@ def main(paths):
 
     torch.set_num_threads(1)
     model = SiglipVisionModel.from_pretrained(
-        REPOSITORY, revision=REVISION, dtype=torch.bfloat16, use_kernels=False
+        SIGLIP.checkpoint.repository,
+        revision=SIGLIP.checkpoint.revision,
+        dtype=torch.bfloat16,
+        use_kernels=False,
     )
-    renderer, spent = pyrender.OffscreenRenderer(SIDE, SIDE), []
+    renderer, spent = pyrender.OffscreenRenderer(SIGLIP.side, SIGLIP.side), []
     for path in paths:
         started = time.process_time()
         pixels = torch.from_numpy(np.stack(list(views(renderer, path)))).permute(0, 3, 1, 2)

@@ -1,13 +1,13 @@
-"""Make the encoder's `projection.safetensors` from everyday words and upright furniture.
+"""Fit an encoder's projection from WordNet's nouns and from furniture that is stored upright.
 
-    python tools/fit_projection.py /usr/share/sweethome3d/furniture
-
-The folder is that of Debian's package sweethome3d-furniture 1.8. No benchmark data takes part.
+ROOT is `/` with Debian's packages wordnet-base and sweethome3d-furniture installed, or a folder
+into which they were unpacked. No benchmark's data or class names take part.
 """
 
+import argparse
 import re
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -15,40 +15,56 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import save_file
 
-from veduta_workers.encoders.projection import DIMENSIONS, FILE
-from veduta_workers.encoders.siglip import embed_text
+from veduta_workers.encoders.base import Encoder
+from veduta_workers.encoders.projection import Projection, projection_file
+from veduta_workers.encoders.registry import DEFAULT_ENCODER, find_encoder
 from veduta_workers.geometry.axes import find_axes
 from veduta_workers.geometry.normalise import Shape, normalise
 from veduta_workers.io.meshes.load import load_mesh
 from veduta_workers.meshes.appearance.orientation import FRONT_VIEW, candidate_orientations
 from veduta_workers.meshes.appearance.views import embed_views
+from veduta_workers.meshes.arrays import l2_normalise
 from veduta_workers.rendering.renderer import Renderer
 
-PLAIN = "a photo of a {}"
-NOUNS_A_STYLE = 16
+DIMENSIONS = 256
+PLAIN_CAPTION = "a photo of a {}"
+NOUNS_PER_STYLE = 16
+PHYSICAL_THINGS = {"05", "06", "08", "13", "17", "20"}
+"""WordNet's lexicographer files: animal, artifact, body, food, natural object and plant."""
 
 
-def lines(name: str) -> list[str]:
-    return [
-        line.strip()
-        for line in re.split("[,\n]", Path(__file__).with_name(name).read_text())
-        if line.strip()
-    ]
+def everyday_nouns(wordnet: Path) -> list[str]:
+    """Return the nouns of WordNet's tagged corpus whose commonest sense is a physical thing.
+
+    Of several synonyms, only the synset's first is kept.
+    """
+
+    def rows(name: str) -> Iterator[list[str]]:
+        lines = (wordnet / name).read_text().splitlines()
+        return (line.split() for line in lines if not line.startswith(" "))
+
+    head_words = {row[0]: row[4] for row in rows("data.noun") if row[1] in PHYSICAL_THINGS}
+    nouns = []
+    for lemma, _, senses, *rest in rows("index.noun"):
+        tagged_senses, commonest = rest[-int(senses) - 1], rest[-int(senses)]
+        if int(tagged_senses) and head_words.get(commonest) == lemma:
+            nouns.append(lemma.replace("_", " "))
+    return nouns
 
 
-def embed_words() -> tuple[NDArray, NDArray]:
-    """Return the nouns' embeddings (nouns, 768), and how each style moves one (styles, 768)."""
-    nouns, rng = lines("nouns.txt"), np.random.default_rng(0)
-    plain = np.stack([embed_text(PLAIN.format(noun)) for noun in nouns])
-    moves = []
-    for style in lines("styles.txt"):
-        some = rng.choice(len(nouns), NOUNS_A_STYLE, replace=False)
-        moves.append(np.mean([embed_text(style.format(nouns[i])) - plain[i] for i in some], axis=0))
-    return plain, np.stack(moves)
+def embed_words(encoder: Encoder, nouns: Sequence[str]) -> tuple[NDArray, NDArray]:
+    """Return the nouns' embeddings, and the mean offset that each style of caption adds to one."""
+    plain = np.stack([encoder.embed_text(PLAIN_CAPTION.format(noun)) for noun in nouns])
+    offsets, rng = [], np.random.default_rng(0)
+    for style in Path(__file__).with_name("styles.txt").read_text().splitlines():
+        sample = rng.choice(len(nouns), NOUNS_PER_STYLE, replace=False)
+        styled = np.stack([encoder.embed_text(style.format(nouns[i])) for i in sample])
+        offsets.append((styled - plain[sample]).mean(axis=0))
+    return plain, np.stack(offsets)
 
 
-def furniture(folder: Path) -> Iterator[Shape]:
-    """Yield the models that are stored with Y up, but for doors and windows."""
+def upright_furniture(folder: Path) -> Iterator[Shape]:
+    """Yield Sweet Home 3D's models that are stored with Y up, except doors and windows."""
     for library in map(ZipFile, sorted(folder.glob("*.sh3f"))):
         text = library.read("PluginFurnitureCatalog.properties").decode("latin1")
         entries = dict(re.findall(r"^(\w+#\d+)=(.*?)\r?$", text, re.MULTILINE))
@@ -58,39 +74,54 @@ def furniture(folder: Path) -> Iterator[Shape]:
                 yield normalise(load_mesh(library.read(name[1:]), name))
 
 
-def embed_stances(folder: Path) -> tuple[NDArray, NDArray]:
-    """Return each model's view in each stance (models, 6, 768), and which stance is upright."""
-    views, truths = [], []
-    for shape in furniture(folder):
+def embed_orientations(encoder: Encoder, shapes: Iterable[Shape]) -> tuple[NDArray, NDArray]:
+    """Return the views (models, 6, dimensions) of shapes with Y up, and which view is upright."""
+    views, upright = [], []
+    for shape in shapes:
         orientations = candidate_orientations(find_axes(shape))
         if orientations[:, 1, 1].max() >= 0.98:
-            views.append(embed_views(Renderer(shape), FRONT_VIEW @ orientations))
-            truths.append(orientations[:, 1, 1].argmax())
-    return np.stack(views), np.array(truths)
+            views.append(embed_views(encoder, Renderer(shape), FRONT_VIEW @ orientations))
+            upright.append(orientations[:, 1, 1].argmax())
+    return np.stack(views), np.array(upright)
 
 
-def fit(nouns: NDArray, moves: NDArray, views: NDArray, truths: NDArray) -> dict[str, NDArray]:
-    """Keep the directions in which nouns differ; shrink those in which stances and styles do."""
-    changes = views - views.mean(axis=1, keepdims=True)
-    turning, styling = np.cov(changes.reshape(-1, views.shape[2]).T), np.cov(moves.T)
-    kept = np.linalg.eigh(np.cov(nouns.T))[1][:, -DIMENSIONS:]
-    noise = turning / np.trace(turning) + styling / np.trace(styling)
-    variances, axes = np.linalg.eigh(kept.T @ noise @ kept)
-    basis = kept @ axes / np.sqrt(1 + variances / (4 * variances.mean()))
-    truly = np.arange(len(truths)), truths
-    looks = (nouns - nouns.mean(axis=0)) @ basis
-    ridge = 1e-3 * np.eye(len(turning))
-    return {
-        "basis": basis,
-        "upright": np.linalg.solve(turning + ridge, changes[truly].mean(axis=0)),
-        "mean_view": views[truly].mean(axis=0) @ basis,
-        "nouns": looks / np.linalg.norm(looks, axis=1, keepdims=True),
-    }
+def fit(
+    nouns: NDArray, styles: NDArray, views: NDArray, upright: NDArray, dimensions: int = DIMENSIONS
+) -> Projection:
+    """Take the nouns' principal components, and partly whiten the variation of pose and style.
+
+    The uprightness probe is Fisher's linear discriminant between a model's orientations.
+    """
+    by_pose = views - views.mean(axis=1, keepdims=True)
+    pose, style = np.cov(by_pose.reshape(-1, views.shape[2]).T), np.cov(styles.T)
+    components = np.linalg.eigh(np.cov(nouns.T))[1][:, -dimensions:]
+    nuisance = pose / np.trace(pose) + style / np.trace(style)
+    variances, axes = np.linalg.eigh(components.T @ nuisance @ components)
+    basis = components @ axes / np.sqrt(1 + variances / (4 * variances.mean()))
+    is_upright = np.arange(len(upright)), upright
+    return Projection(
+        basis=basis,
+        upright=np.linalg.solve(pose + 1e-3 * np.eye(len(pose)), by_pose[is_upright].mean(axis=0)),
+        mean_view=views[is_upright].mean(axis=0) @ basis,
+        nouns=l2_normalise((nouns - nouns.mean(axis=0)) @ basis),
+    )
 
 
-def save(arrays: dict[str, NDArray]) -> None:
-    save_file({name: np.ascontiguousarray(a, np.float16) for name, a in arrays.items()}, FILE)
+def save(projection: Projection, target: Path) -> None:
+    arrays = {name: np.ascontiguousarray(a, np.float16) for name, a in asdict(projection).items()}
+    arrays["nouns"] = np.rint(projection.nouns / np.abs(projection.nouns).max() * 127).astype("i1")
+    save_file(arrays, target)
 
 
 if __name__ == "__main__":
-    save(fit(*embed_words(), *embed_stances(Path(sys.argv[1]))))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("root", type=Path)
+    parser.add_argument("encoder", nargs="?", default=DEFAULT_ENCODER)
+    given = parser.parse_args()
+    chosen, share = find_encoder(given.encoder), given.root / "usr" / "share"
+    if chosen.projection is None:
+        parser.error(f"give the encoder {chosen.name} a `projection` name first")
+    words = embed_words(chosen, everyday_nouns(share / "wordnet"))
+    furniture = embed_orientations(chosen, upright_furniture(share / "sweethome3d" / "furniture"))
+    save(fit(*words, *furniture), projection_file(chosen.projection))
+    print(f"Wrote {projection_file(chosen.projection)}")

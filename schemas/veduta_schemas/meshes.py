@@ -1,6 +1,6 @@
 """A mesh collection's settings, its models, and the results of a search."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
@@ -28,6 +28,10 @@ class MeshRecipe(Record):
 
     method: Method = "appearance"
     materials: bool = False
+    encoder: ClassVar[str] = "siglip"
+    """The defaults of this and the next two fields are release 0.1.0's, not a new collection's."""
+    encoder_version: ClassVar[int] = 1
+    projection: ClassVar[str | None] = "siglip-1"
 
 
 class Prior(Record):

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from veduta_workers.encoders.projection import load_projection
 from veduta_workers.meshes.appearance import augmentation, neighbours
 from veduta_workers.meshes.arrays import l2_normalise
 from veduta_workers.meshes.index.columns import Columns
@@ -27,7 +28,9 @@ def reduced(embeddings):
         "zernike_summary": np.ones((size, 98)),
     }
     part = Bundle({name: array.astype(np.float16) for name, array in arrays.items()})
-    statistics = augmentation.collection_statistics(Columns([part], np.arange(size)))
+    statistics = augmentation.collection_statistics(
+        Columns([part], np.arange(size)), load_projection("siglip-1")
+    )
     links = tuple(statistics[f"graph_{name}"] for name in ("weights", "indices", "indptr"))
     return statistics, sparse.csr_array(links, (size, size))
 

@@ -59,11 +59,11 @@ def demo(
 
 
 def _best_method() -> "Method":
-    from veduta_workers.encoders.files import graph_file
+    from veduta_workers.encoders.registry import DEFAULT_ENCODER, find_encoder
 
     note("Preparing the image encoder. The first time, this downloads 815 MB.")
     try:
-        graph_file("image", int8=True)
+        find_encoder(DEFAULT_ENCODER).fetch()
     except UnavailableError as error:
         note(f"warning: {error}\nGoing on with --method silhouette.")
         return "silhouette"

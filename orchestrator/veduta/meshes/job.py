@@ -11,6 +11,7 @@ from veduta.pipeline.run import Run
 from veduta_schemas.meshes import MeshRecipe, MeshSummary, Method, Prior
 from veduta_schemas.record import checked
 from veduta_schemas.snapshots import Manifest
+from veduta_workers.encoders.registry import encoder_of, projection_of
 from veduta_workers.io.suffixes import MESH_SUFFIXES, UNREAD_MESH_SUFFIXES
 from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.meshes.index.columns import Columns
@@ -51,9 +52,7 @@ class MeshJob(Job):
 
     def before_work(self, recipe: MeshRecipe) -> None:
         if recipe.method == "appearance":
-            from veduta_workers.encoders.files import graph_file
-
-            graph_file("image", int8=True)
+            encoder_of(recipe).fetch()
 
     def side_file_names(self, recipe: MeshRecipe, data: bytes, name: str) -> list[str]:
         from veduta_workers.io.meshes.load import side_file_names
@@ -88,5 +87,5 @@ def _statistics(run: Run, columns: Columns) -> dict[str, Arrays]:
     if run.recipe.method == "appearance":
         from veduta_workers.meshes.appearance import augmentation
 
-        made["appearance"] = augmentation.collection_statistics(columns)
+        made["appearance"] = augmentation.collection_statistics(columns, projection_of(run.recipe))
     return made

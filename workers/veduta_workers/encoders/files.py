@@ -1,99 +1,70 @@
-"""Where the encoder's files come from: the hub or a folder, then graphs built once a machine."""
+"""A published model's files: from Hugging Face or a folder, and what is built from them once."""
 
 import hashlib
 import os
-import shutil
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+
+from filelock import FileLock
 
 from veduta_schemas.errors import UnavailableError
 from veduta_schemas.settings import Settings
 
-REPOSITORY = "google/siglip-base-patch16-224"
-REVISION = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
-SIDE, PATCH, WIDTH, TEXT_TOKENS = 224, 16, 768, 64
-PROBE_WIDTH = 64
-
-Tower = Literal["image", "text"]
-
-_GRAPH_VERSION = 1
-_WEIGHTS, _TOKENIZER = "model.safetensors", "tokenizer.json"
-_WEIGHTS_SHA256 = "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8"
+WEIGHTS = "model.safetensors"
 
 
-def graph_file(tower: Tower, int8: bool) -> Path:
-    """Return the ONNX file of one tower, building it if this machine has not yet."""
+@dataclass(frozen=True)
+class Checkpoint:
+    """One revision of a model on Hugging Face."""
 
-    def build(target: Path) -> None:
-        from safetensors import safe_open
+    repository: str
+    revision: str
+    weights_sha256: str
+    megabytes: int
 
-        from veduta_workers.encoders.graph import image_graph, text_graph
+    def file(self, name: str) -> Path:
+        """Return one of its files, from VEDUTA_MODEL_DIR if that is set, and otherwise the hub.
 
-        with safe_open(_checked_weights(), "np") as weights:
-            graph = (image_graph if tower == "image" else text_graph)(weights.get_tensor, int8)
-        target.write_bytes(graph.SerializeToString())
+        That folder holds a folder for each model, named as the model is, or one model's files.
+        """
+        if folder := os.environ.get("VEDUTA_MODEL_DIR"):
+            root = Path(folder).expanduser()
+            own = root / self.repository.partition("/")[2]
+            if not (path := (own if own.is_dir() else root) / name).is_file():
+                raise UnavailableError(
+                    f"VEDUTA_MODEL_DIR is {folder}, which has no {name}; "
+                    f"copy that file to {own} from https://huggingface.co/{self.repository}"
+                )
+            return path
+        from huggingface_hub import hf_hub_download  # Slow to import, and seldom needed.
 
-    return _cached(f"{tower}-{'int8' if int8 else 'float32'}-{_GRAPH_VERSION}.onnx", build)
-
-
-def probe_file() -> Path:
-    """Return the ONNX file that tries this processor's int8 products."""
-
-    def build(target: Path) -> None:
-        from veduta_workers.encoders.graph import probe_graph
-
-        target.write_bytes(probe_graph().SerializeToString())
-
-    return _cached(f"probe-{_GRAPH_VERSION}.onnx", build)
-
-
-def tokenizer_file() -> Path:
-    """Return the tokenizer's definition."""
-    return _cached(_TOKENIZER, lambda target: shutil.copyfile(published_file(_TOKENIZER), target))
-
-
-def published_file(name: str) -> Path:
-    """Return a file of the model, from VEDUTA_MODEL_DIR if that is set, else from the hub."""
-    if folder := os.environ.get("VEDUTA_MODEL_DIR"):
-        path = Path(folder).expanduser() / name
-        if not path.is_file():
+        try:
+            return Path(hf_hub_download(self.repository, name, revision=self.revision))
+        except Exception as error:  # The client raises its own, its HTTP library's and the OS's.
             raise UnavailableError(
-                f"VEDUTA_MODEL_DIR is {folder}, which has no {name}; "
-                f"copy that file there from https://huggingface.co/{REPOSITORY}"
-            )
+                f"could not download {name} of {self.repository} ({type(error).__name__}). Connect "
+                f"to the internet once ({self.megabytes:,} MB), or set VEDUTA_MODEL_DIR to a "
+                "folder with its files, or use --method silhouette, which needs no download"
+            ) from error
+
+    def weights(self) -> Path:
+        """Return the weights, checked: others would give embeddings that match no stored ones."""
+        path = self.file(WEIGHTS)
+        with path.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != self.weights_sha256:
+                raise UnavailableError(
+                    f"{path} is not the {WEIGHTS} of {self.repository} at revision "
+                    f"{self.revision[:7]}; it may be incomplete: delete it and fetch it again"
+                )
         return path
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(REPOSITORY, name, revision=REVISION))
-    except Exception as error:  # the hub's client raises its own, its HTTP library's and the OS's
-        raise UnavailableError(
-            f"could not download {name} of {REPOSITORY} ({type(error).__name__}). Connect to the "
-            f"internet once (815 MB), or set VEDUTA_MODEL_DIR to a folder with {_WEIGHTS} and "
-            f"{_TOKENIZER}, or use --method silhouette, which needs no download"
-        ) from error
 
 
-def _checked_weights() -> Path:
-    """Other weights would give vectors that silently disagree with those already stored."""
-    path = published_file(_WEIGHTS)
-    with path.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != _WEIGHTS_SHA256:
-            raise UnavailableError(
-                f"{path} is not the {_WEIGHTS} of {REPOSITORY} at revision {REVISION[:7]}; "
-                "it may be incomplete: delete it and fetch it again"
-            )
-    return path
-
-
-def _cached(name: str, make: Callable[[Path], object]) -> Path:
-    """One process makes the file while the others wait; it appears whole or not at all."""
-    path = Settings().cache / f"siglip-{REVISION[:12]}" / name
+def cached_file(name: str, make: Callable[[Path], object]) -> Path:
+    """Return a file of the cache. One process makes it, atomically, while the others wait."""
+    path = Settings().cache / name
     if path.exists():
         return path
-    from filelock import FileLock
-
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.parent / "lock"):

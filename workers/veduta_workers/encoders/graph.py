@@ -11,11 +11,9 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from veduta_workers.encoders.files import PROBE_WIDTH, TEXT_TOKENS, WIDTH
-
 Weights = Callable[[str], NDArray[np.float32]]
 
-HEADS, LAYERS = 12, 12
+WIDTH, HEADS, LAYERS = 768, 12, 12
 _EPSILON = 1e-6
 _FUSED = "com.microsoft"
 
@@ -80,14 +78,14 @@ class _Graph:
     def normed_linear(
         self, x: str, norm: str, weight: NDArray[np.float32], bias: NDArray[np.float32]
     ) -> str:
-        """Layer norm, then a linear layer, with each channel's range shared between the two."""
+        """Layer norm, then a linear layer, with channel ranges balanced as in SmoothQuant."""
         gain, shift = self.pair(norm)
         spread = np.sqrt(np.abs(gain) * np.sqrt(np.mean(weight**2, axis=0))) + np.float32(1e-9)
         x = self.op("LayerNormalization", x, spread, epsilon=_EPSILON)
         return self.linear(x, weight * (gain / spread), bias + weight @ shift)
 
     def feed_forward(self, x: str, norm: str, mlp: str) -> str:
-        """Each token is scaled by its own peak: a few are twenty times the rest."""
+        """Quantise each token at its own scale, since a few have twenty times the others' range."""
         hidden = self.normed_linear(x, norm, *self.pair(f"{mlp}.fc1"))
         hidden = self.op("FastGelu", hidden, domain=_FUSED)
         peak = self.op("Max", self.op("ReduceMax", hidden, axes=[-1]), np.full(1, 0.2, np.float32))
@@ -145,20 +143,21 @@ def _pool(graph: _Graph, x: str) -> str:
 def text_graph(weights: Weights, int8: bool) -> onnx.ModelProto:
     """Return the text tower. Its input is `tokens`, shape (batch, 64)."""
     graph = _Graph(lambda name: weights(f"text_model.{name}"), int8)
-    tokens = graph.input("tokens", TensorProto.INT64, ["batch", TEXT_TOKENS])
+    positions = graph.weights("embeddings.position_embedding.weight")
+    tokens = graph.input("tokens", TensorProto.INT64, ["batch", len(positions)])
     table = graph.weights("embeddings.token_embedding.weight").astype(np.float16)
     x = graph.op("Cast", graph.op("Gather", table, tokens), to=TensorProto.FLOAT)
-    x = graph.op("Add", x, graph.weights("embeddings.position_embedding.weight"))
+    x = graph.op("Add", x, positions)
     for index in range(LAYERS):
         x = graph.layer(x, f"encoder.layers.{index}")
-    last = graph.op("Gather", x, np.array([TEXT_TOKENS - 1]), axis=1)
+    last = graph.op("Gather", x, np.array([len(positions) - 1]), axis=1)
     return graph.finish(graph.exact(graph.norm(last, "final_layer_norm"), *graph.pair("head")))
 
 
-def probe_graph() -> onnx.ModelProto:
+def probe_graph(width: int) -> onnx.ModelProto:
     """Return an int8 layer that averages its input `x` with the greatest weights that it can."""
-    weight = np.full((PROBE_WIDTH, PROBE_WIDTH), 1 / PROBE_WIDTH, np.float32)
+    weight = np.full((width, width), 1 / width, np.float32)
     graph = _Graph(lambda name: weight, int8=True)
-    shape: list[int | str] = ["batch", PROBE_WIDTH]
+    shape: list[int | str] = ["batch", width]
     x = graph.input("x", TensorProto.FLOAT, shape)
-    return graph.output(graph.linear(x, weight, np.zeros(PROBE_WIDTH, np.float32)), shape)
+    return graph.output(graph.linear(x, weight, np.zeros(width, np.float32)), shape)

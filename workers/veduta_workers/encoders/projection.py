@@ -1,6 +1,7 @@
-"""The projection of SigLIP's embeddings that keeps category and suppresses style and pose.
+"""Linear maps fitted to an encoder: a projection that suppresses style and pose, and two probes.
 
-`tools/fit_projection.py` makes the file. Stored embeddings depend on it.
+`make projection` fits them. Stored embeddings depend on a projection, so a released file is never
+changed or removed: a refit gets a new name.
 """
 
 from dataclasses import dataclass
@@ -11,22 +12,38 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-FILE = Path(__file__).with_suffix(".safetensors")
-DIMENSIONS = 256
+from veduta_schemas.errors import RefusedError
+
+DATA = Path(__file__).with_name("data")
 
 
 @dataclass(frozen=True)
 class Projection:
     basis: NDArray[np.float32]
-    """Shape (768, 256). It projects the encoder's output to the stored embedding."""
+    """Shape (encoder's dimensions, projected dimensions)."""
     upright: NDArray[np.float32]
-    """Shape (768,). A view's embedding times this is the log-odds that it shows a thing upright."""
+    """Shape (encoder's dimensions,): a linear probe for the log-odds that a view is upright."""
     mean_view: NDArray[np.float32]
-    """Shape (256,): the mean projected embedding of grey views of everyday objects."""
+    """Shape (projected dimensions,): the mean embedding of grey views of everyday objects."""
     nouns: NDArray[np.float32]
-    """Shape (863, 256): the projected embeddings of everyday nouns, centred and of length 1."""
+    """Shape (nouns, projected dimensions): everyday nouns, centred and of length 1."""
+
+
+def projection_file(name: str) -> Path:
+    return DATA / f"{name}.safetensors"
 
 
 @cache
-def load_projection() -> Projection:
-    return Projection(**{name: array.astype(np.float32) for name, array in load_file(FILE).items()})
+def load_projection(name: str) -> Projection:
+    if not projection_file(name).is_file():
+        raise RefusedError(f"this Veduta lacks the collection's projection, {name}; upgrade it")
+    arrays = {key: a.astype(np.float32) for key, a in load_file(projection_file(name)).items()}
+    arrays["nouns"] /= np.linalg.norm(arrays["nouns"], axis=1, keepdims=True)  # Stored as int8.
+    return Projection(**arrays)
+
+
+@cache
+def identity_projection(dimensions: int) -> Projection:
+    """Return the projection of an encoder that has none fitted. It prefers no orientation."""
+    zeros = np.zeros(dimensions, np.float32)
+    return Projection(np.eye(dimensions, dtype=np.float32), zeros, zeros, zeros[None])

@@ -1,109 +1,148 @@
-"""Embedding pictures and words. Each tower is loaded on first use and kept for the process."""
+"""SigLIP (Zhai et al. 2023) and SigLIP 2 (Tschannen et al. 2025), base size, on ONNX Runtime."""
 
-from functools import cache
-from typing import TYPE_CHECKING
+import json
+import shutil
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors import safe_open
 
-from veduta_workers.encoders.files import (
-    PATCH,
-    PROBE_WIDTH,
-    SIDE,
-    TEXT_TOKENS,
-    Tower,
-    graph_file,
-    probe_file,
-    tokenizer_file,
-)
+from veduta_workers.encoders.base import Encoder
+from veduta_workers.encoders.files import Checkpoint, cached_file
+from veduta_workers.encoders.projection import DATA
+from veduta_workers.encoders.runtime import open_session
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
     from tokenizers import CompiledTokenizer
 
-_CPU = ["CPUExecutionProvider"]
-_GPU_PROVIDERS = ("CUDAExecutionProvider", "MIGraphXExecutionProvider", "DmlExecutionProvider")
+Tower = Literal["image", "text"]
 
-_SCRATCH_PATCHES = np.array([
-    25, 170, 2, 16, 55, 139, 177, 153, 58, 184, 137, 37, 167, 30, 10, 41, 140, 23, 56, 179,
-    42, 13, 185, 0, 133, 192, 12, 3, 1, 195, 182, 159, 63, 27, 14, 40, 79, 88, 122, 33,
-])  # fmt: skip
-"""The blank patches that draw the most attention on pictures of random ellipses, most first.
-
-The model uses patches at these places as working memory, whatever the picture shows.
-"""
-_BLANK_PATCHES_KEPT = 24
+PATCH = 16
+_TEXT_TOKENS = 64
+_REGISTERS_KEPT = 24
+_GRAPH_VERSION = 1
 
 
-def embed_picture(rgb: NDArray[np.uint8], threads: int = 1) -> NDArray[np.float32]:
-    """Return the unit vector, shape (768,), of a picture of shape (224, 224, 3)."""
-    patches = _patches(rgb)
-    return _embed_patches(patches, np.arange(len(patches)), threads)
+@dataclass(frozen=True)
+class Siglip(Encoder):
+    """Each tower is loaded on first use, and kept for the life of the process."""
+
+    name: str
+    checkpoint: Checkpoint
+    padding_token: int
+    projection: str | None
+    dimensions: int = 768
+
+    def embed_image(self, rgb: NDArray[np.uint8], threads: int = 1) -> NDArray[np.float32]:
+        patches = to_patches(rgb)
+        return self._embed_patches(patches, np.arange(len(patches)), threads)
+
+    def embed_view(self, rgb: NDArray[np.uint8], threads: int = 1) -> NDArray[np.float32]:
+        """Halve the time by token pruning: drop the blank patches, except for some registers.
+
+        A vision transformer keeps global information in background patches at fixed positions
+        (Darcet et al. 2024), and its embedding is poor without them.
+        """
+        patches, registers = to_patches(rgb), _registers(self.registers_file)
+        kept = patches.min(axis=1) < 255
+        kept[registers[~kept[registers]][:_REGISTERS_KEPT]] = True
+        return self._embed_patches(patches, np.flatnonzero(kept), threads)
+
+    def embed_text(self, text: str, threads: int = 1) -> NDArray[np.float32]:
+        """Embed the first 63 tokens. The model was trained on lower-case text, padded to 64."""
+        *ids, end = _tokenizer(self).encode(text.lower()).ids
+        ids = [*ids[: _TEXT_TOKENS - 1], end]
+        tokens = np.full((1, _TEXT_TOKENS), self.padding_token, np.int64)
+        tokens[0, : len(ids)] = ids
+        return load_tower(self, "text", threads).run(None, {"tokens": tokens})[0][0]
+
+    def fetch(self) -> None:
+        self.graph_file("image", int8=True)
+
+    @property
+    def registers_file(self) -> Path:
+        """Lists the positions of register patches, the most attended first: `make registers`."""
+        return DATA / f"{self.name}-registers.json"
+
+    @property
+    def cache_folder(self) -> str:
+        return f"{self.name}-{self.checkpoint.revision[:12]}"
+
+    def graph_file(self, tower: Tower, int8: bool) -> Path:
+        """Return the ONNX file of one tower, building it if this machine has not yet."""
+
+        def build(target: Path) -> None:
+            from veduta_workers.encoders.graph import image_graph, text_graph
+
+            with safe_open(self.checkpoint.weights(), "np") as weights:
+                graph = (image_graph if tower == "image" else text_graph)(weights.get_tensor, int8)
+            target.write_bytes(graph.SerializeToString())
+
+        precision = "int8" if int8 else "float32"
+        return cached_file(f"{self.cache_folder}/{tower}-{precision}-{_GRAPH_VERSION}.onnx", build)
+
+    def _embed_patches(
+        self, patches: NDArray[np.uint8], positions: NDArray[np.intp], threads: int
+    ) -> NDArray[np.float32]:
+        """Embed one picture. In a batch, int8 ranges would depend on the other pictures."""
+        inputs = {"patches": patches[None, positions], "positions": np.int64(positions[None])}
+        return load_tower(self, "image", threads).run(None, inputs)[0][0]
 
 
-def embed_view(rgb: NDArray[np.uint8], threads: int = 1) -> NDArray[np.float32]:
-    """Like `embed_picture`, in half the time for an object on pure white.
-
-    Of the blank patches, only those that the model uses as working memory are passed to it.
-    """
-    patches = _patches(rgb)
-    kept = patches.min(axis=1) < 255
-    kept[_SCRATCH_PATCHES[~kept[_SCRATCH_PATCHES]][:_BLANK_PATCHES_KEPT]] = True
-    return _embed_patches(patches, np.flatnonzero(kept), threads)
-
-
-def embed_text(words: str, threads: int = 1) -> NDArray[np.float32]:
-    """Return the unit vector, shape (768,), of the first 63 tokens of `words`."""
-    *ids, end = _tokenizer().encode(words).ids
-    tokens = np.full((1, TEXT_TOKENS), end, np.int64)
-    tokens[0, : min(len(ids), TEXT_TOKENS - 1)] = ids[: TEXT_TOKENS - 1]
-    return load_tower("text", threads).run(None, {"tokens": tokens})[0][0]
-
-
-@cache
-def load_tower(tower: Tower, threads: int) -> "InferenceSession":
-    """Return a tower: in float32 on a GPU if ONNX Runtime offers one, else in int8 on the CPU."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    if gpus := [name for name in _GPU_PROVIDERS if name in onnxruntime.get_available_providers()]:
-        providers = [*gpus, *_CPU]
-        session = onnxruntime.InferenceSession(graph_file(tower, int8=False), options, providers)
-        if session.get_providers()[0] in gpus:  # it falls back to the CPU if no device answers
-            return session
-    if products_saturate():  # The remedy doubles the time on any processor, so only then.
-        options.add_session_config_entry("session.x64quantprecision", "1")
-    return onnxruntime.InferenceSession(graph_file(tower, int8=True), options, _CPU)
+SIGLIP = Siglip(
+    "siglip",
+    Checkpoint(
+        "google/siglip-base-patch16-224",
+        "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+        "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
+        megabytes=815,
+    ),
+    padding_token=1,
+    projection="siglip-1",
+)
+SIGLIP2 = Siglip(
+    "siglip2",
+    Checkpoint(
+        "google/siglip2-base-patch16-224",
+        "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+        "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
+        megabytes=1535,
+    ),
+    padding_token=0,
+    projection=None,
+)
 
 
-def products_saturate() -> bool:
-    """Tell whether this processor clips sums of uint8 x int8 products, as x86 without VNNI does."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    probe = onnxruntime.InferenceSession(probe_file(), options, _CPU)
-    return bool(probe.run(None, {"x": np.ones((16, PROBE_WIDTH), np.float32)})[0].min() < 0.99)
-
-
-def _patches(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    grid = SIDE // PATCH
+def to_patches(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Cut a square picture into rows of patches, shape (patches, 16 * 16 * 3)."""
+    grid = len(rgb) // PATCH
     return rgb.reshape(grid, PATCH, grid, PATCH, 3).swapaxes(1, 2).reshape(grid * grid, -1)
 
 
-def _embed_patches(
-    patches: NDArray[np.uint8], positions: NDArray[np.intp], threads: int
-) -> NDArray[np.float32]:
-    """One picture a call: int8 ranges are taken over the batch, and results must repeat."""
-    inputs = {"patches": patches[None, positions], "positions": positions[None].astype(np.int64)}
-    return load_tower("image", threads).run(None, inputs)[0][0]
+@cache
+def load_tower(encoder: Siglip, tower: Tower, threads: int) -> "InferenceSession":
+    return open_session(partial(encoder.graph_file, tower), threads)
 
 
 @cache
-def _tokenizer() -> "CompiledTokenizer":
-    from tokenizers import Tokenizer
+def _registers(file: Path) -> NDArray[np.int64]:
+    return np.array(json.loads(file.read_text()))
 
-    return Tokenizer.from_file(str(tokenizer_file())).compile()
+
+@cache
+def _tokenizer(encoder: Siglip) -> "CompiledTokenizer":
+    from tokenizers import Tokenizer  # Only queries with words need it.
+
+    def copy(target: Path) -> None:
+        shutil.copyfile(encoder.checkpoint.file("tokenizer.json"), target)
+
+    tokenizer = Tokenizer.from_file(
+        str(cached_file(f"{encoder.cache_folder}/tokenizer.json", copy))
+    )
+    tokenizer.padding = None
+    return tokenizer.compile()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from veduta_schemas.meshes import MeshRecipe
+from veduta_workers.encoders.registry import encoder_of, projection_of
 from veduta_workers.geometry.mesh import Mesh
 from veduta_workers.geometry.normalise import normalise
 from veduta_workers.geometry.surface import gyration, pack_surface, shape_invariants
@@ -32,6 +33,8 @@ def describe_mesh(mesh: Mesh, recipe: MeshRecipe) -> tuple[Arrays, Arrays]:
         **descriptors.describe(shape),
     }
     if recipe.method == "appearance":
-        columns |= views.describe(renderer) | {"zernike_summary": zernike_summary(columns)}
+        columns |= views.describe(encoder_of(recipe), projection_of(recipe), renderer) | {
+            "zernike_summary": zernike_summary(columns)
+        }
     thumbnail = encode_png(renderer.rgba(columns["standard_view"][None], _THUMBNAIL_SIDE)[0])
     return columns, {"thumbnail": np.frombuffer(thumbnail, np.uint8), **pack_surface(shape)}

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from veduta_workers.encoders.projection import DIMENSIONS, load_projection
+from veduta_workers.encoders.projection import Projection
 from veduta_workers.meshes.appearance.neighbours import nearest_neighbours
 from veduta_workers.meshes.arrays import Arrays, l2_normalise
 from veduta_workers.meshes.index.columns import Columns
@@ -40,12 +40,12 @@ _NEIGHBOUR_WEIGHT = 0.7
 _HUBNESS_NOUNS = 5
 
 
-def collection_statistics(columns: Columns) -> Arrays:
+def collection_statistics(columns: Columns, projection: Projection) -> Arrays:
     """Return the centre, the whitening, the k-NN graph, the augmented embeddings and hubness."""
     sample = slice(None, None, 1 + len(columns) // _MAX_SAMPLE)
     pooled = columns.take("pooled_embedding", sample).astype(np.float32)
     summaries = columns.take("zernike_summary", sample).astype(np.float32)
-    prior = _PRIOR_MODELS * load_projection().mean_view
+    prior = _PRIOR_MODELS * projection.mean_view
     centre = (pooled.sum(axis=0) + prior) / (len(pooled) + _PRIOR_MODELS)
     statistics = {
         "centre": centre,
@@ -54,12 +54,12 @@ def collection_statistics(columns: Columns) -> Arrays:
         "summary_std": np.array(np.sqrt(summaries.var(axis=0).mean()) + 1e-3),
     }
     graph = _knn_graph(columns, statistics)
-    embeddings = np.empty((len(columns), DIMENSIONS), np.float16)
+    embeddings = np.empty((len(columns), len(centre)), np.float16)
     for block in _blocks(len(columns)):
         embeddings[block] = l2_normalise(columns.take("pooled_embedding", block) - centre)
     return {
         **statistics,
-        **_augment(graph, embeddings),
+        **_augment(graph, embeddings, projection.nouns),
         "graph_indptr": graph.indptr.astype(np.int64),
         "graph_indices": graph.indices.astype(np.int32),
         "graph_weights": graph.data,
@@ -69,7 +69,7 @@ def collection_statistics(columns: Columns) -> Arrays:
 def _half_whitening(embeddings: NDArray[np.float32]) -> NDArray[np.float32]:
     """Return the regularised covariance to the power -1/4. For few models it is near identity."""
     variances, axes = np.linalg.eigh(embeddings.T @ embeddings)
-    floor = variances.mean() + 10 * _PRIOR_MODELS / DIMENSIONS
+    floor = variances.mean() + 10 * _PRIOR_MODELS / len(variances)
     return (axes * (1 + variances.clip(0) / floor) ** -0.25) @ axes.T
 
 
@@ -94,13 +94,15 @@ def _knn_graph(columns: Columns, statistics: Arrays) -> sparse.csr_array:
     return sparse.csr_array(sparse.diags_array(1 / edges.sum(axis=1)) @ edges, dtype=np.float32)
 
 
-def _augment(graph: sparse.csr_array, embeddings: NDArray[np.float16]) -> Arrays:
+def _augment(
+    graph: sparse.csr_array, embeddings: NDArray[np.float16], nouns: NDArray[np.float32]
+) -> Arrays:
     """Blend the embeddings with their neighbours, in place, and measure each result's hubness.
 
     Hubness is the mean cosine with the nearest of a fixed bank of nouns, which stand in for other
     queries, as in cross-domain similarity local scaling (CSLS). Search subtracts a share of it.
     """
-    for start in range(0, DIMENSIONS, 32):
+    for start in range(0, embeddings.shape[1], 32):
         own = embeddings[:, start : start + 32].astype(np.float32)
         blended = _NEIGHBOUR_WEIGHT * (graph @ own) + (1 - _NEIGHBOUR_WEIGHT) * own
         embeddings[:, start : start + 32] = blended
@@ -108,7 +110,7 @@ def _augment(graph: sparse.csr_array, embeddings: NDArray[np.float16]) -> Arrays
     for block in _blocks(len(embeddings)):
         augmented = l2_normalise(embeddings[block].astype(np.float32))
         quantised[block] = np.rint(augmented / QUANTISATION_STEP).clip(-127, 127)
-        cosines = np.partition(augmented @ load_projection().nouns.T, -_HUBNESS_NOUNS)
+        cosines = np.partition(augmented @ nouns.T, -min(_HUBNESS_NOUNS, len(nouns)))
         hubness[block] = cosines[:, -_HUBNESS_NOUNS:].mean(axis=1)
     return {"augmented_embeddings": quantised, "hubness": hubness}
 

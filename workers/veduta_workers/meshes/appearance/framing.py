@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.encoders.files import SIDE
 from veduta_workers.meshes.segmentation.background import border
 from veduta_workers.meshes.segmentation.outline import Outline
 
@@ -15,30 +14,31 @@ _STROKE_KERNEL = np.ones((15, 15), np.uint8)
 """For the top-hat transforms; it is wider than a pen stroke."""
 
 
-def frame(rgb: NDArray[np.uint8], outline: Outline | None) -> NDArray[np.uint8]:
-    """Return a picture (224, 224, 3). Without a reliable outline, the whole image is resized."""
+def frame(rgb: NDArray[np.uint8], outline: Outline | None, side: int) -> NDArray[np.uint8]:
+    """Return a picture (side, side, 3). Without a reliable outline, the whole image is resized."""
     if outline is None or outline.confidence < MIN_OUTLINE_CONFIDENCE:
-        return _resized(rgb)
+        return _resized(rgb, side)
     height, width = rgb.shape[:2]
     left, top, right, bottom = np.multiply(outline.box, (width, height, width, height))
-    side = max(round(max(right - left, bottom - top) / _FILL), 8)
-    x, y = round((left + right - side) / 2), round((top + bottom - side) / 2)
-    window = rgb[max(y, 0) : y + side, max(x, 0) : x + side]
+    crop = max(round(max(right - left, bottom - top) / _FILL), 8)
+    x, y = round((left + right - crop) / 2), round((top + bottom - crop) / 2)
+    window = rgb[max(y, 0) : y + crop, max(x, 0) : x + crop]
     if outline.is_drawing or outline.confidence > 0.5:  # Pad only a plain background.
         up, down, before, after = (
-            max(gap, 0) for gap in (-y, y + side - height, -x, x + side - width)
+            max(gap, 0) for gap in (-y, y + crop - height, -x, x + crop - width)
         )
         background = np.median(border(window, 2), axis=0).tolist()
         padded = cv2.copyMakeBorder(
             window, up, down, before, after, cv2.BORDER_CONSTANT, value=background
         )
         window = np.asarray(padded, np.uint8)
-    return _normalise_strokes(_resized(window)) if outline.is_drawing else _resized(window)
+    resized = _resized(window, side)
+    return _normalise_strokes(resized) if outline.is_drawing else resized
 
 
-def _resized(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    method = cv2.INTER_AREA if max(rgb.shape[:2]) > SIDE else cv2.INTER_CUBIC
-    return np.asarray(cv2.resize(rgb, (SIDE, SIDE), interpolation=method), np.uint8)
+def _resized(rgb: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
+    method = cv2.INTER_AREA if max(rgb.shape[:2]) > side else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(rgb, (side, side), interpolation=method), np.uint8)
 
 
 def _normalise_strokes(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.encoders.files import SIDE
-from veduta_workers.encoders.projection import load_projection
-from veduta_workers.encoders.siglip import embed_view
+from veduta_workers.encoders.base import Encoder
+from veduta_workers.encoders.projection import Projection
 from veduta_workers.geometry.axes import find_axes
 from veduta_workers.meshes.appearance.orientation import (
     FRONT_VIEW,
@@ -19,21 +18,23 @@ _FILE_UP_LOG_ODDS = np.array([0, 1.0, 0.7])
 """The prior that a file's +X, +Y or +Z is up. It affects the standard view, but no embedding."""
 
 
-def describe(renderer: Renderer, threads: int = 1) -> Arrays:
+def describe(
+    encoder: Encoder, projection: Projection, renderer: Renderer, threads: int = 1
+) -> Arrays:
     """Embed the front view of six candidate orientations, and two more views of the best one.
 
     The view embeddings serve to find the exact model from any side. The pooled embedding is their
     mean, weighted by how upright each view looks, since objects are mostly pictured upright.
     """
     orientations = candidate_orientations(find_axes(renderer.shape))
-    fronts = embed_views(renderer, FRONT_VIEW @ orientations, threads)
-    uprightness = fronts @ load_projection().upright
-    others = embed_views(renderer, OTHER_VIEWS @ orientations[uprightness.argmax()], threads)
-    embeddings = np.concatenate([fronts, others]) @ load_projection().basis
+    fronts = embed_views(encoder, renderer, FRONT_VIEW @ orientations, threads)
+    uprightness = fronts @ projection.upright
+    best = orientations[uprightness.argmax()]
+    others = embed_views(encoder, renderer, OTHER_VIEWS @ best, threads)
+    embeddings = np.concatenate([fronts, others]) @ projection.basis
     weights = np.append(np.exp(uprightness - uprightness.max()), np.ones(len(others)))
-    displayed = orientations[
-        np.argmax(uprightness + (orientations[:, 1] > 0.99) @ _FILE_UP_LOG_ODDS)
-    ]
+    file_prior = (orientations[:, 1] > 0.99) @ _FILE_UP_LOG_ODDS
+    displayed = orientations[np.argmax(uprightness + file_prior)]
     return {
         "view_embeddings": embeddings.astype(np.float16),
         "pooled_embedding": (weights @ embeddings / weights.sum()).astype(np.float16),
@@ -42,6 +43,7 @@ def describe(renderer: Renderer, threads: int = 1) -> Arrays:
 
 
 def embed_views(
-    renderer: Renderer, cam_from_model: NDArray[np.floating], threads: int = 1
+    encoder: Encoder, renderer: Renderer, cam_from_model: NDArray[np.floating], threads: int = 1
 ) -> NDArray[np.float32]:
-    return np.stack([embed_view(view, threads) for view in renderer.on_white(cam_from_model, SIDE)])
+    views = renderer.on_white(cam_from_model, encoder.side)
+    return np.stack([encoder.embed_view(view, threads) for view in views])

@@ -7,9 +7,8 @@ from numpy.typing import NDArray
 
 from veduta_schemas.errors import InputError, prefix_errors
 from veduta_schemas.limits import Limits
-from veduta_schemas.meshes import Method
-from veduta_workers.encoders.projection import load_projection
-from veduta_workers.encoders.siglip import embed_picture, embed_text
+from veduta_schemas.meshes import MeshRecipe, Method
+from veduta_workers.encoders.registry import encoder_of, projection_of
 from veduta_workers.geometry.normalise import normalise
 from veduta_workers.io.images import flatten
 from veduta_workers.meshes.appearance import views
@@ -48,12 +47,13 @@ def extract_features(
     index: MeshIndex, query: Query, method: Method, limits: Limits
 ) -> list[QueryFeatures]:
     """Return the features of each part of a query, the pictures first."""
-    parts = [_picture_features(image, method, limits) for image in query.images]
+    recipe = index.recipe.model_copy(update={"method": method})
+    parts = [_picture_features(image, recipe, limits) for image in query.images]
     if query.text:
-        embedding = embed_text(f"a photo of a {query.text}", _threads()) @ load_projection().basis
-        parts.append(QueryFeatures("text", embedding))
+        embedding = encoder_of(recipe).embed_text(f"a photo of a {query.text}", _threads())
+        parts.append(QueryFeatures("text", embedding @ projection_of(recipe).basis))
     if query.mesh:
-        parts.append(_mesh_features(query.mesh, method, index.recipe.materials, limits))
+        parts.append(_mesh_features(query.mesh, recipe, limits))
     if query.like:
         parts.append(model_features(index, index.find(query.like)))
     return parts
@@ -66,20 +66,21 @@ def model_features(index: MeshIndex, model: int) -> QueryFeatures:
     return QueryFeatures("mesh", columns.get("pooled_embedding"), mesh=columns)
 
 
-def _picture_features(image: QueryImage, method: Method, limits: Limits) -> QueryFeatures:
+def _picture_features(image: QueryImage, recipe: MeshRecipe, limits: Limits) -> QueryFeatures:
     with prefix_errors(image.name):
         picture = decode(image, limits)
         try:
             outline = find_outline(picture.rgb, picture.alpha)
         except InputError:
             # The encoder can still recognise a scene that segmentation finds no object in.
-            if method == "silhouette" or _is_blank(flatten(picture)):
+            if recipe.method == "silhouette" or _is_blank(flatten(picture)):
                 raise
             outline = None
-    if method == "silhouette":
+    if recipe.method == "silhouette":
         return QueryFeatures("image", outline=outline)
-    framed = frame(flatten(picture), outline)
-    embedding = embed_picture(framed, _threads()) @ load_projection().basis
+    encoder = encoder_of(recipe)
+    framed = frame(flatten(picture), outline, encoder.side)
+    embedding = encoder.embed_image(framed, _threads()) @ projection_of(recipe).basis
     return QueryFeatures("image", embedding, outline, is_binary=is_binary(framed))
 
 
@@ -87,18 +88,17 @@ def _is_blank(rgb: NDArray[np.uint8]) -> bool:
     return min(rgb.shape[:2]) < 8 or bool(rgb.std(axis=(0, 1)).max() < _MIN_STD)
 
 
-def _mesh_features(
-    file: QueryMesh, method: Method, materials: bool, limits: Limits
-) -> QueryFeatures:
+def _mesh_features(file: QueryMesh, recipe: MeshRecipe, limits: Limits) -> QueryFeatures:
     from veduta_workers.io.meshes.load import load_mesh  # The readers are slow to import.
 
-    materials = materials and method == "appearance"
+    materials = recipe.materials and recipe.method == "appearance"
     with prefix_errors(file.name):
         mesh = load_mesh(file.data, file.name, limits, file.side_files, materials=materials)
         shape = normalise(mesh)
     columns = descriptors.describe(shape)
-    if method == "appearance":
-        columns |= views.describe(Renderer(shape, mesh.parts), _threads())
+    if recipe.method == "appearance":
+        renderer = Renderer(shape, mesh.parts)
+        columns |= views.describe(encoder_of(recipe), projection_of(recipe), renderer, _threads())
     return QueryFeatures("mesh", columns.get("pooled_embedding"), mesh=columns)
 
 

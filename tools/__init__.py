@@ -1,0 +1,1 @@
+"""Programs that make the data files in `veduta_workers/encoders/data`."""

@@ -1,0 +1,37 @@
+"""The interface of an image encoder."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veduta_schemas.errors import UsageError
+
+
+class Encoder(ABC):
+    """Embeds pictures as unit vectors. Making an instance must load and download nothing."""
+
+    name: str
+    """What `veduta index --encoder` and a collection's recipe call it."""
+    version: int = 1
+    """Raise it when new embeddings could no longer be compared with stored ones."""
+    side: int = 224
+    """It takes square pictures of this many pixels a side."""
+    dimensions: int
+    projection: str | None = None
+    """The projection that new collections use, if one has been fitted. See `projection.py`."""
+
+    @abstractmethod
+    def embed_image(self, rgb: NDArray[np.uint8], threads: int = 1) -> NDArray[np.float32]:
+        """Return the unit vector (dimensions,) of a picture (side, side, 3)."""
+
+    def embed_view(self, rgb: NDArray[np.uint8], threads: int = 1) -> NDArray[np.float32]:
+        """Embed a rendered object on pure white. An encoder may have a faster way for these."""
+        return self.embed_image(rgb, threads)
+
+    def embed_text(self, text: str, threads: int = 1) -> NDArray[np.float32]:
+        """Return the unit vector (dimensions,) of a caption."""
+        raise UsageError(f"the encoder {self.name} does not embed words; search with a picture")
+
+    def fetch(self) -> None:  # noqa: B027
+        """Download and build what embedding a picture needs, unless this machine has it."""

@@ -1,0 +1,48 @@
+"""ONNX Runtime sessions. `onnx` and `onnxruntime` are slow to import, so both load late."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from veduta_workers.encoders.files import cached_file
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+_CPU = ["CPUExecutionProvider"]
+_GPU_PROVIDERS = ("CUDAExecutionProvider", "MIGraphXExecutionProvider", "DmlExecutionProvider")
+_PROBE_WIDTH = 64
+
+
+def open_session(graph_file: Callable[[bool], Path], threads: int) -> "InferenceSession":
+    """Load `graph_file(int8)`: in float32 on a GPU if one is offered, or in int8 on the CPU."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if gpus := [name for name in _GPU_PROVIDERS if name in onnxruntime.get_available_providers()]:
+        session = onnxruntime.InferenceSession(graph_file(False), options, [*gpus, *_CPU])
+        if session.get_providers()[0] in gpus:  # It falls back to the CPU if no device answers.
+            return session
+    if products_saturate():  # The guard doubles the time on any processor, so set it only then.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(graph_file(True), options, _CPU)
+
+
+def products_saturate() -> bool:
+    """Tell whether this processor clips sums of uint8 x int8 products, as x86 without VNNI does."""
+    import onnxruntime
+
+    def build(target: Path) -> None:
+        from veduta_workers.encoders.graph import probe_graph
+
+        target.write_bytes(probe_graph(_PROBE_WIDTH).SerializeToString())
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    probe = onnxruntime.InferenceSession(cached_file("int8-probe.onnx", build), options, _CPU)
+    return bool(probe.run(None, {"x": np.ones((16, _PROBE_WIDTH), np.float32)})[0].min() < 0.99)
