@@ -91,13 +91,13 @@ class Server:
 
 
 class Valkey(Server):
-    """It keeps nothing on disk: the store is the truth."""
+    """Persistence is off, since all lasting state is in the store."""
 
     def __init__(self, folder: Path) -> None:
         (port,), password = free_ports(1), secrets.token_hex(16)
         self.url = f"redis://:{password}@{HOST}:{port}/0"
         settings = f'bind {HOST}\nport {port}\nrequirepass {password}\nsave ""\n'
-        command = [program("valkey-server"), _private(folder / "valkey.conf", settings)]
+        command = [program("valkey-server"), _write_private(folder / "valkey.conf", settings)]
         super().__init__(folder, command, lambda: redis.Redis.from_url(self.url, retry=None).ping())
 
 
@@ -140,7 +140,8 @@ class SeaweedFS(Server):
             "-volume.preStopSeconds=0",
             "-s3",
             "-s3.port.iceberg=0",
-            "-s3.config=" + _private(folder / "s3.json", json.dumps({"identities": [identity]})),
+            "-s3.config="
+            + _write_private(folder / "s3.json", json.dumps({"identities": [identity]})),
             *(f"-{name}={port}" for name, port in ports.items()),
         ]
         super().__init__(folder, command, self._accepts_writes)
@@ -153,8 +154,8 @@ class SeaweedFS(Server):
         self.client.remove_object(**probe)
 
 
-def _private(path: Path, text: str) -> str:
-    """Secrets go in a file of the user's own: a command line is there for all to read."""
+def _write_private(path: Path, text: str) -> str:
+    """Write secrets to a private file, since every account can read a command line."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(0o600)
     path.write_text(text)

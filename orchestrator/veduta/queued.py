@@ -26,7 +26,7 @@ from veduta_workers.storage.manifests import checked_name
 
 log = logging.getLogger(__name__)
 T = TypeVar("T", covariant=True)
-_INLINE_BYTES = 2**20
+_MAX_INLINE_BYTES = 2**20
 """More than this goes through the store, which keeps Redis small."""
 _CHECK_EVERY_S = 2
 _SENT = "SENT"
@@ -34,7 +34,7 @@ _SENT = "SENT"
 
 @dataclass(frozen=True)
 class Ticket(Generic[T]):
-    """A query on its way. Its answer is kept for a day, and `QueryQueue.ticket(id)` finds it."""
+    """A submitted query. Its answer is kept for a day, and `QueryQueue.ticket(id)` finds it."""
 
     id: str
     _queue: "QueryQueue"
@@ -76,22 +76,24 @@ class QueryQueue:
         return self.send(make_query(images, self._workspace.settings.limits, **options), collection)
 
     def send(self, query: Query, collection: str = "meshes") -> Ticket[SearchResult]:
-        """Queue a query that is made already. No path in it is looked for on this machine."""
-        pack = self._packer()
+        """Queue a `Query` as it is, without opening any path in it."""
+        encode = self._file_encoder()
         request = {
             name: shown(value) if isinstance(value, str) else value
             for name, value in query.parameters().items()
         }
-        request["images"] = [pack(i.data) | {"name": i.name, "crop": i.crop} for i in query.images]
+        request["images"] = [
+            encode(i.data) | {"name": i.name, "crop": i.crop} for i in query.images
+        ]
         if mesh := query.mesh:
-            sides = {shown(name): pack(data) for name, data in mesh.side_files.items()}
-            request["mesh"] = pack(mesh.data) | {"name": mesh.name, "side_files": sides}
+            sides = {shown(name): encode(data) for name, data in mesh.side_files.items()}
+            request["mesh"] = encode(mesh.data) | {"name": mesh.name, "side_files": sides}
         return self._submit("search", collection, request)
 
     def locate(self, image: Image, collection: str = "photos") -> Ticket[Located]:
         """Queue what `PhotoCollection.locate` would do."""
         (photo,) = make_query([image], self._workspace.settings.limits).images
-        request = {"image": self._packer()(photo.data) | {"name": photo.name}}
+        request = {"image": self._file_encoder()(photo.data) | {"name": photo.name}}
         return self._submit("locate", collection, request)
 
     def upload(self, data: bytes) -> str:
@@ -99,7 +101,7 @@ class QueryQueue:
         return uploads.upload(self._workspace.store, data)
 
     def ticket(self, id: str) -> Ticket[SearchResult | Located]:
-        """Take up a query that was sent earlier, perhaps by another process."""
+        """Return the ticket of a query that was sent earlier, perhaps by another process."""
         if not re.fullmatch(rf"({'|'.join(TASKS)})-[0-9a-f]{{32}}", id):
             raise UsageError(f"{id} is not a ticket; `--no-wait` prints one")
         return Ticket(id, self)
@@ -112,8 +114,8 @@ class QueryQueue:
     def wait(
         self, ticket: str, request: dict[str, Any] | None, timeout_s: float | None
     ) -> dict[str, Any]:
-        """Return a task's record once it has ended. A lost one is sent again, if it can be."""
-        started = checked = served = time.monotonic()
+        """Poll until a task ends. Resend `request` if two checks in a row find it lost."""
+        started = checked = worker_seen = time.monotonic()
         was_lost = warned = False
         while True:
             now = time.monotonic()
@@ -130,9 +132,9 @@ class QueryQueue:
                     was_lost = lost and not was_lost
                     if not any("query" in worker.queues for worker in self._broker.workers()):
                         raise UnavailableError("no worker serves queries; start `veduta worker`")
-                    served = now
+                    worker_seen = now
             except UnavailableError as error:
-                if now > served + self._workspace.settings.patience_s:
+                if now > worker_seen + self._workspace.settings.patience_s:
                     raise
                 if not warned:
                     log.warning("Waiting, because %s", error)
@@ -151,7 +153,7 @@ class QueryQueue:
         task = next(name for kind, name in TASKS.items() if ticket.startswith(kind))
         self._broker.queue_length("query")  # Fails at once, where Celery would try for a while.
         with self._broker.reached(KombuError):
-            # Celery calls an unknown task pending; this mark tells the two apart.
+            # Celery reports unknown tasks as PENDING too, so mark this one as sent.
             self._results.backend.store_result(ticket, None, _SENT)
             self._sender.send_task(
                 task,
@@ -165,14 +167,14 @@ class QueryQueue:
     def _is_lost(self, ticket: str) -> bool:
         return ticket not in self._broker.waiting("query") and not self._broker.leased([ticket])
 
-    def _packer(self) -> Callable[[bytes], dict[str, Any]]:
-        room = _INLINE_BYTES
+    def _file_encoder(self) -> Callable[[bytes], dict[str, Any]]:
+        inline_bytes_left = _MAX_INLINE_BYTES
 
-        def pack(data: bytes) -> dict[str, Any]:
-            nonlocal room
-            if len(data) > room:
+        def encode(data: bytes) -> dict[str, Any]:
+            nonlocal inline_bytes_left
+            if len(data) > inline_bytes_left:
                 return {"upload": self.upload(data)}
-            room -= len(data)
+            inline_bytes_left -= len(data)
             return {"data": base64.b64encode(data).decode()}
 
-        return pack
+        return encode

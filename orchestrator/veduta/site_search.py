@@ -1,4 +1,4 @@
-"""The two halves joined: finding the model of the object that a site's photos show."""
+"""Searching a mesh collection for the object that a site's photos show."""
 
 from typing import Unpack
 
@@ -33,13 +33,13 @@ def site_pictures(
 
 
 def representative_photos(
-    site: Site, cluster: tuple[int, int] = (0, 0), most: int = MAX_PHOTOS
+    site: Site, cluster: tuple[int, int] = (0, 0), limit: int = MAX_PHOTOS
 ) -> list[Photo]:
     """Return a cluster's own representative, then those of its largest parts, coarsest first."""
-    depth, place = cluster
-    if not (0 <= depth < len(site.layers) and 0 <= place < len(site.layers[depth])):
-        raise NotFoundError(f"site {site.name or site.id} has no cluster {place} in layer {depth}")
-    inside = set(site.layers[depth][place].photos)
+    depth, index = cluster
+    if not (0 <= depth < len(site.layers) and 0 <= index < len(site.layers[depth])):
+        raise NotFoundError(f"site {site.name or site.id} has no cluster {index} in layer {depth}")
+    inside = set(site.layers[depth][index].photos)
     by_path = {photo.path: photo for photo in site.photos if photo.path in inside}
     chosen: dict[str, Photo] = {}
     for layer in site.layers[depth:]:
@@ -47,6 +47,6 @@ def representative_photos(
         for part in sorted(parts, key=lambda part: -len(part.photos)):
             photo = by_path[part.representative]
             chosen.setdefault(photo.copy_of or photo.path, photo)
-            if len(chosen) == most:
+            if len(chosen) == limit:
                 return list(chosen.values())
     return list(chosen.values())

@@ -1,4 +1,4 @@
-"""All that Veduta raises on purpose. A message names the thing, the cause and the way out."""
+"""The errors that Veduta raises. A message names the thing, the cause and the way out."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,13 +6,13 @@ from typing import ClassVar
 
 
 class VedutaError(Exception):
-    """The root. `code` names the kind of error in JSON replies."""
+    """The base class. `code` names the kind of error in JSON replies."""
 
     code: ClassVar[str] = "error"
 
 
 class UsageError(VedutaError):
-    """The request makes no sense as given."""
+    """The request is invalid as given."""
 
     code = "usage"
 

@@ -51,7 +51,7 @@ class Photo(Camera):
     credit: str | None = None
     taken: datetime | None = None
     geotag: Position | None = None
-    """What the file itself says."""
+    """The position in the file's EXIF data."""
     geotag_error_m: float | None = None
     """The distance on the ground from `geotag` to `position`."""
     wrong_geotag: bool = False

@@ -41,7 +41,7 @@ class ImageFile(File):
 
 class MeshFile(File):
     name: str
-    """Its suffix says the format."""
+    """Its suffix gives the format."""
     side_files: dict[str, File] = {}
     """Buffers, materials and textures, by the names that the mesh gives them."""
 

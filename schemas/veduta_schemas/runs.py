@@ -42,7 +42,7 @@ class RunReport(Record):
 
 
 class Process(Record):
-    """Names one process for good: ids are reused, start times are not."""
+    """Identifies a process. The start time is included because process ids are reused."""
 
     host: str
     pid: int
@@ -50,7 +50,7 @@ class Process(Record):
 
 
 class RunRecord(Record):
-    """While a run lives, this is its claim on the collection; afterwards, its record."""
+    """A run's lease on its collection while it is active, and afterwards its history entry."""
 
     format: int = FORMAT
     id: str

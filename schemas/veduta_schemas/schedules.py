@@ -28,14 +28,14 @@ class Schedule(Record):
 
 
 class Tick(Record):
-    """The latest tick that a run took up."""
+    """The latest due time for which a run was started."""
 
     format: int = FORMAT
     due: datetime
     run: str
     tries: int
     served: bool
-    """The run came to an end of its own, good or bad, and was not interrupted."""
+    """Whether the run finished, with or without success, rather than being interrupted."""
 
 
 class ScheduleStatus(Record):

@@ -41,9 +41,9 @@ class Settings(BaseSettings, Limits):
     patience_s: PositiveFloat = 90
     """How long a run waits for an absent store, broker or worker before it stops."""
     lease_s: PositiveFloat = 15
-    """How long after a worker's last sign of life its batch is sent to another."""
+    """How long after a worker's last heartbeat its batch is sent to another."""
     task_timeout_s: PositiveFloat | None = None
-    """How long one mesh, photo, pair or site may take, in place of each stage's own allowance."""
+    """How long one mesh, photo, pair or site may take, in place of each stage's own time limit."""
     task_memory_bytes: PositiveInt | None = None
     """How large a worker process may grow. The default is nine tenths of the machine's memory."""
     publish_every_s: PositiveFloat = 300

@@ -79,7 +79,7 @@ class CollectionInfo(Record):
 
 
 class Info(Record):
-    """What this service holds and offers."""
+    """The service's collections and capabilities."""
 
     version: str
     collections: list[CollectionInfo]
@@ -116,7 +116,7 @@ class SiteSummary(Record):
     layers: list[int]
     """How many clusters each has."""
     covers: list[str]
-    """The ids of up to three photos that stand for it."""
+    """The ids of up to three photos that represent it."""
     position: Position | None
     wrong_geotags: int
 
@@ -143,7 +143,7 @@ class PlanPhoto(Record):
     taken: str | None = None
     position: Position | None = None
     geotag_at: tuple[float, float] | None = None
-    """Where the file itself says that it was taken."""
+    """The photo's own geotag, in the plan's frame."""
     geotag_fault: str | None = None
 
 
@@ -151,13 +151,13 @@ class PlanLayer(Record):
     spacing: float
     """The usual distance between neighbouring representatives."""
     representatives: list[int]
-    """For each cluster, a place in `photos`."""
+    """For each cluster, an index into `photos`."""
     parents: list[int]
-    """For each cluster, its place in the layer above; empty in the first layer."""
+    """For each cluster, its parent's index in the layer above; empty in the first layer."""
 
 
 class Plan(Record):
-    """A site, made for drawing. z is up."""
+    """A site in a compact form for drawing. z is up."""
 
     id: str
     name: str | None

@@ -12,12 +12,12 @@ from veduta_schemas.sources import SourceFile
 Queue = Literal["bulk", "mapping", "query"]
 
 Verdict = Literal["done", "failed", "failed_for_now", "unread"]
-"""`failed` stands until the input changes. The last two are tried again by every run:
-`failed_for_now` is past a limit, short of an extra or hit a bug; `unread` could not be read."""
+"""`failed` holds until the input changes. Every run retries the last two: `failed_for_now`
+exceeded a limit, needs an extra or hit a bug; `unread` could not be read."""
 
 
 class Location(NamedTuple):
-    """Where one result lies. Unless it is `done`, its bytes are the reason, as UTF-8."""
+    """Where one result is stored. Unless it is `done`, its bytes are the reason, as UTF-8."""
 
     pack: str
     offset: int
@@ -27,7 +27,7 @@ class Location(NamedTuple):
 
 
 class PackIndex(Record):
-    """The head of a pack. Offsets count from the end of the head."""
+    """A pack's header. Offsets count from its end."""
 
     format: int = FORMAT
     entries: dict[str, tuple[int, int, int, Verdict]]
@@ -47,7 +47,7 @@ class Task(Record):
 
 
 class Batch(Record):
-    """Some seconds of work, stored as one pack."""
+    """A few seconds of work, stored as one pack."""
 
     format: int = FORMAT
     id: str
@@ -58,7 +58,7 @@ class Batch(Record):
     recipe: dict[str, JsonValue]
     limits: Limits
     timeout_s: float
-    """The allowance of each task."""
+    """The time limit of each task."""
     pack: str
     """The key under which to store the results."""
     tasks: list[Task]
@@ -70,7 +70,7 @@ class Batch(Record):
 
 
 class Outcome(Record):
-    """What became of a batch. It is a hint: the planner resends whatever the store lacks."""
+    """How a batch ended. It is a hint: the planner resends whatever the store lacks."""
 
     batch: str
     state: Literal["stored", "crashed", "lost", "fault", "refused", "damaged"]

@@ -65,7 +65,7 @@ def _best_method() -> "Method":
     try:
         find_encoder(DEFAULT_ENCODER).fetch()
     except UnavailableError as error:
-        note(f"warning: {error}\nGoing on with --method silhouette.")
+        note(f"warning: {error}\nContinuing with --method silhouette.")
         return "silhouette"
     return "appearance"
 

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 Store = Annotated[
     str | None,
-    Option("--store", metavar="PLACE", help="A folder or s3://bucket/prefix. [env: VEDUTA_STORE]"),
+    Option(
+        "--store", metavar="LOCATION", help="A folder or s3://bucket/prefix. [env: VEDUTA_STORE]"
+    ),
 ]
 Broker = Annotated[
     str | None,

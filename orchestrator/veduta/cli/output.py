@@ -1,4 +1,4 @@
-"""Printing: results to standard output, all else to standard error, and names always as text."""
+"""Printing. Results go to standard output and messages to standard error."""
 
 import re
 import sys
@@ -15,7 +15,7 @@ _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, with which a file's name could steer the terminal."""
+    """Escape control characters, with which a file name could send commands to the terminal."""
     return _UNPRINTABLE.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", text)
 
 

@@ -13,19 +13,23 @@ from veduta.cli.output import counted, duration, note, say, say_json
 if TYPE_CHECKING:
     from veduta_schemas.runs import Progress, RunReport
 
-Show = Callable[["Progress"], None]
-_LINE_EVERY_S = 5
-_NAMED = 5
+ProgressCallback = Callable[["Progress"], None]
+_LOG_INTERVAL_S = 5
+_MAX_NAMED_FILES = 5
 
 
 @contextlib.contextmanager
-def progress_display() -> Iterator[Show]:
-    """Yield a `progress` callback: a bar on a terminal, and a line now and then in a log."""
+def progress_display() -> Iterator[ProgressCallback]:
+    """Yield a `progress` callback: a bar on a terminal, and an occasional line in a log."""
     try:
-        with _bar() if sys.stderr.isatty() else contextlib.nullcontext(_Lines()) as show:
+        with (
+            _progress_bar()
+            if sys.stderr.isatty()
+            else contextlib.nullcontext(_ProgressLog()) as show
+        ):
             yield show
     except KeyboardInterrupt:
-        note("Stopped. Finished work is kept, and the same command goes on from there.")
+        note("Stopped. Finished work is kept, and the same command resumes from there.")
         raise typer.Exit(130) from None
 
 
@@ -54,12 +58,14 @@ def _summarise(report: "RunReport") -> None:
         verb = "Published snapshot" if report.published else "Nothing new since snapshot"
         say(f"Computed {tasks} in {duration(report.wall_s)}. {verb} {report.snapshot}.")
     for suffix, paths in sorted(report.unread.items()):
-        names = ", ".join(paths[:_NAMED]) + (", ... (--json lists all)" * (len(paths) > _NAMED))
+        names = ", ".join(paths[:_MAX_NAMED_FILES]) + (
+            ", ... (--json lists all)" * (len(paths) > _MAX_NAMED_FILES)
+        )
         say(f"Not read, {counted(len(paths), suffix + ' file')}: {names}")
 
 
 @contextlib.contextmanager
-def _bar() -> Iterator[Show]:
+def _progress_bar() -> Iterator[ProgressCallback]:
     from rich import progress as bars
     from rich.console import Console
 
@@ -83,7 +89,7 @@ def _bar() -> Iterator[Show]:
         yield show
 
 
-class _Lines:
+class _ProgressLog:
     def __init__(self) -> None:
         self._phase: tuple[str, int | None] | None = None
         self._began = self._shown = time.monotonic()
@@ -92,7 +98,7 @@ class _Lines:
         now = time.monotonic()
         if self._phase != (progress.phase, progress.total):
             self._phase, self._began = (progress.phase, progress.total), now
-        if now < self._shown + _LINE_EVERY_S:
+        if now < self._shown + _LOG_INTERVAL_S:
             return
         self._shown, line = now, progress.phase
         if progress.total:

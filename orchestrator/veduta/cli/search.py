@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from veduta_schemas.meshes import SearchResult
 
 commands = Typer()
-_AHEAD = 32
+_MAX_IN_FLIGHT = 32
 """How many of a batch's queries wait in the queue at once."""
 
 
@@ -28,8 +28,12 @@ def search(
     images: Annotated[
         list[Path] | None, Argument(metavar="[IMAGE]...", help="Photos or sketches of one object.")
     ] = None,
-    text: Annotated[str | None, Option(metavar="WORDS", help="What it is.")] = None,
-    mesh: Annotated[Path | None, Option(metavar="FILE", help="A mesh to find the like of.")] = None,
+    text: Annotated[
+        str | None, Option(metavar="WORDS", help="A description of the object.")
+    ] = None,
+    mesh: Annotated[
+        Path | None, Option(metavar="FILE", help="Find models similar to this mesh.")
+    ] = None,
     like: Annotated[
         str | None, Option(metavar="MODEL", help="An indexed model, left out of the hits.")
     ] = None,
@@ -48,10 +52,11 @@ def search(
     method: shared.SearchMethod = None,
     under: Annotated[str | None, Option(metavar="PATH", help="Only models in this folder.")] = None,
     size: Annotated[
-        str | None, Option("--size", metavar="SIZE", help="Only such as 40, 40x20x10 or 30..50.")
+        str | None, Option("--size", metavar="SIZE", help="Only this size: 40, 40x20x10 or 30..50.")
     ] = None,
     batch: Annotated[
-        Path | None, Option(metavar="FILE", help="Queries as JSON lines; prints a result a line.")
+        Path | None,
+        Option(metavar="FILE", help="Queries as JSON lines; prints one result per line."),
     ] = None,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw the query beside the hits.")
@@ -74,7 +79,7 @@ def search(
     queued = veduta.queue if queue or no_wait else None
     if batch:
         if images or site or plot or no_wait:
-            raise UsageError("--batch goes with no IMAGE, --site, --plot or --no-wait")
+            raise UsageError("--batch cannot be combined with IMAGE, --site, --plot or --no-wait")
         _search_batch(meshes, batch, options, queued)
         return
     pictures: Sequence[Image] = images or ()
@@ -82,7 +87,7 @@ def search(
         from veduta.site_search import site_pictures
 
         if crop:
-            raise UsageError("one --crop cannot suit all of a site's photos")
+            raise UsageError("--crop cannot be combined with --site, whose photos all differ")
         found = site_pictures(veduta.photos(photos), site, _cluster(cluster or "0.0"))
         pictures = [*pictures, *found]
     elif cluster:
@@ -110,13 +115,13 @@ def say_hits(result: "SearchResult") -> None:
         return
     rows = (
         (
-            place,
+            rank,
             f"{hit.score:.3f}",
             dimensions(hit),
             " ".join(f"{value:+.2f}" for value in hit.viewpoint.direction),
             hit.path + (f" (and {len(hit.paths) - 1} more)" if len(hit.paths) > 1 else ""),
         )
-        for place, hit in enumerate(result.results, 1)
+        for rank, hit in enumerate(result.results, 1)
     )
     say_table(["", "Score", "Size", "Seen from x y z", "Path"], rows)
 
@@ -129,10 +134,10 @@ def _box(text: str | None) -> list[float] | None:
 
 
 def _cluster(text: str) -> tuple[int, int]:
-    layer, _, place = text.partition(".")
-    if not (layer.isdecimal() and place.isdecimal()):
-        raise UsageError(f"--cluster {text}: give a layer and a place in it, such as 1.0")
-    return int(layer), int(place)
+    layer, _, index = text.partition(".")
+    if not (layer.isdecimal() and index.isdecimal()):
+        raise UsageError(f"--cluster {text}: give a layer and an index in it, such as 1.0")
+    return int(layer), int(index)
 
 
 def _submit(
@@ -149,12 +154,12 @@ def _submit(
 def _search_batch(
     meshes: "MeshCollection", path: Path, defaults: "SearchOptions", queue: "QueryQueue | None"
 ) -> None:
-    """A line at fault gets an error as its result, so that results stay in step with queries."""
+    """Print one result per line. A line that fails gets an error record, which keeps the order."""
     from veduta.meshes.batch import read_batch
     from veduta_schemas.meshes import FailedQuery
     from veduta_schemas.record import Fault
 
-    faults = (InputError, NotFoundError, UsageError)
+    query_errors = (InputError, NotFoundError, UsageError)
     waiting: deque[tuple[int, Callable[[], SearchResult] | Exception]] = deque()
     failed = False
 
@@ -165,7 +170,7 @@ def _search_batch(
             if isinstance(pending, Exception):
                 raise pending
             say_json(pending())
-        except faults as error:
+        except query_errors as error:
             failed = True
             note(f"failed: line {number}: {error}")
             say_json(FailedQuery(error=Fault(code=error.code, message=str(error))))
@@ -177,9 +182,9 @@ def _search_batch(
             waiting.append(
                 (number, line if isinstance(line, Exception) else _submit(meshes, *line, queue))
             )
-        except faults as error:
+        except query_errors as error:
             waiting.append((number, error))
-        if len(waiting) > (_AHEAD if queue else 0):
+        if len(waiting) > (_MAX_IN_FLIGHT if queue else 0):
             answer_one()
     while waiting:
         answer_one()

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from veduta_schemas.schedules import ScheduleStatus
     from veduta_schemas.status import CollectionStatus, Status
 
-_FAILURES = 10
+_MAX_FAILURES = 10
 
 
 def say_status(status: "Status") -> None:
@@ -21,7 +21,7 @@ def say_status(status: "Status") -> None:
     if status.runs:
         say()
         say_table(
-            ["RUN STARTED", "ACTION", "COLLECTION", "STATE", "TOOK", ""], map(_row, status.runs)
+            ["RUN STARTED", "ACTION", "COLLECTION", "STATE", "TOOK", ""], map(_run_row, status.runs)
         )
     if status.schedules:
         say()
@@ -63,13 +63,13 @@ def _say_collection(collection: "CollectionStatus") -> None:
     for source in collection.sources:
         marks = " (shared)" * source.shared + " (inbox)" * source.keep_missing
         say(f"  source: {source.location}{marks}")
-    for failure in collection.failed[:_FAILURES]:
+    for failure in collection.failed[:_MAX_FAILURES]:
         say(f"  failed: {failure.path}: {failure.reason}")
-    if len(collection.failed) > _FAILURES:
-        say(f"  and {len(collection.failed) - _FAILURES:,} more, which --json lists")
+    if len(collection.failed) > _MAX_FAILURES:
+        say(f"  and {len(collection.failed) - _MAX_FAILURES:,} more, which --json lists")
 
 
-def _row(run: "RunRecord") -> tuple[str, ...]:
+def _run_row(run: "RunRecord") -> tuple[str, ...]:
     detail = run.error or ""
     if run.report:
         detail = f"{run.report.added:,} added, {len(run.report.failed):,} failed"

@@ -17,7 +17,7 @@ from veduta_schemas.photos import Position
 from veduta_workers.photos.geodesy import moved
 
 _GOLDEN = (5**0.5 - 1) / 2
-_DEGREES_A_PHOTO = 11
+_DEGREES_PER_PHOTO = 11
 _CAMERAS = (("Ada", 28), ("Bruno", 32), ("Carla", 26))
 """Each photographer, and the focal length of their lens as for 35 mm film."""
 _FILM_DIAGONAL_MM = 43.27
@@ -119,7 +119,7 @@ def render_scene(
 
     The more there are, the further around the tower they go.
     """
-    scene, arc_deg = Scene(seed), min(_DEGREES_A_PHOTO * photos, 360)
+    scene, arc_deg = Scene(seed), min(_DEGREES_PER_PHOTO * photos, 360)
     return scene.write(folder, (scene.shot(number, arc_deg, size, gps) for number in range(photos)))
 
 

@@ -9,7 +9,7 @@ Texture = NDArray[np.float32]
 """Shape (rows, columns, 3), from 0 to 255, with the first row at the top."""
 Colour = tuple[float, float, float]
 
-TEXELS_A_METRE = 28
+TEXELS_PER_METRE = 28
 STONE = (222, 205, 172)
 TILE = (190, 104, 72)
 _SHUTTERS = ((62, 112, 96), (70, 104, 140), (120, 72, 52), (150, 62, 56), (88, 96, 104))
@@ -20,8 +20,8 @@ def masonry(
     rng: Generator, size_m: NDArray, colour: Colour, block_m: tuple[float, float], contrast: float
 ) -> Texture:
     """Return courses of blocks of uneven length and tone: a wall, a roof or paving."""
-    width, height = np.maximum(size_m * TEXELS_A_METRE, 2).astype(int)
-    length, depth = (max(round(side * TEXELS_A_METRE), 2) for side in block_m)
+    width, height = np.maximum(size_m * TEXELS_PER_METRE, 2).astype(int)
+    length, depth = (max(round(side * TEXELS_PER_METRE), 2) for side in block_m)
     courses = height // depth + 1
     joints = rng.random((courses, width)) < 1 / length
     joints[:, 1:] &= cv2.blur(joints.astype(np.float32), (length // 2 + 1, 1))[:, 1:] < 3 / length
@@ -62,11 +62,11 @@ def tower_front(rng: Generator, size_m: NDArray) -> Texture:
     _box(wall, 0, height - 0.4, width, 0.4, _TRIM)
     if height > 10:
         _arch(wall, width / 2, height - 6.4, 1.0, 1.2, (52, 48, 52))
-        centre, radius = _texel(wall, width / 2, height - 2.5), round(1.3 * TEXELS_A_METRE)
+        centre, radius = _texel(wall, width / 2, height - 2.5), round(1.3 * TEXELS_PER_METRE)
         cv2.circle(wall, centre, radius, (46, 70, 112), -1)
         cv2.circle(wall, centre, radius, (226, 184, 88), 4)
-        for reach, turn in zip((0.55, 0.85), rng.uniform(0, 2 * np.pi, 2), strict=True):
-            tip = np.add(centre, reach * radius * np.array([np.cos(turn), np.sin(turn)]))
+        for reach, angle in zip((0.55, 0.85), rng.uniform(0, 2 * np.pi, 2), strict=True):
+            tip = np.add(centre, reach * radius * np.array([np.cos(angle), np.sin(angle)]))
             cv2.line(wall, centre, tip.astype(int).tolist(), (240, 210, 120), 3)
     return wall
 
@@ -92,7 +92,7 @@ def _arch(
 ) -> None:
     for half, fill in ((width / 2 + 0.14, _TRIM), (width / 2, colour)):
         _box(wall, middle - half, foot, 2 * half, height, fill)
-        radius = round(half * TEXELS_A_METRE)
+        radius = round(half * TEXELS_PER_METRE)
         cv2.ellipse(
             wall, _texel(wall, middle, foot + height), (radius, radius), 0, 180, 360, fill, -1
         )
@@ -115,7 +115,7 @@ def _box(
 
 
 def _texel(wall: Texture, x_m: float, y_m: float) -> tuple[int, int]:
-    return round(x_m * TEXELS_A_METRE), len(wall) - round(y_m * TEXELS_A_METRE)
+    return round(x_m * TEXELS_PER_METRE), len(wall) - round(y_m * TEXELS_PER_METRE)
 
 
 def _weathered(rng: Generator, texture: Texture) -> Texture:

@@ -38,8 +38,8 @@ class Renderer:
     ) -> NDArray[np.uint8]:
         """Return (height, width, 3) pixels. The principal point is the picture's middle."""
         width, height = (round(side * _OVERSAMPLING) for side in size)
-        lens = np.array([[focal_px, 0, size[0] / 2], [0, focal_px, size[1] / 2], [0, 0, 1]])
-        projection = np.diag([width / size[0], height / size[1], 1]) @ lens @ rotation
+        intrinsics = np.array([[focal_px, 0, size[0] / 2], [0, focal_px, size[1] / 2], [0, 0, 1]])
+        projection = np.diag([width / size[0], height / size[1], 1]) @ intrinsics @ rotation
         planes = projection @ (self._planes - np.outer(center, [0, 0, 1]))
         corners = (self._outlines - center) @ projection.T
         shown = np.flatnonzero((np.linalg.det(planes) < -1e-6) & (corners[..., 2].max(axis=1) > 0))
@@ -68,14 +68,14 @@ def _nearest_faces(
 ) -> NDArray:
     """`inverses` take a pixel to (s, t, 1) over the depth of that point of the face."""
     nearest = np.full((height, width), -1, np.int32)
-    closeness = np.zeros((height, width), np.float32)
+    inverse_depth = np.zeros((height, width), np.float32)
     for face in range(len(inverses)):
         m, taper = inverses[face], tapers[face] / 2
         for y in range(boxes[face, 1], boxes[face, 3]):
             for x in range(boxes[face, 0], boxes[face, 2]):
                 s, t, w = _hit(m, x + 0.5, y + 0.5)
-                if w > closeness[y, x] and 0 <= t <= w and taper * t <= s <= w - taper * t:
-                    nearest[y, x], closeness[y, x] = face, w
+                if w > inverse_depth[y, x] and 0 <= t <= w and taper * t <= s <= w - taper * t:
+                    nearest[y, x], inverse_depth[y, x] = face, w
     return nearest
 
 

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from veduta.demo.scene_paint import (
-    TEXELS_A_METRE,
+    TEXELS_PER_METRE,
     TILE,
     Texture,
     house_front,
@@ -58,13 +58,13 @@ def build_town(seed: int) -> list[Face]:
         *_building(rng, np.array([2.0, 0, 0]), 0, hall, 2.6, tower_front),
         *_building(rng, np.array([-4.0, -2, 0]), 0, tower, 3.2, tower_front),
     ]
-    for turn in np.arange(4) * np.pi / 2:
-        faces += _terrace(rng, turn)
+    for angle in np.arange(4) * np.pi / 2:
+        faces += _terrace(rng, angle)
     return [*map(_lit, faces), _paving(rng, faces)]
 
 
-def _terrace(rng: Generator, turn: float) -> Iterator[Face]:
-    along, back = _axes(turn)
+def _terrace(rng: Generator, angle: float) -> Iterator[Face]:
+    along, back = _axes(angle)
     widths = rng.uniform(6, 11, 8)
     widths *= (2 * _HALF_SIDE_M + 8) / widths.sum()
     for width, end in zip(widths, widths.cumsum() - _HALF_SIDE_M - 4, strict=True):
@@ -72,13 +72,13 @@ def _terrace(rng: Generator, turn: float) -> Iterator[Face]:
         middle = (end - width / 2) * along + (_HALF_SIDE_M + 4 + rng.uniform(-1.5, 0)) * back
         colour = _PLASTERS[rng.integers(len(_PLASTERS))]
         paint = partial(house_front, colour=colour)
-        yield from _building(rng, middle, turn, size, rng.uniform(2.2, 3.2), paint, hidden=2)
+        yield from _building(rng, middle, angle, size, rng.uniform(2.2, 3.2), paint, hidden=2)
 
 
 def _building(
     rng: Generator,
     middle: NDArray,
-    turn: float,
+    angle: float,
     size: NDArray,
     roof_m: float,
     paint: Callable[[Generator, NDArray], Texture],
@@ -86,7 +86,7 @@ def _building(
 ) -> Iterator[Face]:
     """Yield the walls and hipped roof of a box. Sides count anticlockwise from the front."""
     for side in {0, 1, 2, 3} - {hidden}:
-        along, back = _axes(turn + side * np.pi / 2)
+        along, back = _axes(angle + side * np.pi / 2)
         width, depth = size[side % 2], size[1 - side % 2]
         corner = middle - width / 2 * along - depth / 2 * back
         yield Face(corner, width * along, size[2] * _UP, paint(rng, np.array([width, size[2]])))
@@ -97,8 +97,8 @@ def _building(
         yield Face(eaves, (width + 0.6) * along, slope, tiles, 2 * run / (width + 0.6))
 
 
-def _axes(turn: float) -> tuple[NDArray, NDArray]:
-    cos, sin = np.cos(turn), np.sin(turn)
+def _axes(angle: float) -> tuple[NDArray, NDArray]:
+    cos, sin = np.cos(angle), np.sin(angle)
     return np.array([cos, sin, 0]), np.array([-sin, cos, 0])
 
 
@@ -114,7 +114,7 @@ def _paving(rng: Generator, casting: list[Face]) -> Face:
     sunny = np.ones(texture.shape[:2], np.float32)
     for outline in map(Face.outline, casting):
         shadow = (outline - outline[:, 2:] / _SUN[2] * _SUN)[:, :2] * [1, -1] + side / 2
-        cv2.fillConvexPoly(sunny, (shadow * TEXELS_A_METRE).astype(np.int32), 0)
+        cv2.fillConvexPoly(sunny, (shadow * TEXELS_PER_METRE).astype(np.int32), 0)
     texture *= _SHADE + cv2.blur(sunny, (7, 7))[..., None] * (np.float32(_SUN[2]) * _SUNLIGHT)
     east, north = _axes(0)
     return Face(-side / 2 * (east + north), side * east, side * north, texture)

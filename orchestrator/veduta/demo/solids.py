@@ -99,7 +99,7 @@ def washer(radii: ArrayLike, bore: float, thickness: float) -> Trimesh:
 
 
 def _loft(rings: NDArray[np.float64], capped: bool = True) -> Trimesh:
-    """Return the skin over closed rings of points, shape (rings, sides, 3)."""
+    """Return the surface over closed rings of points, shape (rings, sides, 3)."""
     vertices = rings.reshape(-1, 3)
     here = np.arange(len(vertices)).reshape(rings.shape[:2])
     beside = np.roll(here, -1, axis=1)
@@ -108,7 +108,7 @@ def _loft(rings: NDArray[np.float64], capped: bool = True) -> Trimesh:
         hub = np.full_like(here[0], len(vertices))
         faces += [(hub, beside[0], here[0]), (hub + 1, here[-1], beside[-1])]
         vertices = np.vstack([vertices, rings[0].mean(axis=0), rings[-1].mean(axis=0)])
-    skin = Trimesh(vertices, np.vstack([np.stack(f, axis=-1).reshape(-1, 3) for f in faces]))
-    if skin.volume < 0:
-        skin.invert()
-    return skin
+    surface = Trimesh(vertices, np.vstack([np.stack(f, axis=-1).reshape(-1, 3) for f in faces]))
+    if surface.volume < 0:
+        surface.invert()
+    return surface

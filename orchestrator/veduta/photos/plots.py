@@ -78,18 +78,20 @@ def _colours(labels: Ints) -> np.ndarray:
 
 
 def _draw_plan(axes: Axes, site: Site, cloud: Points, labels: Ints, title: str) -> None:
-    sure = np.argsort(-cloud.cameras, kind="stable")[:_MAX_POINTS]
-    sure = sure[np.argsort(cloud.xyz[sure, 2])]
+    kept = np.argsort(-cloud.cameras, kind="stable")[:_MAX_POINTS]
+    kept = kept[np.argsort(cloud.xyz[kept, 2])]
     axes.scatter(
-        cloud.xyz[sure, 0], cloud.xyz[sure, 1], s=1.5, c=cloud.rgb[sure] / 300, linewidths=0
+        cloud.xyz[kept, 0], cloud.xyz[kept, 1], s=1.5, c=cloud.rgb[kept] / 300, linewidths=0
     )
     centers = np.array([photo.center[:2] for photo in site.photos])
-    ahead = np.array([photo.rotation[2][:2] for photo in site.photos])
-    axes.quiver(*centers.T, *ahead.T, color=_colours(labels), angles="xy", scale=20, width=0.004)
+    directions = np.array([photo.rotation[2][:2] for photo in site.photos])
+    axes.quiver(
+        *centers.T, *directions.T, color=_colours(labels), angles="xy", scale=20, width=0.004
+    )
     axes.scatter(
         centers[:, 0], centers[:, 1], s=22, c=_colours(labels), edgecolors="white", linewidths=0.5
     )
-    shown = np.vstack([centers, np.quantile(cloud.xyz[sure, :2], [0.03, 0.97], axis=0)])
+    shown = np.vstack([centers, np.quantile(cloud.xyz[kept, :2], [0.03, 0.97], axis=0)])
     middle, half = (shown.min(axis=0) + shown.max(axis=0)) / 2, 0.56 * np.ptp(shown, axis=0).max()
     xlim, ylim = ((at - half, at + half) for at in middle)
     axes.set(xlim=xlim, ylim=ylim, aspect="equal", title=title)

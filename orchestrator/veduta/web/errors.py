@@ -1,4 +1,4 @@
-"""Every failure as one JSON shape, with a status that follows from its code."""
+"""Error replies: one JSON format, with the HTTP status derived from the error's code."""
 
 from typing import Any
 
@@ -40,19 +40,19 @@ def failure(code: str, message: str) -> JSONResponse:
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(VedutaError)
-    async def ours(request: Request, error: VedutaError) -> JSONResponse:
+    async def veduta_error(request: Request, error: VedutaError) -> JSONResponse:
         return failure(error.code, str(error))
 
     @app.exception_handler(RequestValidationError)
-    async def malformed(request: Request, error: RequestValidationError) -> JSONResponse:
+    async def validation_error(request: Request, error: RequestValidationError) -> JSONResponse:
         fault = error.errors()[0]
         return failure("usage", ": ".join([*map(str, fault["loc"][1:]), fault["msg"]]))
 
     @app.exception_handler(HTTPException)
-    async def of_http(request: Request, error: HTTPException) -> JSONResponse:
+    async def http_error(request: Request, error: HTTPException) -> JSONResponse:
         codes = (code for code, status in STATUSES.items() if status == error.status_code)
         return failure(next(codes, "error"), error.detail)
 
     @app.exception_handler(Exception)
-    async def unforeseen(request: Request, error: Exception) -> JSONResponse:
+    async def unexpected_error(request: Request, error: Exception) -> JSONResponse:
         return failure("error", "the service failed; its log has the cause")

@@ -92,7 +92,7 @@ def image_of(upload: UploadFile, crop: Box | None = None) -> QueryImage:
 
 
 def _mesh_of(upload: UploadFile, sides: list[UploadFile]) -> QueryMesh:
-    """A browser gives no folders, so side files are matched by their last name."""
+    """A browser gives no folders, so side files are matched by their base names."""
     data, name = upload.file.read(), _name_of(upload)
     given = {_name_of(side): side.file.read() for side in sides}
     named = map(PurePosixPath, side_file_names(data, name, materials=False) if given else ())

@@ -1,4 +1,4 @@
-"""What every request passes before its body is read, and the headers of every reply."""
+"""Middleware: host, origin, token and size checks on requests, and security headers on replies."""
 
 from urllib.parse import urlsplit
 
@@ -14,17 +14,17 @@ from veduta.web.errors import failure
 from veduta_schemas.web import WebSettings
 
 _PAGES = ("/", "/docs")
-_OPEN = (*_PAGES, "/healthz", "/readyz", "/openapi.json", "/api/v1/session")
-_OPEN_FOLDERS = ("/static/", "/swagger/")
+_PUBLIC_PATHS = (*_PAGES, "/healthz", "/readyz", "/openapi.json", "/api/v1/session")
+_PUBLIC_FOLDERS = ("/static/", "/swagger/")
 """These hold the program's own files, and nothing from the store."""
-_MAX_OPEN_BYTES = 4096
+_MAX_PUBLIC_BYTES = 4096
 
 
 class Guard:
     def __init__(self, app: ASGIApp, access: Access, settings: WebSettings) -> None:
         self._app = app
         self._access = access
-        self._most_bytes = settings.max_upload_bytes
+        self._max_bytes = settings.max_upload_bytes
         tiles = urlsplit(settings.tiles or "")
         images = f"'self' blob: data: {f'{tiles.scheme}://{tiles.netloc}' if tiles.netloc else ''}"
         self._headers = {
@@ -40,45 +40,45 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         request, path = HTTPConnection(scope), get_route_path(scope)
-        is_open = path in _OPEN or path.startswith(_OPEN_FOLDERS)
-        most, received = _MAX_OPEN_BYTES if is_open else self._most_bytes, 0
-        stated = request.headers.get("content-length", "")
+        is_public = path in _PUBLIC_PATHS or path.startswith(_PUBLIC_FOLDERS)
+        limit, received = _MAX_PUBLIC_BYTES if is_public else self._max_bytes, 0
+        declared = request.headers.get("content-length", "")
 
         async def receive_bounded() -> Message:
             nonlocal received
-            _check_size(int(stated) if stated.isdecimal() else 0, most)
+            _check_size(int(declared) if declared.isdecimal() else 0, limit)
             message = await receive()
             received += len(message.get("body", b""))
-            _check_size(received, most)
+            _check_size(received, limit)
             return message
 
-        async def send_marked(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 for name, value in self._headers.items():
                     headers.setdefault(name, value)
             await send(message)
 
-        answer = self._refusal(request, path, is_open) or self._app
-        await answer(scope, receive_bounded, send_marked)
+        answer = self._refusal(request, path, is_public) or self._app
+        await answer(scope, receive_bounded, send_with_headers)
 
-    def _refusal(self, request: HTTPConnection, path: str, is_open: bool) -> Response | None:
+    def _refusal(self, request: HTTPConnection, path: str, is_public: bool) -> Response | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         if not self._access.allows_host(host):
             hint = "`veduta serve --allow-host NAME` adds a name"
             return failure("forbidden", f"this service does not answer to {host}; {hint}")
-        foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
-        if (foreign and path not in _PAGES) or (
+        cross_site = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if (cross_site and path not in _PAGES) or (
             origin is not None and not self._access.allows_origin(origin, host)
         ):
             return failure("forbidden", "pages of other sites may not use this service")
-        if not (is_open or self._access.is_authenticated(request)):
+        if not (is_public or self._access.is_authenticated(request)):
             return failure("unauthorized", "send the token as `Authorization: Bearer TOKEN`")
         return None
 
 
-def _check_size(size: int, most: int) -> None:
-    if size > most:
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
         raise HTTPException(
-            413, f"the upload is past the limit of {most:,} bytes; see VEDUTA_MAX_UPLOAD_BYTES"
+            413, f"the upload is past the limit of {limit:,} bytes; see VEDUTA_MAX_UPLOAD_BYTES"
         )

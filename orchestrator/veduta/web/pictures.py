@@ -1,4 +1,4 @@
-"""Pictures for a browser. Each is encoded afresh from pixels, so none carries a tag."""
+"""Pictures for a browser. Each is re-encoded from its pixels, so none carries EXIF data."""
 
 from fastapi import Response
 
@@ -9,7 +9,7 @@ from veduta_schemas.limits import Limits
 from veduta_workers.io.images import encode_jpeg, flatten, read_picture
 
 STORED_SIDE = 480
-LARGEST_SIDE = 2048
+MAX_SIDE = 2048
 
 
 def photo_jpeg(photos: PhotoCollection, photo_id: str, side: int) -> bytes:
@@ -29,18 +29,18 @@ def as_jpeg(data: bytes, limits: Limits, side: int) -> bytes:
     return encode_jpeg(flatten(read_picture(data, limits, max_side=side)))
 
 
-class _Lasting(Response):
-    """What is named by its content's id may be kept by the browser, and by no proxy."""
+class _Cacheable(Response):
+    """A reply that the browser may cache, but a proxy may not."""
 
     def __init__(self, content: bytes, status_code: int = 200) -> None:
         super().__init__(content, status_code, {"Cache-Control": "private, max-age=3600"})
 
 
-class Png(_Lasting):
+class Png(_Cacheable):
     media_type = "image/png"
 
 
-class Jpeg(_Lasting):
+class Jpeg(_Cacheable):
     media_type = "image/jpeg"
 
 

@@ -70,7 +70,7 @@ def on_plan(site: Site, camera: Camera, name: str) -> PlanPhoto:
 
 
 def pack_points(site: Site, points: Points) -> bytes:
-    """Return the surest points, lowest first: x, y and z of each as float32, then their colours."""
+    """Pack the points with the longest tracks, sorted by height: float32 xyz, then uint8 RGB."""
     scale, rotation = _frame(site)
     order = np.random.default_rng(0).permutation(len(points.xyz))
     kept = order[np.argsort(-points.cameras[order], kind="stable")[:MAX_POINTS]]
@@ -90,8 +90,8 @@ def geotag_fault(photo: Photo) -> str | None:
 def _frame(site: Site) -> tuple[float, np.ndarray]:
     if not site.georeference:
         return 1.0, np.eye(3)
-    move = geotags.to_metres(site.georeference)
-    return move.scale, move.rotation
+    to_metres = geotags.to_metres(site.georeference)
+    return to_metres.scale, to_metres.rotation
 
 
 def _poses(site: Site, cameras: list[Photo] | list[Camera]) -> list[dict[str, Any]]:
@@ -118,14 +118,14 @@ def _summary(site: Site) -> SiteSummary:
         photos=len(site.photos),
         points=site.points,
         layers=list(map(len, site.layers)),
-        covers=[photo.id for photo in representative_photos(site, most=3)],
+        covers=[photo.id for photo in representative_photos(site, limit=3)],
         position=site.position,
         wrong_geotags=sum(photo.wrong_geotag for photo in site.photos),
     )
 
 
 def _folder(site: Site) -> str:
-    """A folder called `images` or the like says nothing, so its parent's name is taken."""
+    """Name the site's main folder, skipping generic names such as `images`."""
     folders = Counter(posixpath.dirname(photo.path) for photo in site.photos)
     names = folders.most_common(1)[0][0].split("/")[::-1]
     return next((n for n in names if n.lower() not in ("images", "img", "jpg", "dcim")), "")

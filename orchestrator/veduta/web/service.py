@@ -27,7 +27,7 @@ _UPLOAD_LIMITS = {
     "max_faces": ("max_upload_faces", 1),
     "max_pixels": ("max_upload_pixels", 1),
 }
-"""For each of the readers' limits, the setting that narrows it for uploads, and its multiple."""
+"""For each of the readers' limits, the setting that lowers it for uploads, and a multiplier."""
 
 
 class Service:
@@ -37,25 +37,25 @@ class Service:
         self.access = access
         self.limits = Limits(
             **{
-                name: min(getattr(veduta.settings, name), fold * getattr(settings, setting))
-                for name, (setting, fold) in _UPLOAD_LIMITS.items()
+                name: min(getattr(veduta.settings, name), multiple * getattr(settings, setting))
+                for name, (setting, multiple) in _UPLOAD_LIMITS.items()
             }
         )
         """For uploads."""
-        # Few and lasting threads: each one's allocator keeps the peak of the work that it did.
+        # Use a few long-lived threads, since each one's malloc arena keeps its peak memory.
         self._queries = ThreadPoolExecutor(default_jobs(), "query")
         self._pictures = ThreadPoolExecutor(default_jobs(), "picture")
         self._waiting = 0
 
     async def answer(self, work: Callable[[], T]) -> T:
-        """Run a query in its turn. Until then its upload waits on disk."""
+        """Run a query in the query pool. While it waits, its upload stays spooled on disk."""
         if self._waiting >= _MAX_WAITING:
             raise BusyError("too many queries are waiting; try again, or queue them")
         self._waiting += 1
         try:
             return await asyncio.wrap_future(self._queries.submit(work))
         except LimitError as error:
-            raise LimitError(self._naming_own_limit(str(error))) from error
+            raise LimitError(self._name_upload_setting(str(error))) from error
         finally:
             self._waiting -= 1
 
@@ -95,7 +95,7 @@ class Service:
         except VedutaError as error:
             log.warning("Not warmed up, because %s", error)
 
-    def _naming_own_limit(self, message: str) -> str:
+    def _name_upload_setting(self, message: str) -> str:
         for name, (setting, _) in _UPLOAD_LIMITS.items():
             if getattr(self.limits, name) < getattr(self.veduta.settings, name):
                 message = message.replace(name.upper(), setting.upper())

@@ -1,4 +1,4 @@
-"""Working through one batch: read each task's inputs, run its stage, store one pack."""
+"""Running one batch: read each task's inputs, run its stage, store one pack."""
 
 import functools
 import logging
@@ -33,7 +33,7 @@ _RECENT_BYTES = 2**27
 
 
 class BatchRunner:
-    """Serves one process for its whole life."""
+    """There is one for each worker process."""
 
     def __init__(self, store: Store, cache: Path) -> None:
         self._store = store
@@ -47,7 +47,7 @@ class BatchRunner:
         self._writing = threading.Lock()
 
     def run(self, batch: Batch, on_task: Callable[[str | None], None]) -> Outcome:
-        """Tell `on_task` as each task starts, and None when no task is to blame any more."""
+        """Call `on_task` with each task's key as it starts, and with None after the last."""
         try:
             return self._run(batch, on_task)
         except RefusedError as error:
@@ -134,7 +134,7 @@ class BatchRunner:
         try:
             return "done", stage.run(recipe, self._inputs(batch, task, copied)).encode()
         except Exception as error:
-            verdict, reason = _blame(error)
+            verdict, reason = _classify_failure(error)
             return verdict, reason.encode("utf-8", "backslashreplace")
 
     def _inputs(self, batch: Batch, task: Task, copied: list[bytes]) -> Inputs:
@@ -165,8 +165,8 @@ class BatchRunner:
             yield Bundle.decode(data)
 
 
-def _blame(error: Exception) -> tuple[Verdict, str]:
-    """Return the input's failure; raise the error again if the input is not its cause."""
+def _classify_failure(error: Exception) -> tuple[Verdict, str]:
+    """Return a verdict and a reason, or raise the error again if the input did not cause it."""
     if isinstance(error, files.UnreadError):
         return "unread", str(error)
     if isinstance(error, LimitError | MissingExtraError):

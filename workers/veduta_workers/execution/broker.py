@@ -1,6 +1,6 @@
-"""What planner and workers keep in Redis beside Celery's queues: leases, outcomes, presence.
+"""The state in Redis besides Celery's queues: batch leases, outcomes and worker heartbeats.
 
-All of it expires, and none of it is needed for a right result.
+All of it expires, and correctness depends on none of it.
 """
 
 import contextlib

@@ -10,7 +10,7 @@ QUERY_TIMEOUT_S = 120
 
 
 def celery_app(broker: str | None, results: bool = True) -> Celery:
-    """Without a broker the application can keep time, and no more."""
+    """Without a broker, the application can only run Celery beat."""
     url = checked_url(broker) if broker else None
     backend = url if results else None
     app = Celery("veduta", broker=url or "memory://", backend=backend, set_as_current=False)

@@ -1,6 +1,6 @@
-"""The process in which inputs are touched, so that none can bring down a worker or a run.
+"""The child process that handles inputs, so that a crash cannot bring down a worker or a run.
 
-It reads one request a line from standard input and answers `WorkerProcess` on standard output.
+It reads one request per line from standard input and answers `WorkerProcess` on standard output.
 When its parent exits, it stores what it has finished and exits too.
 """
 
@@ -17,7 +17,7 @@ from veduta_schemas.work import Batch
 from veduta_workers.execution.batches import BatchRunner
 from veduta_workers.storage import open_store
 
-_LAST_WORDS_S = 10
+_SHUTDOWN_GRACE_S = 10
 
 
 def main() -> None:
@@ -27,36 +27,36 @@ def main() -> None:
     settings = Settings.model_validate_json(requests.readline())
     runner = BatchRunner(open_store(settings.store, settings.patience_s), settings.cache)
     waiting: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, waiting, runner), daemon=True).start()
+    threading.Thread(target=_read_requests, args=(requests, waiting, runner), daemon=True).start()
     try:
         _serve(waiting, settings, runner, lambda line: answers.write(line.encode() + b"\n"))
     except BrokenPipeError:
-        _leave(runner)
+        _shut_down(runner)
 
 
 def _serve(
     waiting: queue.SimpleQueue[bytes],
     settings: Settings,
     runner: BatchRunner,
-    say: Callable[[str], object],
+    reply: Callable[[str], object],
 ) -> None:
-    desk = None
+    handler = None
     while True:
         kind, _, body = waiting.get().partition(b" ")
         if kind == b"batch":
-            say(f"done {_run_batch(Batch.model_validate_json(body), runner, say)}")
+            reply(f"done {_run_batch(Batch.model_validate_json(body), runner, reply)}")
         else:
             from veduta_workers.execution.queries import QueryHandler
 
-            desk = desk or QueryHandler(settings)
-            say(f"done {desk.serve(kind.decode(), body)}")
+            handler = handler or QueryHandler(settings)
+            reply(f"done {handler.serve(kind.decode(), body)}")
 
 
-def _run_batch(batch: Batch, runner: BatchRunner, say: Callable[[str], object]) -> str:
+def _run_batch(batch: Batch, runner: BatchRunner, reply: Callable[[str], object]) -> str:
     def on_task(key: str | None) -> None:
-        say(f"task {key or ''}")
+        reply(f"task {key or ''}")
         if key:
-            _exit_after(batch.timeout_s + _LAST_WORDS_S)
+            _exit_after(batch.timeout_s + _SHUTDOWN_GRACE_S)
         else:
             faulthandler.cancel_dump_traceback_later()
 
@@ -66,14 +66,16 @@ def _run_batch(batch: Batch, runner: BatchRunner, say: Callable[[str], object]) 
         faulthandler.cancel_dump_traceback_later()
 
 
-def _listen(requests: BinaryIO, waiting: queue.SimpleQueue[bytes], runner: BatchRunner) -> None:
+def _read_requests(
+    requests: BinaryIO, waiting: queue.SimpleQueue[bytes], runner: BatchRunner
+) -> None:
     for line in requests:
         waiting.put(line)
-    _leave(runner)
+    _shut_down(runner)
 
 
-def _leave(runner: BatchRunner) -> None:
-    _exit_after(_LAST_WORDS_S)
+def _shut_down(runner: BatchRunner) -> None:
+    _exit_after(_SHUTDOWN_GRACE_S)
     try:
         runner.store_finished()
     finally:

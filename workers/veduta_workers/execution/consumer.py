@@ -1,7 +1,7 @@
-"""One Celery worker with one slot. `veduta worker` starts as many as it has jobs.
+"""One Celery worker with one `WorkerProcess`. `veduta worker` starts one for each job.
 
 Celery's solo pool fetches a message only when it is free, so no batch waits behind a long one.
-The slot's child does the work, which leaves this process free to renew its lease.
+The child process does the work, which leaves this process free to renew its lease.
 """
 
 import contextlib
@@ -29,7 +29,7 @@ from veduta_workers.execution.logs import log_as_json
 from veduta_workers.execution.worker_process import WorkerProcess
 
 log = logging.getLogger("veduta_workers.consumer")
-_AFTER_REFUSAL_S = 1
+_BACKOFF_AFTER_REFUSAL_S = 1
 
 
 class Consumer:
@@ -37,29 +37,29 @@ class Consumer:
         self._settings = settings
         self._queues = queues
         self._broker = Broker(str(settings.broker))
-        self._slot = WorkerProcess(settings, threads=None if queues == ["query"] else 1)
+        self._process = WorkerProcess(settings, threads=None if queues == ["query"] else 1)
         self._status = WorkerStatus(
             name=f"{socket.gethostname()}-{os.getpid()}", queues=queues, version=version("veduta")
         )
         self._batch: str | None = None
-        self._leasing = threading.Lock()
+        self._lease_lock = threading.Lock()
 
     def serve(self) -> None:
         app = celery_app(self._settings.broker)
 
         @app.task(name=BATCH_TASK, ignore_result=True)
-        def take(batch: dict[str, Any]) -> None:
-            self._take(batch)
+        def run_batch(batch: dict[str, Any]) -> None:
+            self._handle_batch(batch)
 
         @signals.worker_ready.connect(weak=False)
         def announce(**_: object) -> None:
-            threading.Thread(target=self._beat, daemon=True).start()
+            threading.Thread(target=self._heartbeat, daemon=True).start()
             log.info("worker ready", extra={"worker": self._status.name, "queues": self._queues})
 
         if "query" in self._queues:
             from veduta_workers.execution.query_tasks import QueryTasks
 
-            QueryTasks(app, self._slot, self._leased).start_chores()
+            QueryTasks(app, self._process, self._leased).start_maintenance()
         app.Worker(
             hostname=f"veduta@{self._status.name}",
             pool="solo",
@@ -71,20 +71,20 @@ class Consumer:
             without_heartbeat=True,
         ).start()
 
-    def leave(self) -> None:
+    def shut_down(self) -> None:
         """Store what is finished and exit. The planner sends the rest to another worker."""
-        self._slot.close()
+        self._process.close()
         with contextlib.suppress(UnavailableError):
             self._broker.retire(self._status.name)
             time.sleep(0.2 if self._batch else 0)
         os._exit(0)
 
-    def _take(self, message: dict[str, Any]) -> None:
+    def _handle_batch(self, message: dict[str, Any]) -> None:
         name, batch = self._status.name, message["id"]
         if not self._broker.take_lease(batch, name, self._settings.lease_s):
             return  # A second delivery, while another worker has the first.
         self._batch = batch
-        outcome = self._work(message).model_copy(update={"worker": name})
+        outcome = self._run_batch(message).model_copy(update={"worker": name})
         log.log(
             logging.INFO if outcome.state == "stored" else logging.WARNING,
             f"batch {outcome.state}",
@@ -97,15 +97,17 @@ class Consumer:
                 "cause": outcome.message,
             },
         )
-        with self._leasing, contextlib.suppress(UnavailableError):
+        with self._lease_lock, contextlib.suppress(UnavailableError):
             self._batch = None
             self._broker.finish(message["run"], outcome)
         if outcome.state in ("refused", "fault"):
-            time.sleep(_AFTER_REFUSAL_S)  # Leave the next batches to workers that can do them.
+            time.sleep(
+                _BACKOFF_AFTER_REFUSAL_S
+            )  # Leave the next batches to workers that can do them.
 
     @contextlib.contextmanager
     def _leased(self, query: str) -> Iterator[None]:
-        """Show a waiting client that its query is in hand."""
+        """Hold a lease on a query, which tells the waiting client not to send it again."""
         with contextlib.suppress(UnavailableError):
             self._broker.renew_lease(query, self._status.name, self._settings.lease_s)
         self._batch = query
@@ -114,16 +116,17 @@ class Consumer:
         finally:
             self._batch = None
 
-    def _work(self, message: dict[str, Any]) -> Outcome:
+    def _run_batch(self, message: dict[str, Any]) -> Outcome:
         if message["format"] != FORMAT:
             cause = f"its format is {FORMAT} and the job's is {message['format']}"
             return Outcome(batch=message["id"], state="refused", message=cause)
-        return self._slot.run(Batch.from_wire(message))
+        return self._process.run(Batch.from_wire(message))
 
-    def _beat(self) -> None:
+    def _heartbeat(self) -> None:
+        """Announce this worker, and renew the lease on its current batch or query."""
         lease_s = self._settings.lease_s
         while True:
-            with self._leasing, contextlib.suppress(UnavailableError):
+            with self._lease_lock, contextlib.suppress(UnavailableError):
                 status = self._status.model_copy(update={"working_on": self._batch})
                 self._broker.announce(status, lease_s)
                 if self._batch:
@@ -134,18 +137,18 @@ class Consumer:
 def main() -> None:
     """Read the settings from standard input, and serve until that closes."""
     log_as_json()
-    signals.setup_logging.connect(lambda **_: None, weak=False)  # Celery then leaves ours alone.
-    warnings.simplefilter("ignore", SecurityWarning)  # Its objection to root concerns pickle.
-    orders = os.fdopen(os.dup(0), "rb")
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # Keeps our log handlers.
+    warnings.simplefilter("ignore", SecurityWarning)  # About pickle as root. We accept only JSON.
+    from_parent = os.fdopen(os.dup(0), "rb")
     consumer = Consumer(
-        Settings.model_validate_json(orders.readline()), cast(list[Queue], sys.argv[1:])
+        Settings.model_validate_json(from_parent.readline()), cast(list[Queue], sys.argv[1:])
     )
 
-    def leave_with_parent() -> None:
-        orders.read()
-        consumer.leave()
+    def exit_with_parent() -> None:
+        from_parent.read()
+        consumer.shut_down()
 
-    threading.Thread(target=leave_with_parent, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
     consumer.serve()
 
 

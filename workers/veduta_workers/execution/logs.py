@@ -1,4 +1,4 @@
-"""Structured logs for the commands that run for months."""
+"""Structured logging for long-running commands."""
 
 import logging
 
@@ -22,5 +22,5 @@ def log_as_json() -> None:
     )
     logging.basicConfig(handlers=[handler], level=logging.INFO, force=True)
     logging.captureWarnings(True)
-    for talkative in ("celery", "kombu", "httpx"):
-        logging.getLogger(talkative).setLevel(logging.WARNING)
+    for noisy in ("celery", "kombu", "httpx"):
+        logging.getLogger(noisy).setLevel(logging.WARNING)

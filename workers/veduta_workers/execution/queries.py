@@ -1,4 +1,4 @@
-"""Answering queued queries, in a slot's child, from snapshots that stay warm."""
+"""Answering queued queries, in a worker process that keeps its snapshots loaded."""
 
 import base64
 import logging
@@ -37,7 +37,7 @@ class QueryHandler:
         """The collections to keep warm, each with the snapshot that last answered."""
 
     def serve(self, kind: str, body: bytes) -> str:
-        """Return a reply as one line of JSON. `warm` and `expire` are the worker's own chores."""
+        """Return a reply as one line of JSON. `warm` and `expire` are maintenance requests."""
         try:
             if kind == "search":
                 return self._search(SearchRequest.model_validate_json(body)).model_dump_json()
@@ -87,21 +87,21 @@ class QueryHandler:
         return cast(bytes, file.data)
 
     def _warm_up(self) -> None:
-        """Put a made-up picture to each new snapshot, so that no caller waits for it to load."""
+        """Query each new snapshot with a synthetic picture, so that no caller waits for loading."""
         for (collection, kind), answered in list(self._warm.items()):
             try:
                 latest = self._snapshots.latest(collection, kind).manifest.id
             except (NotFoundError, UsageError):
                 continue
             if latest != answered:
-                image = ImageFile(data=_trial_picture())
+                image = ImageFile(data=_synthetic_picture())
                 if kind == "meshes":
                     self._search(SearchRequest(collection=collection, images=[image]))
                 else:
                     self._locate(LocateRequest(collection=collection, image=image))
 
 
-def _trial_picture() -> bytes:
+def _synthetic_picture() -> bytes:
     """A speckled ellipse on white, in base64: it has both an outline and features."""
     speckle = cv2.resize(np.random.default_rng(0).integers(0, 200, (48, 64), np.uint8), (640, 480))
     inside = cv2.ellipse(np.zeros_like(speckle), (320, 240), (280, 170), 15, 0, 360, 1, -1)

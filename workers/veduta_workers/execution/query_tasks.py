@@ -1,4 +1,4 @@
-"""The public Celery tasks, and a query worker's chores between them."""
+"""The public Celery tasks, and a query worker's periodic maintenance: warm-up and upload expiry."""
 
 import json
 import logging
@@ -18,30 +18,30 @@ from veduta_workers.execution.worker_process import ChildDiedError, WorkerProces
 log = logging.getLogger(__name__)
 _WARM_EVERY_S = 5
 _EXPIRE_EVERY_S = 3600
-_CHORE_TIMEOUT_S = 3600
+_MAINTENANCE_TIMEOUT_S = 3600
 """Warming may download the encoder."""
 
 
 class QueryTasks:
-    """A query that kills the slot's child twice gets an error as its answer."""
+    """A query that crashes the worker process twice gets an error as its answer."""
 
     def __init__(
         self,
         app: Celery,
-        slot: WorkerProcess,
+        process: WorkerProcess,
         leased: Callable[[str], AbstractContextManager[None]],
     ) -> None:
-        self._slot = slot
+        self._process = process
         self._leased = leased
-        self._using = threading.Lock()
-        self._trouble: dict[str, object] = {}
+        self._process_lock = threading.Lock()
+        self._last_errors: dict[str, object] = {}
         for kind in TASKS:
             self._register(app, kind)
 
-    def start_chores(self) -> None:
-        """Return once the worker is warm."""
-        self._chore("warm")
-        threading.Thread(target=self._do_chores, daemon=True).start()
+    def start_maintenance(self) -> None:
+        """Warm up, and then continue maintenance in the background."""
+        self._run_maintenance("warm")
+        threading.Thread(target=self._maintain, daemon=True).start()
 
     def _register(self, app: Celery, kind: QueryKind) -> None:
         @app.task(name=TASKS[kind], bind=True, acks_late=True, shared=False)
@@ -49,43 +49,43 @@ class QueryTasks:
             started = time.monotonic()
             with self._leased(task.request.id):
                 reply = self._ask(kind, json.dumps(request), QUERY_TIMEOUT_S)
-            facts = {"ticket": task.request.id, "wall_s": round(time.monotonic() - started, 3)}
-            log.info(f"{kind} answered", extra=facts | {"error": reply["error"]})
+            fields = {"ticket": task.request.id, "wall_s": round(time.monotonic() - started, 3)}
+            log.info(f"{kind} answered", extra=fields | {"error": reply["error"]})
             return reply
 
     def _ask(self, kind: str, body: str, timeout_s: float) -> dict[str, Any]:
         if len(body) > MAX_REQUEST_BYTES:
             limit = f"{len(body):,} bytes, past the limit of {MAX_REQUEST_BYTES:,}"
             return _failure(LimitError.code, f"the request has {limit}; send files as uploads")
-        deadline = time.monotonic() + timeout_s
         try:
-            with self._using:
+            with self._process_lock:
                 try:
-                    return json.loads(self._slot.ask(kind, body, timeout_s))
-                except ChildDiedError:  # One death is no proof that the query caused it.
-                    if time.monotonic() >= deadline:
+                    return json.loads(self._process.ask(kind, body, timeout_s))
+                except ChildDiedError as error:
+                    if error.timeout_s:
                         raise
-                    return json.loads(self._slot.ask(kind, body, timeout_s))
-        except ChildDiedError as death:
-            if self._slot.closed:  # The worker is leaving; the query goes to another.
+                    # One crash does not prove that this query caused it.
+                    return json.loads(self._process.ask(kind, body, timeout_s))
+        except ChildDiedError as error:
+            if self._process.closed:  # Shutting down. Unacknowledged, the query is redelivered.
                 threading.Event().wait()
             code = InputError.code if kind in TASKS else UnavailableError.code
-            return _failure(code, f"the query {death}")
+            return _failure(code, f"the query {error}")
 
-    def _do_chores(self) -> None:
+    def _maintain(self) -> None:
         expire_at = time.monotonic()
         while True:
             time.sleep(_WARM_EVERY_S)
-            self._chore("warm")
+            self._run_maintenance("warm")
             if time.monotonic() > expire_at:
                 expire_at += _EXPIRE_EVERY_S
-                self._chore("expire")
+                self._run_maintenance("expire")
 
-    def _chore(self, name: str) -> None:
-        error = self._ask(name, "", _CHORE_TIMEOUT_S).get("error")
-        if error and error != self._trouble.get(name):
+    def _run_maintenance(self, name: str) -> None:
+        error = self._ask(name, "", _MAINTENANCE_TIMEOUT_S).get("error")
+        if error and error != self._last_errors.get(name):
             log.warning(f"could not {name}", extra={"error": error})
-        self._trouble[name] = error
+        self._last_errors[name] = error
 
 
 def _failure(code: str, message: str) -> dict[str, Any]:

@@ -33,11 +33,11 @@ def run_workers(settings: Settings, queues: Sequence[Queue], jobs: int | None) -
             for i, consumer in enumerate(consumers):
                 if consumer.poll() is not None:
                     log.warning("worker died", extra={"exit_status": consumer.returncode})
-                    _dismiss(consumer)
+                    _request_exit(consumer)
                     consumers[i] = _start(settings, plan[i])
     finally:
         for consumer in consumers:
-            _dismiss(consumer)
+            _request_exit(consumer)
         for consumer in consumers:
             consumer.wait()
 
@@ -46,7 +46,7 @@ def _start(settings: Settings, queues: Sequence[str]) -> subprocess.Popen[bytes]
     consumer = subprocess.Popen(
         [sys.executable, "-P", "-m", "veduta_workers.execution.consumer", *queues],
         stdin=subprocess.PIPE,
-        env=os.environ | {"C_FORCE_ROOT": "1"},  # Celery's objection to root concerns pickle.
+        env=os.environ | {"C_FORCE_ROOT": "1"},  # Safe, since no task uses pickle.
         start_new_session=True,
         bufsize=0,
     )
@@ -55,7 +55,7 @@ def _start(settings: Settings, queues: Sequence[str]) -> subprocess.Popen[bytes]
     return consumer
 
 
-def _dismiss(consumer: subprocess.Popen[bytes]) -> None:
+def _request_exit(consumer: subprocess.Popen[bytes]) -> None:
     if consumer.stdin:
         with contextlib.suppress(OSError):
             consumer.stdin.close()

@@ -1,7 +1,7 @@
-"""A slot: one child process, replaced when it dies, hangs or outgrows its memory.
+"""A supervised child process, which is replaced when it dies, hangs or exceeds its memory.
 
-The standard pools fail every task when one child dies, cannot say which task killed it, and
-import the caller's script again. A slot knows the task that was running, and imports nothing.
+The standard process pools fail every task when one child dies, cannot say which task killed it, and
+import the caller's script again. `WorkerProcess` knows the running task, and imports no script.
 """
 
 import contextlib
@@ -28,25 +28,29 @@ _THREAD_VARIABLES = (
     "OPENCV_FOR_THREADS_NUM",
 )
 _KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
-"""glibc would return SIFT's pyramid to the kernel after each photo: a quarter of SIFT's time."""
+"""Otherwise glibc unmaps SIFT's pyramid after each photo, which costs a quarter of SIFT's time."""
 _BETWEEN_TASKS_S = 3600
 """Before its first task a child may be downloading the encoder."""
-_LOOK_S = 0.25
+_POLL_S = 0.25
 
 
 class ChildDiedError(Exception):
-    def __init__(self, cause: str, task: str | None) -> None:
+    """The child ended without an answer. `task` is the key of the task that it was running."""
+
+    def __init__(self, cause: str, task: str | None, timeout_s: float | None = None) -> None:
         super().__init__(cause)
         self.task = task
+        self.timeout_s = timeout_s
+        """The time limit, if the child was killed for exceeding it."""
 
 
 class WorkerProcess:
-    """One thread at a time may use a slot; any thread may close it."""
+    """One thread at a time may send it work. Any thread may close it."""
 
     def __init__(self, settings: Settings, threads: int | None = 1) -> None:
         self._settings = settings
-        few_threads = dict.fromkeys(_THREAD_VARIABLES if threads else (), str(threads))
-        self._environment = _KEEP_FREED_MEMORY | os.environ | few_threads
+        thread_limits = dict.fromkeys(_THREAD_VARIABLES if threads else (), str(threads))
+        self._environment = _KEEP_FREED_MEMORY | os.environ | thread_limits
         self._memory_bytes = settings.task_memory_bytes or 0.9 * memory_bytes()
         self._child: subprocess.Popen[bytes] | None = None
         self._answers: queue.SimpleQueue[str] = queue.SimpleQueue()
@@ -56,38 +60,39 @@ class WorkerProcess:
     def run(self, batch: Batch) -> Outcome:
         try:
             answer = self.ask("batch", batch.model_dump_json(), batch.timeout_s)
-        except ChildDiedError as death:
-            if death.task is None:
-                return Outcome(batch=batch.id, state="fault", message=f"its process {death}")
-            cause = str(death) + " (VEDUTA_TASK_TIMEOUT_S)" * str(death).startswith("took")
-            return Outcome(batch=batch.id, state="crashed", message=cause, culprit=death.task)
+        except ChildDiedError as error:
+            if error.task is None:
+                return Outcome(batch=batch.id, state="fault", message=f"its process {error}")
+            cause = f"{error} (VEDUTA_TASK_TIMEOUT_S)" if error.timeout_s else str(error)
+            return Outcome(batch=batch.id, state="crashed", message=cause, culprit=error.task)
         return Outcome.model_validate_json(answer)
 
     def ask(self, kind: str, body: str, timeout_s: float) -> str:
-        """Return the child's answer. A batch has `timeout_s` for each task, a query for all."""
-        child = self._send(f"{kind} {body}")
-        task, deadline = (
-            None,
-            time.monotonic() + (_BETWEEN_TASKS_S if kind == "batch" else timeout_s),
-        )
+        """Return the child's answer. `timeout_s` is for a whole query, or each task of a batch."""
+        child, task = self._send(f"{kind} {body}"), None
+        limit_s = _BETWEEN_TASKS_S if kind == "batch" else timeout_s
+        started = time.monotonic()
         while True:
             try:
-                word, _, rest = self._answers.get(timeout=_LOOK_S).partition(" ")
+                word, _, rest = self._answers.get(timeout=_POLL_S).partition(" ")
             except queue.Empty:
-                if cause := self._excess(child, deadline, timeout_s):
-                    child.kill()
-                    child.wait()
-                    raise ChildDiedError(cause, task) from None
+                if time.monotonic() > started + limit_s:
+                    _kill(child)
+                    raise ChildDiedError(f"took longer than {limit_s:g} s", task, limit_s) from None
+                if _resident_bytes(child) > self._memory_bytes:
+                    _kill(child)
+                    limit = f"{self._memory_bytes / 1e9:.1f} GB (VEDUTA_TASK_MEMORY_BYTES)"
+                    raise ChildDiedError(f"ran out of memory, at {limit}", task) from None
                 continue
             if word == "done":
                 return rest
             if word == "gone":
-                raise ChildDiedError(_cause_of_death(child.wait()), task)
+                raise ChildDiedError(_describe_exit(child.wait()), task)
             task = rest.strip() or None
-            deadline = time.monotonic() + (timeout_s if task else _BETWEEN_TASKS_S)
+            started, limit_s = time.monotonic(), timeout_s if task else _BETWEEN_TASKS_S
 
     def close(self) -> None:
-        """Let the child store what it has finished, and see it gone."""
+        """Let the child store what it has finished, and wait for it to exit."""
         with self._starting:
             self.closed, child = True, self._child
         if child and child.stdin:
@@ -95,8 +100,7 @@ class WorkerProcess:
                 child.stdin.close()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 child.wait(timeout=5)
-            child.kill()
-            child.wait()
+            _kill(child)
 
     def _send(self, line: str) -> subprocess.Popen[bytes]:
         with self._starting:
@@ -106,7 +110,7 @@ class WorkerProcess:
                 self._child = self._start()
                 line = f"{self._settings.model_dump_json(exclude={'broker'})}\n{line}"
             child = self._child
-        # If the child is dead, its reader says so.
+        # If the child has died, the thread that reads its output reports that.
         with contextlib.suppress(OSError, ValueError):
             if child.stdin:
                 child.stdin.write(line.encode() + b"\n")
@@ -119,20 +123,23 @@ class WorkerProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=self._environment,
-            start_new_session=True,  # Ctrl-C is for the parent, which then closes the slot.
+            start_new_session=True,  # Ctrl-C is for the parent, which then calls `close`.
         )
         self._answers = queue.SimpleQueue()
         threading.Thread(target=_relay, args=(child.stdout, self._answers), daemon=True).start()
         return child
 
-    def _excess(self, child: subprocess.Popen[bytes], deadline: float, timeout_s: float) -> str:
-        if time.monotonic() > deadline:
-            return f"took longer than {timeout_s:g} s"
-        with contextlib.suppress(psutil.Error):
-            if psutil.Process(child.pid).memory_info().rss > self._memory_bytes:
-                gigabytes = self._memory_bytes / 1e9
-                return f"ran out of memory, at {gigabytes:.1f} GB (VEDUTA_TASK_MEMORY_BYTES)"
-        return ""
+
+def _kill(child: subprocess.Popen[bytes]) -> None:
+    child.kill()
+    child.wait()
+
+
+def _resident_bytes(child: subprocess.Popen[bytes]) -> int:
+    try:
+        return psutil.Process(child.pid).memory_info().rss
+    except psutil.Error:
+        return 0
 
 
 def _relay(lines: IO[bytes], answers: queue.SimpleQueue[str]) -> None:
@@ -143,7 +150,7 @@ def _relay(lines: IO[bytes], answers: queue.SimpleQueue[str]) -> None:
     answers.put("gone")
 
 
-def _cause_of_death(status: int) -> str:
+def _describe_exit(status: int) -> str:
     if status == -9:
         return "was killed, perhaps for running out of memory"
     if status < 0:

@@ -1,1 +1,1 @@
-"""The API's routes. A request names things by id, and never makes the server look at a path."""
+"""The API's routes. A request names things by id, and can never make the server open a path."""

@@ -94,10 +94,10 @@ async def model_picture(
     ] = None,
     side: Annotated[int, InUrl(ge=16, le=1024)] = 256,
 ) -> Png:
-    """A grey view from any viewpoint, such as a hit's, on a transparent ground."""
+    """A grey view from any viewpoint, such as a hit's, on a transparent background."""
     meshes = service.veduta.meshes(collection)
-    turn = np.array(rotation.split(","), float).reshape(3, 3) if rotation else None
-    return Png(await service.draw(lambda: meshes.picture(id, turn, side)))
+    cam_from_model = np.array(rotation.split(","), float).reshape(3, 3) if rotation else None
+    return Png(await service.draw(lambda: meshes.picture(id, cam_from_model, side)))
 
 
 @router.get("/models/{id}/surface", response_class=Binary)

@@ -29,7 +29,7 @@ async def queue_locate(collection: str, image: Upload, service: Serving) -> Queu
 
 @router.get("/{id}")
 def get_queued(id: str, service: Serving) -> QueuedQuery:
-    """Say how far a query is. Its answer is kept for a day."""
+    """Return a query's state. Its answer is kept for a day."""
     queue = service.veduta.queue
     ticket = queue.ticket(id)
     if queue.state(id)["status"] == "PENDING":

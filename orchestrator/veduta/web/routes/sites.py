@@ -7,7 +7,7 @@ from fastapi import Query as InUrl
 
 from veduta.site_search import representative_photos, search_site
 from veduta.web.forms import Hits, Id, Paging, Upload, image_of
-from veduta.web.pictures import LARGEST_SIDE, STORED_SIDE, Binary, Jpeg, photo_jpeg
+from veduta.web.pictures import MAX_SIDE, STORED_SIDE, Binary, Jpeg, photo_jpeg
 from veduta.web.plans import Plans, geotag_fault, on_plan, pack_points
 from veduta.web.service import Serving
 from veduta_schemas.errors import prefix_errors
@@ -113,7 +113,7 @@ async def photo_picture(
     collection: str,
     id: Id,
     service: Serving,
-    side: Annotated[int, InUrl(ge=16, le=LARGEST_SIDE)] = STORED_SIDE,
+    side: Annotated[int, InUrl(ge=16, le=MAX_SIDE)] = STORED_SIDE,
 ) -> Jpeg:
     """A photo, upright and without tags. Above 480 pixels it needs its source to be reachable."""
     photos = service.veduta.photos(collection)
