@@ -95,11 +95,11 @@ def test_a_bad_file_gets_its_cause_and_the_search_goes_on(app, world):
 
 def test_a_models_page_turns_it_and_shows_its_kin(app, world):
     page = app(f"models/meshes/{world.veduta.meshes().model('table.stl').id}")
-    shelves = page.locator(".shelf")
-    expect(shelves.filter(has_text="Duplicates")).to_contain_text(
+    sections = page.locator(".page-section")
+    expect(sections.filter(has_text="Duplicates")).to_contain_text(
         re.compile(r"moved table.*Scaled . 0.5")
     )
-    expect(shelves.filter(has_text="Similar").locator("strong").first).to_contain_text("table")
+    expect(sections.filter(has_text="Similar").locator("strong").first).to_contain_text("table")
     stage = page.get_by_role("group", name="3D view")
     before = pixels(stage)
     assert (before < 200).mean() > 0.03

@@ -1,4 +1,4 @@
-// Talking to the service. Addresses are relative, so that it works under a proxy's prefix.
+// The HTTP client. Addresses are relative, so that it works under a proxy's prefix.
 
 function withQuery(path, parameters) {
   const given = Object.entries(parameters).filter(([, value]) => value || value === 0);
@@ -9,7 +9,7 @@ const joined = (parts) => parts.map(encodeURIComponent).join("/");
 
 export const address = (parts, parameters = {}) => withQuery(`api/v1/${joined(parts)}`, parameters);
 
-/** A place in the app. */
+/** The address of a page of the app. */
 export const link = (parts, parameters = {}) => withQuery(`#/${joined(parts)}`, parameters);
 
 /** Note the page's state in its address, without adding to the history. */
@@ -49,7 +49,7 @@ export const photoAddress = (collection, id, side) =>
   address(["photos", collection, "pictures", id], { side });
 
 /** An address from which an `img` can show a file, also one that this browser cannot decode. */
-export async function showable(file) {
+export async function displayUrl(file) {
   const probe = Object.assign(new Image(), { src: URL.createObjectURL(file) });
   try {
     await new Promise((onload, onerror) => Object.assign(probe, { onload, onerror }));

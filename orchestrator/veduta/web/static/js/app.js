@@ -55,7 +55,8 @@ async function pageAt(hash, signal) {
 /** A page is `{ title, content, drop?: { hint, take(files) } }`. */
 async function show() {
   leaving.abort();
-  const { signal } = (leaving = new AbortController());
+  leaving = new AbortController();
+  const { signal } = leaving;
   const scrolled = history.state?.scrolled ?? 0;
   document.body.classList.add("is-loading");
   const page = await pageAt(location.hash, signal).catch((error) => ({

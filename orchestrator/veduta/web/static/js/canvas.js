@@ -1,54 +1,55 @@
-// A canvas that keeps to its box, and draws at most once a frame.
+// A canvas that follows its element's size and redraws at most once per frame.
 
 import { h } from "./dom.js";
 
-const INKS = ["text", "muted", "line", "stage", "surface", "accent", "danger"];
+const THEME_COLOURS = ["text", "muted", "line", "stage", "surface", "accent", "danger"];
 
-/** The theme's colours as a canvas takes them. */
-function readInks(element) {
+/** Resolve the theme's CSS variables to colours that a canvas accepts. */
+function readTheme(element) {
   const read = (name) => {
     element.style.color = `var(--${name})`;
     return getComputedStyle(element).color;
   };
-  const inks = Object.fromEntries(INKS.map((name) => [name, read(name)]));
-  return { ...inks, isDark: parseInt(inks.text.slice(4)) > 128 };
+  const theme = Object.fromEntries(THEME_COLOURS.map((name) => [name, read(name)]));
+  return { ...theme, isDark: parseInt(theme.text.slice(4), 10) > 128 };
 }
 
-/** `draw({ width, height, ratio, inks })` gets the size in CSS pixels. */
-export function liveCanvas(signal, draw) {
+/** `draw({ width, height, ratio, theme })` gets the size in CSS pixels. */
+export function responsiveCanvas(signal, draw) {
   const canvas = h("canvas");
-  let [width, height, inks, asked] = [0, 0, null, 0];
+  let [width, height, theme, pendingFrame] = [0, 0, null, 0];
 
   function paint() {
-    cancelAnimationFrame(asked);
-    asked = 0;
+    cancelAnimationFrame(pendingFrame);
+    pendingFrame = 0;
     if (!width || !height || signal.aborted) return;
     const ratio = Math.min(devicePixelRatio, 2);
-    const [across, down] = [Math.round(width * ratio), Math.round(height * ratio)];
-    if (canvas.width !== across || canvas.height !== down)
-      Object.assign(canvas, { width: across, height: down });
-    draw({ width, height, ratio, inks: (inks ??= readInks(canvas)) });
+    const [pixelWidth, pixelHeight] = [Math.round(width * ratio), Math.round(height * ratio)];
+    if (canvas.width !== pixelWidth || canvas.height !== pixelHeight)
+      Object.assign(canvas, { width: pixelWidth, height: pixelHeight });
+    theme ??= readTheme(canvas);
+    draw({ width, height, ratio, theme });
   }
-  const redraw = () => (asked ||= requestAnimationFrame(paint));
+  const redraw = () => (pendingFrame ||= requestAnimationFrame(paint));
   const recolour = () => {
-    inks = null;
+    theme = null;
     redraw();
   };
-  const watcher = new ResizeObserver(([{ contentRect }]) => {
+  const observer = new ResizeObserver(([{ contentRect }]) => {
     ({ width, height } = contentRect);
     paint();
   });
-  watcher.observe(canvas);
-  signal.addEventListener("abort", () => watcher.disconnect());
+  observer.observe(canvas);
+  signal.addEventListener("abort", () => observer.disconnect());
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", recolour, { signal });
   addEventListener("themechange", recolour, { signal });
   return { canvas, redraw };
 }
 
-/** Return the canvas's 2D context, cleared, in CSS pixels. */
-export function cleared(canvas, ratio) {
-  const pen = canvas.getContext("2d");
-  pen.reset();
-  pen.scale(ratio, ratio);
-  return pen;
+/** Return the canvas's 2D context, clearedContext, in CSS pixels. */
+export function clearedContext(canvas, ratio) {
+  const context = canvas.getContext("2d");
+  context.reset();
+  context.scale(ratio, ratio);
+  return context;
 }

@@ -20,6 +20,6 @@ export function fill(element, ...children) {
   return element;
 }
 
-export const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
+export const clamp = (value, min, max) => Math.min(Math.max(value, min), max);
 
-export const prefersStillness = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
+export const prefersReducedMotion = () => matchMedia("(prefers-reduced-motion: reduce)").matches;

@@ -6,8 +6,8 @@ import { icon } from "./icons.js";
 export function acceptDrops() {
   const drops = { target: null };
   const hint = h("p");
-  const veil = document.body.appendChild(
-    h(".drop-veil", { hidden: true }, h("div", icon("picture"), hint)),
+  const overlay = document.body.appendChild(
+    h(".drop-overlay", { hidden: true }, h("div", icon("picture"), hint)),
   );
   const hasFiles = (event) => event.dataTransfer.types.includes("Files");
   let depth = 0;
@@ -16,17 +16,17 @@ export function acceptDrops() {
     if (!hasFiles(event) || !drops.target) return;
     depth += 1;
     fill(hint, drops.target.hint);
-    veil.hidden = false;
+    overlay.hidden = false;
   });
   addEventListener("dragleave", () => {
     depth = Math.max(depth - 1, 0);
-    veil.hidden = !depth;
+    overlay.hidden = !depth;
   });
-  // Left to itself, the browser would leave the app and show the file.
+  // By default the browser would leave the app and show the file.
   addEventListener("dragover", (event) => hasFiles(event) && event.preventDefault());
   addEventListener("drop", (event) => {
     depth = 0;
-    veil.hidden = true;
+    overlay.hidden = true;
     take(event, event.dataTransfer);
   });
   addEventListener("paste", (event) => take(event, event.clipboardData));

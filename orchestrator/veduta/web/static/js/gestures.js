@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { iconButton } from "./widgets.js";
 
-const SLOP = 4;
+const DRAG_THRESHOLD_PX = 4;
 const ARROWS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 const ZOOM_KEYS = { "+": 1.6, "=": 1.6, "-": 1 / 1.6 };
 
@@ -11,7 +11,7 @@ const ZOOM_KEYS = { "+": 1.6, "=": 1.6, "-": 1 / 1.6 };
  * A focusable surface that holds `children`. It calls `drag(dx, dy, isSecondary)`,
  * `zoom(factor, [x, y])` at once, `step(factor)` for a smooth zoom, `tap([x, y])` and `reset()`.
  */
-export function surface(label, { drag, zoom, step = zoom, tap, reset }, ...children) {
+export function surface(label, { drag, zoom, step = zoom, tap = null, reset }, ...children) {
   const element = h(".surface", { tabindex: 0, role: "group", "aria-label": label }, children);
   const pointers = new Map();
   let moved = false;
@@ -31,12 +31,13 @@ export function surface(label, { drag, zoom, step = zoom, tap, reset }, ...child
     if (!before || !event.buttons) return;
     const now = at(event);
     const [dx, dy] = [now[0] - before[0], now[1] - before[1]];
-    if (!moved && Math.hypot(dx, dy) < SLOP) return;
+    if (!moved && Math.hypot(dx, dy) < DRAG_THRESHOLD_PX) return;
     moved = true;
     element.setPointerCapture(event.pointerId);
     pointers.set(event.pointerId, now);
     const other = [...pointers].find(([id]) => id !== event.pointerId)?.[1];
     if (!other) return drag(dx, dy, event.shiftKey || event.buttons > 1);
+    /** @type {(point: number[]) => number} */
     const gap = ([x, y]) => Math.max(Math.hypot(x - other[0], y - other[1]), 1);
     drag(dx / 2, dy / 2, true);
     zoom(gap(now) / gap(before), [(now[0] + other[0]) / 2, (now[1] + other[1]) / 2]);

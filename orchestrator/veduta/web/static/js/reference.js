@@ -1,6 +1,6 @@
 // Starts Swagger UI, without its on-line validator.
 
-SwaggerUIBundle({
+/** @type {any} */ (window).SwaggerUIBundle({
   url: "openapi.json",
   dom_id: "#reference",
   validatorUrl: null,

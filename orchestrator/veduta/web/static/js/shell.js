@@ -12,7 +12,7 @@ const SECTIONS = [
   ["runs", "Runs", "pulse"],
 ];
 
-/** The system's theme holds until the other one is asked for. */
+/** Follows the system's theme until the user chooses the other one. */
 function themeButton() {
   const root = document.documentElement;
   root.dataset.theme = localStorage.theme ?? "";
@@ -46,7 +46,12 @@ export function shell(main) {
     main,
   );
   addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input"))
+    if (
+      event.key !== "/" ||
+      event.ctrlKey ||
+      event.metaKey ||
+      event.target instanceof HTMLInputElement
+    )
       return;
     event.preventDefault();
     const field = main.querySelector("input[type=search]");
@@ -59,7 +64,8 @@ export function shell(main) {
       signOut.hidden = !session.signed_in;
     },
     showSection(section) {
-      SECTIONS.forEach(([key], i) => (links[i].ariaCurrent = key === section ? "page" : null));
+      for (const [i, [key]] of SECTIONS.entries())
+        links[i].ariaCurrent = key === section ? "page" : null;
     },
   };
 }

@@ -13,8 +13,8 @@ export const scaled = (a, factor) => a.map((value) => value * factor);
 export const sum = (...vectors) =>
   [0, 1, 2].map((i) => vectors.reduce((total, a) => total + a[i], 0));
 
-/** Turn `a` about the unit vector `axis`. */
-export function turned(a, axis, angle) {
+/** Rotate `a` about the unit vector `axis`. */
+export function rotated(a, axis, angle) {
   const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
   return sum(scaled(a, cos), scaled(cross(axis, a), sin), scaled(axis, dot(axis, a) * (1 - cos)));
 }

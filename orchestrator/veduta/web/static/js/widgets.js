@@ -14,9 +14,9 @@ export const iconButton = (name, label, onclick, classes = "") =>
     icon(name),
   );
 
-export const badge = (text, tone = "") => h(`span.badge${tone && "." + tone}`, text);
+export const badge = (text, tone = "") => h(`span.badge${tone && `.${tone}`}`, text);
 
-/** Text in which `this` is set as code, as the service's messages have it. */
+/** Text in which `this` is set as code, as in the service's messages. */
 export const prose = (text) => text.split("`").map((part, i) => (i % 2 ? h("code", part) : part));
 
 export const emptyState = (name, title, text, ...actions) =>
@@ -40,7 +40,7 @@ export const facts = (rows) =>
     rows.filter((row) => row?.[1]).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
   );
 
-/** A picture that shows once it is whole. */
+/** An image that fades in when it has loaded. */
 export function picture(src, { alt = "", lazy = true } = {}) {
   const done = ({ target }) => target.classList.add("is-loaded");
   return h("img.fade", {
@@ -63,7 +63,8 @@ export function segmented(label, choices, chosen, onchange) {
     ),
   );
   function choose(key) {
-    Object.keys(choices).forEach((one, i) => buttons[i].setAttribute("aria-pressed", one === key));
+    for (const [i, one] of Object.keys(choices).entries())
+      buttons[i].setAttribute("aria-pressed", one === key);
     onchange(key);
   }
   return h(".segmented", { role: "group", "aria-label": label }, buttons);
@@ -77,7 +78,7 @@ export function chooseFiles(attributes, onchosen) {
 }
 
 /** Fill `list` page by page, as its end comes into view. `load(offset)` gives `{ total, items }`. */
-export function endless(list, load, render, signal, first) {
+export function infiniteList(list, load, render, signal, first) {
   const end = h(".list-end");
   let offset = 0;
   let busy = false;

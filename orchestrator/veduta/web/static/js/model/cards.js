@@ -19,10 +19,15 @@ export const viewAddress = (collection, id, viewpoint, side = SIDE) =>
     side,
   });
 
-/** With `viewpoint`, the model is turned that way, here and on its page. */
+/**
+ * With `viewpoint`, the model is shown from there, on the card and on its page.
+ * @param {any} collection
+ * @param {any} model
+ * @param {{ viewpoint?: object, label?: string, lazy?: boolean }} [options]
+ */
 export function modelCard(collection, model, { viewpoint, label, lazy } = {}) {
-  const isClay = viewpoint || !collection.materials;
-  const source = isClay
+  const isShaded = viewpoint || !collection.materials;
+  const source = isShaded
     ? viewAddress(collection, model.id, viewpoint)
     : address(["meshes", collection.name, "models", model.id, "thumbnail"]);
   const href = link(["models", collection.name, model.id], { view: rotationText(viewpoint) });
@@ -30,7 +35,7 @@ export function modelCard(collection, model, { viewpoint, label, lazy } = {}) {
     "a.card.model-card",
     { href, title: model.path + (model.score ? `\nScore ${model.score.toFixed(3)}` : "") },
     h(
-      isClay ? ".card-picture.is-clay" : ".card-picture",
+      isShaded ? ".card-picture.is-shaded" : ".card-picture",
       picture(source, { lazy }),
       label && h("span.card-label", label),
     ),

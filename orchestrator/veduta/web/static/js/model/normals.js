@@ -1,18 +1,18 @@
 // Shading normals for meshes whose faces may be wound either way.
 
 const CREASE_COSINE = 0.8;
-const MOST_NEIGHBOURS = 48;
+const MAX_NEIGHBOURS = 48;
 
 /** Return, for each corner of each face, its position and then its normal. Creases stay sharp. */
-export function cornersOf(vertices, faces) {
+export function vertexBuffer(vertices, faces) {
   const flat = faceNormals(vertices, faces);
   const around = Array.from({ length: vertices.length / 3 }, () => []);
-  faces.forEach((vertex, corner) => around[vertex].push(corner - (corner % 3)));
+  for (const [corner, vertex] of faces.entries()) around[vertex].push(corner - (corner % 3));
   const corners = new Float32Array(faces.length * 6);
   faces.forEach((vertex, corner) => {
     const own = corner - (corner % 3);
     for (let axis = 0; axis < 3; axis++) corners[corner * 6 + axis] = vertices[vertex * 3 + axis];
-    for (const other of around[vertex].length > MOST_NEIGHBOURS ? [own] : around[vertex]) {
+    for (const other of around[vertex].length > MAX_NEIGHBOURS ? [own] : around[vertex]) {
       const cosine =
         flat[own] * flat[other] + flat[own + 1] * flat[other + 1] + flat[own + 2] * flat[other + 2];
       if (Math.abs(cosine) < CREASE_COSINE) continue;

@@ -1,13 +1,13 @@
-// A model that turns under the hand.
+// An interactive 3D view of one model.
 
-import { liveCanvas } from "../canvas.js";
+import { responsiveCanvas } from "../canvas.js";
 import { clamp, fill, h } from "../dom.js";
 import { surface } from "../gestures.js";
-import { scaled, turned } from "../vectors.js";
+import { rotated, scaled } from "../vectors.js";
 import { picture } from "../widgets.js";
-import { clayPainter, DISTANCE, readSurface } from "./clay.js";
+import { DISTANCE, meshRenderer, readSurface } from "./renderer.js";
 
-const RADIANS_A_PIXEL = 0.008;
+const RADIANS_PER_PIXEL = 0.008;
 
 /** The file's axis that is nearest to straight up in the standard view, if any is near. */
 function upOf([, down]) {
@@ -20,7 +20,7 @@ function upOf([, down]) {
 export function modelViewer({ bytes, standard, start = standard, still, signal }) {
   const up = upOf(standard);
   let [rotation, zoom, shift] = [start, 1, [0, 0]];
-  const { canvas, redraw } = liveCanvas(signal, ({ width, height }) => {
+  const { canvas, redraw } = responsiveCanvas(signal, ({ width, height }) => {
     const focal = 0.86 * zoom * DISTANCE * Math.min(width, height);
     paint(
       rotation,
@@ -28,10 +28,10 @@ export function modelViewer({ bytes, standard, start = standard, still, signal }
       [(2 * shift[0]) / width, (2 * shift[1]) / height],
     );
   });
-  const paint = clayPainter(canvas, readSurface(bytes), signal);
+  const paint = meshRenderer(canvas, readSurface(bytes), signal);
   const element = h(".stage.model-stage");
 
-  function turnTo(wanted) {
+  function rotateTo(wanted) {
     [rotation, zoom, shift] = [wanted, 1, [0, 0]];
     if (paint) redraw();
     else fill(element, picture(still(wanted), { alt: "The model" }));
@@ -40,8 +40,8 @@ export function modelViewer({ bytes, standard, start = standard, still, signal }
     drag(dx, dy, pans) {
       if (pans) shift = [shift[0] + dx, shift[1] + dy];
       else {
-        rotation = rotation.map((row) => turned(row, up, -dx * RADIANS_A_PIXEL));
-        rotation = rotation.map((row) => turned(row, rotation[0], -dy * RADIANS_A_PIXEL));
+        rotation = rotation.map((row) => rotated(row, up, -dx * RADIANS_PER_PIXEL));
+        rotation = rotation.map((row) => rotated(row, rotation[0], -dy * RADIANS_PER_PIXEL));
       }
       redraw();
     },
@@ -50,12 +50,12 @@ export function modelViewer({ bytes, standard, start = standard, still, signal }
       [zoom, shift] = [next, scaled(shift, next / zoom)];
       redraw();
     },
-    reset: () => turnTo(standard),
+    reset: () => rotateTo(standard),
   };
   if (paint) {
     const hint = h("p.stage-hint", "Drag to turn · scroll to zoom");
     fill(element, surface("3D view. Arrow keys turn it.", actions, canvas), hint);
   }
-  turnTo(start);
-  return { element, turnTo };
+  rotateTo(start);
+  return { element, rotateTo };
 }

@@ -2,7 +2,7 @@
 
 import { address, get, getBytes, link } from "../api.js";
 import { pickCollection } from "../collections.js";
-import { fill, h, prefersStillness } from "../dom.js";
+import { fill, h, prefersReducedMotion } from "../dom.js";
 import { counted, dimensions, fileName, number, sentence } from "../format.js";
 import { icon } from "../icons.js";
 import { modelCard, skeletons, viewAddress } from "../model/cards.js";
@@ -31,10 +31,10 @@ export async function modelPage({ info, collection: name, id, parameters, signal
   function viewButton(view, i) {
     const label = `View ${i + 1}, which stands for ${view.represents} of 320`;
     const onclick = () => {
-      viewer.turnTo(view.rotation);
+      viewer.rotateTo(view.rotation);
       viewer.element.scrollIntoView({
         block: "nearest",
-        behavior: prefersStillness() ? "auto" : "smooth",
+        behavior: prefersReducedMotion() ? "auto" : "smooth",
       });
     };
     return h(
@@ -52,7 +52,7 @@ export async function modelPage({ info, collection: name, id, parameters, signal
         (error) => signal.aborted || fill(body, errorState("This did not load", error, show)),
       );
     show();
-    return h("section.shelf", h("h2", heading), body);
+    return h("section.page-section", h("h2", heading), body);
   }
   const cards = (models, label) =>
     h(

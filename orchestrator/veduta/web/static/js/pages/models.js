@@ -8,10 +8,10 @@ import { modelCard } from "../model/cards.js";
 import { textField } from "../search/bar.js";
 import { filters } from "../search/filters.js";
 import { searchOnDrop } from "../search/query.js";
-import { emptyState, endless, errorState } from "../widgets.js";
+import { emptyState, errorState, infiniteList } from "../widgets.js";
 
 const PAGE = 60;
-const MOST_A_PAGE = 500;
+const MAX_PAGE_SIZE = 500;
 /** How far the list had been read, so that going back lands where it was left. */
 let last = { hash: "", read: 0 };
 
@@ -25,7 +25,8 @@ export async function modelsPage({ info, collection: name, parameters, signal })
 
   async function show() {
     running.abort();
-    const own = (running = new AbortController());
+    running = new AbortController();
+    const own = running;
     remember(["models", collection.name], values);
     async function load(offset, limit = PAGE) {
       const page = await get(
@@ -39,10 +40,10 @@ export async function modelsPage({ info, collection: name, parameters, signal })
     try {
       const first = await load(
         0,
-        Math.min(Math.max(last.hash === location.hash ? last.read : 0, PAGE), MOST_A_PAGE),
+        Math.min(Math.max(last.hash === location.hash ? last.read : 0, PAGE), MAX_PAGE_SIZE),
       );
       fill(status, counted(first.total, "model"));
-      const cards = endless(
+      const cards = infiniteList(
         h(".grid"),
         load,
         (model) => modelCard(collection, model),

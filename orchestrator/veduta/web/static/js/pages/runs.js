@@ -1,15 +1,15 @@
-// Runs as they go, collections and their failures, schedules and workers.
+// Runs in progress, collections and their failures, schedules and workers.
 
 import { get, link } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted, duration, moment, number, sentence } from "../format.js";
 import { icon } from "../icons.js";
-import { badge, button, emptyState, endless, prose } from "../widgets.js";
+import { badge, button, emptyState, infiniteList, prose } from "../widgets.js";
 
 const BUSY_POLL_MS = 1000;
 const IDLE_POLL_MS = 2500;
 const RECENT = 10;
-const MOST_RUNS = 90;
+const MAX_RUNS = 90;
 const TONES = { running: "accent", done: "good", failed: "bad", interrupted: "warn" };
 
 export async function runsPage({ signal }) {
@@ -50,7 +50,7 @@ export async function runsPage({ signal }) {
       [status.workers, status.queues],
       ([all, queues]) => status.broker && workerSection(all, queues),
     );
-    const hasOlder = runs.total > wanted && wanted < MOST_RUNS;
+    const hasOlder = runs.total > wanted && wanted < MAX_RUNS;
     update(past, [ended, hasOlder, runs.total > 0], () => {
       if (!runs.total)
         return emptyState(
@@ -96,7 +96,7 @@ const notice = (text) =>
   h("p.notice", { role: "alert" }, icon("warning"), h("span", prose(sentence(text))));
 
 const section = (title, rows) =>
-  rows.length && h("section.shelf", h("h2", title), h(".rows", rows));
+  rows.length && h("section.page-section", h("h2", title), h(".rows", rows));
 
 const line = (title, text, ...end) =>
   h(".row-line", h("div", h("strong", title), h("span.muted", text)), h("span", end));
@@ -110,7 +110,7 @@ const failureRow = ({ path, reason }) =>
 
 const runTitle = (run) => sentence(`${run.action} ${run.collection ?? ""}`);
 
-const took = (run) => duration((new Date(run.updated) - new Date(run.started)) / 1000);
+const took = (run) => duration((Date.parse(run.updated) - Date.parse(run.started)) / 1000);
 
 function liveRun(run) {
   const { phase = "Starting", done = 0, total } = run.progress ?? {};
@@ -167,14 +167,14 @@ function collectionRow({ name, kind, items, failed, snapshot, sources }, signal)
       "From ",
       sources.map((source, i) => [i && ", ", h("code", source)]),
     ),
-    failed && endless(h("ul.failures"), load, failureRow, signal),
+    failed && infiniteList(h("ul.failures"), load, failureRow, signal),
     h("a.button.small", { href: link([kind === "meshes" ? "models" : "sites", name]) }, "Open"),
   ]);
 }
 
 function scheduleRow({ name, collection, cron, every_s: every, timezone, next_due: due }) {
   const text = `${collection} · ${cron ? `${cron} (${timezone})` : `every ${duration(every)}`}`;
-  const isLate = Date.now() - new Date(due) > 60_000;
+  const isLate = Date.now() - Date.parse(due) > 60_000;
   return row(
     line(
       name,

@@ -12,7 +12,7 @@ import { addFiles, clearQuery, query, uploads } from "../search/query.js";
 import { button, emptyState, errorState } from "../widgets.js";
 
 const FIRST_HITS = 20;
-const MOST_HITS = 320;
+const MAX_HITS = 320;
 
 export async function searchPage({ info, collection: name, parameters, signal }) {
   const collection = pickCollection(info, "meshes", name);
@@ -81,9 +81,10 @@ export async function searchPage({ info, collection: name, parameters, signal })
   }
 
   /** Show the outcome of `work(signal)`, unless a newer search overtakes it. */
-  async function run(work, { isBlank = false, retry } = {}) {
+  async function run(work, { isBlank = false, retry = null } = {}) {
     running.abort();
-    const own = (running = new AbortController());
+    running = new AbortController();
+    const own = running;
     remember(["search", collection.name], values);
     content.classList.toggle("is-blank", isBlank && !query.sketch);
     clear.hidden = isBlank && !query.sketch;
@@ -134,14 +135,14 @@ export async function searchPage({ info, collection: name, parameters, signal })
     );
     if (!results.length)
       return emptyState("search", "No model passes the filters", "Try another folder or size.");
-    const isTurned = query.pictures.length || query.sketch?.file;
+    const showsViewpoint = query.pictures.length || query.sketch?.file;
     const card = (hit, i) =>
       modelCard(collection, hit, {
-        viewpoint: isTurned ? hit.viewpoint : undefined,
+        viewpoint: showsViewpoint ? hit.viewpoint : undefined,
         label: `${i + 1}`,
         lazy: i >= FIRST_HITS,
       });
-    const hasMore = results.length === k && k < MOST_HITS;
+    const hasMore = results.length === k && k < MAX_HITS;
     return [
       h(".grid.is-hits", results.map(card)),
       hasMore &&

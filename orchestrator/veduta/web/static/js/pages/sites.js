@@ -6,9 +6,9 @@ import { fill, h } from "../dom.js";
 import { coordinates, counted, fileName, number, sentence, siteTitle } from "../format.js";
 import { locator } from "../site/locate.js";
 import { worldMap } from "../site/world.js";
-import { badge, emptyState, endless, picture, prose, segmented } from "../widgets.js";
+import { badge, emptyState, infiniteList, picture, prose, segmented } from "../widgets.js";
 
-const MOST_A_PAGE = 500;
+const MAX_PAGE_SIZE = 500;
 
 export async function sitesPage({ info, collection: name, parameters, signal }) {
   const collection = pickCollection(info, "photos", name);
@@ -16,7 +16,7 @@ export async function sitesPage({ info, collection: name, parameters, signal }) 
   const loader = (list, limit) => (offset) =>
     get(["photos", collection.name, list], { offset, limit }, signal);
   const [sites, unplaced, wrong] = await Promise.all([
-    loader("sites", MOST_A_PAGE)(0),
+    loader("sites", MAX_PAGE_SIZE)(0),
     loader("unplaced")(0),
     loader("wrong-geotags")(0),
   ]);
@@ -51,12 +51,12 @@ export async function sitesPage({ info, collection: name, parameters, signal }) 
       h(".card-text", h("strong", fileName(path)), h("p", prose(sentence(reason)))),
     );
   const grid = (list, first, render, classes) =>
-    endless(h(`.grid${classes}`), loader(list), render, signal, first);
+    infiniteList(h(`.grid${classes}`), loader(list), render, signal, first);
 
   async function map() {
     const all = [...sites.items];
     for (let page = sites; page.items.length && all.length < page.total; all.push(...page.items)) {
-      page = await loader("sites", MOST_A_PAGE)(all.length);
+      page = await loader("sites", MAX_PAGE_SIZE)(all.length);
     }
     const onopen = (site) => (location.hash = siteLink(site.id));
     return worldMap(

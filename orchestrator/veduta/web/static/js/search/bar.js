@@ -11,8 +11,9 @@ export function textField(attributes, ontext) {
   let [timer, reported] = [0, attributes.value ?? ""];
   const report = () => {
     clearTimeout(timer);
-    if (input.isConnected && input.value.trim() !== reported)
-      ontext((reported = input.value.trim()));
+    if (!input.isConnected || input.value.trim() === reported) return;
+    reported = input.value.trim();
+    ontext(reported);
   };
   const input = h("input", {
     type: "search",

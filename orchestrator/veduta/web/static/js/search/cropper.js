@@ -4,7 +4,7 @@ import { clamp, fill, h } from "../dom.js";
 import { icon } from "../icons.js";
 import { button, iconButton } from "../widgets.js";
 
-const LEAST_SIDE = 0.04;
+const MIN_SIDE = 0.04;
 const STEP = 0.04;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const KEYS = "Enter makes a box; arrow keys move it, and with Shift resize it.";
@@ -40,8 +40,8 @@ export function cropper(picture, { onchange, onremove }) {
     draw(picture.crop);
     onchange();
   }
-  const isUsable = ([left, top, right, bottom]) =>
-    Math.min(right - left, bottom - top) >= LEAST_SIDE;
+  /** @type {(box: number[]) => boolean} */
+  const isUsable = ([left, top, right, bottom]) => Math.min(right - left, bottom - top) >= MIN_SIDE;
   function at(event) {
     const { left, top, width, height } = area.getBoundingClientRect();
     return [
@@ -51,6 +51,7 @@ export function cropper(picture, { onchange, onremove }) {
   }
 
   let start = null;
+  /** @type {(corner: number[]) => number[]} */
   const boxTo = ([x, y]) => [
     Math.min(x, start[0]),
     Math.min(y, start[1]),
@@ -74,7 +75,7 @@ export function cropper(picture, { onchange, onremove }) {
     if (event.key === "Enter") return commit(picture.crop ? null : [0.2, 0.2, 0.8, 0.8]);
     if (!(event.key in ARROWS && picture.crop)) return;
     event.preventDefault();
-    const moves = (side) => side > 1 || !event.shiftKey;
+    const moves = (side) => Number(side > 1 || !event.shiftKey);
     const next = picture.crop.map((value, side) =>
       clamp(value + moves(side) * STEP * ARROWS[event.key][side % 2], 0, 1),
     );

@@ -7,7 +7,7 @@ import { cropper } from "./cropper.js";
 import { query, removePicture } from "./query.js";
 import { sketchPad } from "./sketch.js";
 
-/** `onedit` follows a change within a part, and `onremoved` the loss of one. */
+/** `onedit` is called when a part changes, and `onremoved` when one is removed. */
 export function queryParts({ onedit, onremoved }) {
   const handlers = (remove) => ({
     onchange: onedit,

@@ -1,9 +1,9 @@
 // The query being built. It outlives the page, so that going back finds it as it was.
 
-import { link, showable } from "../api.js";
+import { displayUrl, link } from "../api.js";
 import { toast } from "../widgets.js";
 
-const MOST_PICTURES = 16;
+const MAX_PICTURES = 16;
 const SIDE_SUFFIXES = [".bin", ".mtl"];
 
 export const query = {
@@ -25,15 +25,15 @@ export function addFiles(files, info) {
   if (meshes.length) query.mesh = { file: meshes[0], sides: files.filter(isSide) };
   if (meshes.length > 1) toast(`A search takes one mesh, so only ${meshes[0].name} is used.`);
   const pictures = files.filter((file) => !isMesh(file) && !(meshes.length && isSide(file)));
-  const room = MOST_PICTURES - 1 - query.pictures.length;
+  const room = MAX_PICTURES - 1 - query.pictures.length;
   if (pictures.length > room)
-    toast(`A search takes ${MOST_PICTURES - 1} pictures and a sketch at most.`);
+    toast(`A search takes ${MAX_PICTURES - 1} pictures and a sketch at most.`);
   for (const file of pictures.slice(0, room)) {
     const fits = file.size <= info.max_upload_bytes;
     query.pictures.push({
       file,
       crop: null,
-      shown: fits ? showable(file).catch(() => null) : Promise.resolve(null),
+      shown: fits ? displayUrl(file).catch(() => null) : Promise.resolve(null),
     });
   }
   query.answer = null;

@@ -14,27 +14,27 @@ export function sketchPad(sketch, { onchange, onremove }) {
     role: "img",
     "aria-label": "Sketch pad",
   });
-  const pen = canvas.getContext("2d", { willReadFrequently: true });
+  const context = canvas.getContext("2d", { willReadFrequently: true });
   const hint = h("p.sketch-hint", "Draw its outline");
   const undo = button("undo", "Undo", () => edit(-1), ".small");
   const clear = button("", "Erase", () => edit(0), ".small");
   let stroke = null;
 
   function draw() {
-    Object.assign(pen, {
+    Object.assign(context, {
       fillStyle: "#fff",
       strokeStyle: "#111",
       lineWidth: STROKE,
       lineCap: "round",
       lineJoin: "round",
     });
-    pen.fillRect(0, 0, SIDE, SIDE);
-    pen.beginPath();
+    context.fillRect(0, 0, SIDE, SIDE);
+    context.beginPath();
     for (const points of sketch.strokes) {
-      pen.moveTo(...points[0]);
-      for (const point of points) pen.lineTo(...point);
+      context.moveTo(...points[0]);
+      for (const point of points) context.lineTo(...point);
     }
-    pen.stroke();
+    context.stroke();
     hint.hidden = sketch.strokes.length > 0;
     undo.disabled = clear.disabled = !sketch.strokes.length;
   }
@@ -59,7 +59,8 @@ export function sketchPad(sketch, { onchange, onremove }) {
   canvas.addEventListener("pointerdown", (event) => {
     if (event.button || !event.isPrimary) return;
     canvas.setPointerCapture(event.pointerId);
-    sketch.strokes.push((stroke = []));
+    stroke = [];
+    sketch.strokes.push(stroke);
     extend(event);
   });
   canvas.addEventListener("pointermove", (event) => stroke && event.isPrimary && extend(event));

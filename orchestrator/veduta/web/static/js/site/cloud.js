@@ -1,4 +1,4 @@
-// A site's points, set pixel by pixel. That is quick without a graphics card too.
+// A software rasteriser for a site's point cloud, which is fast without a GPU too.
 
 export class Cloud {
   #canvas = new OffscreenCanvas(1, 1);
@@ -12,7 +12,7 @@ export class Cloud {
     this.rgb = new Uint8Array(bytes, this.count * 12);
   }
 
-  /** Two corners of the box that holds the points but for `share` at each end. */
+  /** Two corners of the bounding box, ignoring a `share` of outliers at each end. */
   box(share) {
     const sorted = [0, 1, 2].map((axis) => this.xyz.filter((_, i) => i % 3 === axis).sort());
     return this.count
@@ -20,7 +20,7 @@ export class Cloud {
       : [];
   }
 
-  /** Shifted away from the ground's tone, so that pale stone and dark slate both show. */
+  /** Shift colours away from the background's, so that pale and dark points both show. */
   #coloursOn(isDark) {
     if (!this.#colours.has(isDark)) {
       const tone = (i) => (isDark ? 48 + 0.8 * this.rgb[i] : 28 + 0.74 * this.rgb[i]);
@@ -32,8 +32,8 @@ export class Cloud {
     return this.#colours.get(isDark);
   }
 
-  /** `rows` take (x, y, z, 1) to (left · w, top · w, w). The point of least w wins a pixel, or the last. */
-  draw(pen, rows, size, { width, height, ratio, inks }) {
+  /** `rows` is a 3x4 projection matrix. Its last row gives the depth for the z-buffer. */
+  draw(context, rows, size, { width, height, ratio, theme }) {
     const density = Math.min(ratio, Math.sqrt(2e6 / (width * height)));
     const [across, down] = [Math.ceil(width * density), Math.ceil(height * density)];
     if (this.#image?.width !== across || this.#image.height !== down) {
@@ -42,7 +42,7 @@ export class Cloud {
       this.#depths = new Float32Array(across * down);
     }
     const pixels = new Uint32Array(this.#image.data.buffer).fill(0);
-    const [depths, colours, xyz] = [this.#depths, this.#coloursOn(inks.isDark), this.xyz];
+    const [depths, colours, xyz] = [this.#depths, this.#coloursOn(theme.isDark), this.xyz];
     const [a, b, c, d, e, f, g, h] = rows
       .slice(0, 2)
       .flat()
@@ -70,6 +70,6 @@ export class Cloud {
       }
     }
     this.#canvas.getContext("2d").putImageData(this.#image, 0, 0);
-    pen.drawImage(this.#canvas, 0, 0, across / density, down / density);
+    context.drawImage(this.#canvas, 0, 0, across / density, down / density);
   }
 }

@@ -7,7 +7,7 @@ import { lightbox } from "./lightbox.js";
 import { orbitView } from "./orbit.js";
 import { sitePanel } from "./panel.js";
 import { planView } from "./plan.js";
-import { growTree, isWithin } from "./tree.js";
+import { buildTree, isWithin } from "./tree.js";
 
 /**
  * `given` has the `plan`, its `pointBytes`, `photo(id, side)` for addresses and a `signal`; and
@@ -15,7 +15,7 @@ import { growTree, isWithin } from "./tree.js";
  */
 export function explorer(given) {
   const { plan, start = {} } = given;
-  const layers = growTree(plan);
+  const layers = buildTree(plan);
   const views = { plan: "Plan", orbit: "3D", ...(plan.origin && { map: "Map" }) };
   const state = {
     view: Object.hasOwn(views, start.view) ? start.view : "plan",
@@ -46,7 +46,7 @@ export function explorer(given) {
     above.follow();
     orbit.redraw();
   }
-  /** Listeners by which a pin or tile under the mouse picks out its own cameras. */
+  /** Listeners that highlight a cluster's cameras while the mouse is over its pin or tile. */
   function pointing(cluster) {
     const point = (pointed) => (event) => {
       site.pointed = event.pointerType === "mouse" ? pointed : null;

@@ -5,9 +5,9 @@ import { coordinates, moment, number, sentence } from "../format.js";
 import { icon } from "../icons.js";
 import { iconButton } from "../widgets.js";
 
-const SWIPE = 50;
+const MIN_SWIPE_PX = 50;
 
-/** `onshow(photo)` hears of each photo shown, and of null at the end. */
+/** `onshow(photo)` is called for each photo shown, and with null on closing. */
 export function lightbox(photos, first, { photo: addressOf, signal }, onshow) {
   let [at, touched] = [photos.indexOf(first), 0];
   const figure = h("figure");
@@ -65,7 +65,7 @@ export function lightbox(photos, first, { photo: addressOf, signal }, onshow) {
   on(
     "touchend",
     ({ changedTouches: [{ clientX }] }) =>
-      Math.abs(clientX - touched) > SWIPE && move(Math.sign(touched - clientX)),
+      Math.abs(clientX - touched) > MIN_SWIPE_PX && move(Math.sign(touched - clientX)),
   );
   on("click", ({ target }) => target === dialog && dialog.close());
   on("close", () => {

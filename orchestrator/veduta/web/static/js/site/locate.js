@@ -1,13 +1,13 @@
 // Finding where a dropped photo was taken, and going there.
 
-import { checkSize, link, post, showable } from "../api.js";
+import { checkSize, displayUrl, link, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { sentence } from "../format.js";
 import { button, chooseFiles, emptyState, errorState } from "../widgets.js";
 
 let located = null;
 
-/** Hand the last answer to the site's page, once. */
+/** Return the last answer once, for the site's page. */
 export function takeLocated() {
   const answer = located;
   located = null;
@@ -41,7 +41,7 @@ export function locator(info, collection, signal) {
           emptyState("pin", "Not from any of these sites", `${sentence(answer.reason)}.`),
           "Close",
         );
-      located = { ...answer, src: await showable(file) };
+      located = { ...answer, src: await displayUrl(file) };
       location.hash = link(["sites", collection, answer.site], { located: Date.now() });
     } catch (error) {
       show(errorState("That photo could not be located", error), "Close");

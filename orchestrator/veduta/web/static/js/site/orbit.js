@@ -1,13 +1,13 @@
-// A site in 3D: its points, and each camera as a pyramid.
+// A site in 3D: its points, and each camera as a frustum.
 
-import { cleared, liveCanvas } from "../canvas.js";
+import { clearedContext, responsiveCanvas } from "../canvas.js";
 import { clamp, h } from "../dom.js";
 import { surface } from "../gestures.js";
 import { cross, dot, scaled, sum } from "../vectors.js";
 import { photoNear } from "./cameras.js";
 import { colouringLayer, isWithin, partsOf } from "./tree.js";
 
-const MOST_PYRAMIDS = 400;
+const MAX_FRUSTUMS = 400;
 const CORNERS = [
   [-1, -1],
   [1, -1],
@@ -17,15 +17,15 @@ const CORNERS = [
 
 export function orbitView(site) {
   const { plan, cloud, located, signal } = site;
-  const { canvas, redraw } = liveCanvas(signal, draw);
+  const { canvas, redraw } = responsiveCanvas(signal, draw);
   const images = new Map();
   const [low = site.focus.photo.center, high = low] = cloud.box(0.1);
   const middle = scaled(sum(low, high), 0.5);
   const reach = (point) => Math.hypot(...sum(point, scaled(middle, -1)));
-  // A few photos from far off must not make a speck of what they all show.
+  // Use the median distance, so that a few distant cameras do not shrink the scene.
   const reaches = Float64Array.from(plan.photos, (photo) => reach(photo.center)).sort();
   const span = 2 * Math.max(reach(high), 1.2 * reaches[reaches.length >> 1]);
-  let [target, distance, heading, pitch, focal, rows] = [];
+  let target, distance, heading, pitch, focal, rows;
 
   function reset() {
     const [east, north] = site.focus.photo.forward;
@@ -52,8 +52,9 @@ export function orbitView(site) {
     return images.get(photo);
   }
 
-  function drawPyramid(pen, photo, colour, depth, image) {
+  function drawFrustum(context, photo, colour, depth, image) {
     const down = cross(photo.forward, photo.right);
+    /** @type {(signs: number[]) => number[]} */
     const corner = ([x, y]) =>
       sum(
         photo.forward,
@@ -67,20 +68,24 @@ export function orbitView(site) {
     if (!apex || !base.every(Boolean)) return;
     if (image?.naturalWidth) {
       const [[x, y], across, , below] = base;
-      pen.save();
-      pen.clip(new Path2D(`M${base.map((at) => at.slice(0, 2)).join("L")}`));
-      pen.transform(across[0] - x, across[1] - y, below[0] - x, below[1] - y, x, y);
-      pen.drawImage(image, -0.02, -0.02, 1.06, 1.06);
-      pen.restore();
+      context.save();
+      context.clip(new Path2D(`M${base.map((at) => at.slice(0, 2)).join("L")}`));
+      context.transform(across[0] - x, across[1] - y, below[0] - x, below[1] - y, x, y);
+      context.drawImage(image, -0.02, -0.02, 1.06, 1.06);
+      context.restore();
     }
-    Object.assign(pen, { strokeStyle: colour, lineWidth: image ? 1.75 : 1.1, lineJoin: "round" });
-    pen.beginPath();
-    base.forEach(([x, y], i) => {
-      pen.moveTo(apex[0], apex[1]);
-      pen.lineTo(x, y);
-      pen.lineTo(base[(i + 1) % 4][0], base[(i + 1) % 4][1]);
+    Object.assign(context, {
+      strokeStyle: colour,
+      lineWidth: image ? 1.75 : 1.1,
+      lineJoin: "round",
     });
-    pen.stroke();
+    context.beginPath();
+    base.forEach(([x, y], i) => {
+      context.moveTo(apex[0], apex[1]);
+      context.lineTo(x, y);
+      context.lineTo(base[(i + 1) % 4][0], base[(i + 1) % 4][1]);
+    });
+    context.stroke();
   }
 
   function draw(frame) {
@@ -92,28 +97,28 @@ export function orbitView(site) {
       ...r,
       -dot(r, eye),
     ]);
-    const pen = cleared(canvas, frame.ratio);
-    cloud.draw(pen, rows, clamp(Math.sqrt((focal * span) / distance) / 15, 1, 3), frame);
+    const context = clearedContext(canvas, frame.ratio);
+    cloud.draw(context, rows, clamp(Math.sqrt((focal * span) / distance) / 15, 1, 3), frame);
     const [parts, depth] = [partsOf(site.focus), span / 45];
     const layer = colouringLayer(site.focus);
-    const isCrowded = plan.photos.length > MOST_PYRAMIDS;
-    const arePyramids = (photo) =>
-      !isCrowded || (site.focus.photos.length <= MOST_PYRAMIDS && isWithin(photo, site.focus));
+    const isCrowded = plan.photos.length > MAX_FRUSTUMS;
+    const hasFrustum = (photo) =>
+      !isCrowded || (site.focus.photos.length <= MAX_FRUSTUMS && isWithin(photo, site.focus));
     for (const photo of plan.photos) {
       const colour = photo.clusters[layer].colour;
-      pen.globalAlpha = isWithin(photo, site.pointed ?? site.focus) ? 1 : 0.25;
-      if (arePyramids(photo)) drawPyramid(pen, photo, colour, isCrowded ? depth / 3 : depth);
+      context.globalAlpha = isWithin(photo, site.pointed ?? site.focus) ? 1 : 0.25;
+      if (hasFrustum(photo)) drawFrustum(context, photo, colour, isCrowded ? depth / 3 : depth);
       else {
         const spot = project(photo.center);
-        pen.fillStyle = colour;
-        if (spot) pen.fillRect(Math.round(spot[0]) - 1, Math.round(spot[1]) - 1, 3, 3);
+        context.fillStyle = colour;
+        if (spot) context.fillRect(Math.round(spot[0]) - 1, Math.round(spot[1]) - 1, 3, 3);
       }
     }
-    pen.globalAlpha = 1;
+    context.globalAlpha = 1;
     for (const part of parts.slice(0, 24))
-      drawPyramid(pen, part.photo, part.colour, 2.4 * depth, imageOf(part.photo));
+      drawFrustum(context, part.photo, part.colour, 2.4 * depth, imageOf(part.photo));
     if (located)
-      drawPyramid(pen, located.photo, frame.inks.danger, 3 * depth, imageOf(located.photo));
+      drawFrustum(context, located.photo, frame.theme.danger, 3 * depth, imageOf(located.photo));
   }
 
   const actions = {

@@ -6,7 +6,7 @@ import { icon } from "../icons.js";
 import { picture } from "../widgets.js";
 import { ancestry, partsOf } from "./tree.js";
 
-const MOST_FAULTS = 50;
+const MAX_FAULTS = 50;
 
 export function sitePanel(site) {
   const { plan, focus, located } = site;
@@ -31,7 +31,7 @@ export function sitePanel(site) {
       picture(photo.src ?? site.photo(photo.id, 160)),
       h("span", h("strong", title), h("span", text)),
     );
-  const faulty = focus.photos.filter((photo) => photo.geotag_fault).slice(0, MOST_FAULTS);
+  const faulty = focus.photos.filter((photo) => photo.geotag_fault).slice(0, MAX_FAULTS);
   const parts = partsOf(focus);
   return [
     h(

@@ -1,11 +1,11 @@
-// Pictures pinned to a plane. They make room for each other, and only those in view exist.
+// Thumbnails pinned to a plane without overlapping. Only those in view are in the DOM.
 
-import { h, prefersStillness } from "../dom.js";
+import { h, prefersReducedMotion } from "../dom.js";
 import { number } from "../format.js";
 import { picture } from "../widgets.js";
 
-/** Where a pin may sit, in its own sides from its point, best first. */
-const SEATS = [
+/** Candidate offsets of a pin from its point, in pin widths, best first. */
+const OFFSETS = [
   [0, -0.8],
   [0, 0.8],
   [0.8, 0],
@@ -15,13 +15,13 @@ const SEATS = [
   [0.9, 0.9],
   [-0.9, 0.9],
 ];
-const FAR_SEATS = [
+const FAR_OFFSETS = [
   [0, -1.85],
   [0, 1.85],
   [1.85, 0],
   [-1.85, 0],
 ];
-const FEW = 60;
+const MAX_PINS_FOR_ALL_OFFSETS = 60;
 
 export const pinSide = (view) => (Math.min(view.width, view.height) < 480 ? 52 : 68);
 
@@ -29,13 +29,13 @@ export const pinSide = (view) => (Math.min(view.width, view.height) < 480 ? 52 :
 export class Pins {
   element = h(".pins");
   #shown = new Map();
-  #seated = { pins: null };
+  #layout = { pins: null, level: 0, offsets: new Map() };
 
-  /** Seats depend on the zoom alone, in steps, so that nothing jumps about in a pan. */
-  #seat(pins, view, side) {
+  /** Greedy label placement. It depends only on the zoom step, so panning moves no pin. */
+  #place(pins, view, side) {
     const level = Math.floor(3 * Math.log2(view.scale));
-    if (this.#seated.pins === pins && this.#seated.level === level) return this.#seated.seats;
-    const [scale, taken, seats] = [2 ** (level / 3) / side, new Map(), new Map()];
+    if (this.#layout.pins === pins && this.#layout.level === level) return this.#layout.offsets;
+    const [scale, taken, offsets] = [2 ** (level / 3) / side, new Map(), new Map()];
     const cell = (x, y) => Math.floor(x) * 1e6 + Math.floor(y);
     const isFree = (x, y) => {
       for (let i = 0; i < 9; i++) {
@@ -46,28 +46,31 @@ export class Pins {
     };
     for (const pin of pins) {
       // Behind the camera first, where it hides nothing that the camera sees.
-      pin.seats ??= pin.ahead
-        ? SEATS.toSorted((a, b) => lean(a, pin.ahead) - lean(b, pin.ahead))
-        : SEATS;
+      pin.offsets ??= pin.ahead
+        ? OFFSETS.toSorted((a, b) => offsetCost(a, pin.ahead) - offsetCost(b, pin.ahead))
+        : OFFSETS;
       const [x, y] = [pin.x * scale, -pin.y * scale];
-      const choices = pins.length > FEW ? pin.seats.slice(0, 2) : [...pin.seats, ...FAR_SEATS];
-      const seat = choices.find(([dx, dy]) => isFree(x + dx, y + dy));
-      if (!seat) continue;
-      taken.set(cell(x + seat[0], y + seat[1]), [x + seat[0], y + seat[1]]);
-      seats.set(pin, seat);
+      const choices =
+        pins.length > MAX_PINS_FOR_ALL_OFFSETS
+          ? pin.offsets.slice(0, 2)
+          : [...pin.offsets, ...FAR_OFFSETS];
+      const offset = choices.find(([dx, dy]) => isFree(x + dx, y + dy));
+      if (!offset) continue;
+      taken.set(cell(x + offset[0], y + offset[1]), [x + offset[0], y + offset[1]]);
+      offsets.set(pin, offset);
     }
-    this.#seated = { pins, level, seats };
-    return seats;
+    this.#layout = { pins, level, offsets };
+    return offsets;
   }
 
-  /** Earlier pins have the first choice of seat. `lookOf(pin)` is `{ colour, isDimmed? }`. */
-  draw(pen, pins, view, lookOf) {
+  /** Earlier pins are placed first. `styleOf(pin)` is `{ colour, isDimmed? }`. */
+  draw(context, pins, view, styleOf) {
     const side = pinSide(view);
     const before = this.#shown;
     this.#shown = new Map();
     this.element.style.setProperty("--side", `${side - 6}px`);
-    pen.lineWidth = 1.5;
-    for (const [pin, [dx, dy]] of this.#seat(pins, view, side)) {
+    context.lineWidth = 1.5;
+    for (const [pin, [dx, dy]] of this.#place(pins, view, side)) {
       const [x, y] = view.toScreen(pin.x, pin.y);
       const [left, top] = [x + dx * side, y + dy * side];
       if (left < -side || top < -side || left > view.width + side || top > view.height + side)
@@ -75,17 +78,17 @@ export class Pins {
       const element = before.get(pin)?.element ?? this.element.appendChild(elementOf(pin));
       if (!before.has(pin)) unfold(element, before.get(pin.parent), left, top);
       element.style.translate = `${Math.round(left)}px ${Math.round(top)}px`;
-      const { colour, isDimmed = false } = lookOf(pin);
+      const { colour, isDimmed = false } = styleOf(pin);
       element.classList.toggle("is-dimmed", isDimmed);
       if (colour !== before.get(pin)?.colour) element.style.setProperty("--colour", colour);
       this.#shown.set(pin, { element, left, top, colour });
-      Object.assign(pen, { strokeStyle: colour, globalAlpha: isDimmed ? 0.3 : 1 });
-      pen.beginPath();
-      pen.moveTo(x, y);
-      pen.lineTo(left, top);
-      pen.stroke();
+      Object.assign(context, { strokeStyle: colour, globalAlpha: isDimmed ? 0.3 : 1 });
+      context.beginPath();
+      context.moveTo(x, y);
+      context.lineTo(left, top);
+      context.stroke();
     }
-    pen.globalAlpha = 1;
+    context.globalAlpha = 1;
     for (const [pin, { element }] of before) {
       if (this.#shown.has(pin)) continue;
       if (element === document.activeElement)
@@ -95,7 +98,8 @@ export class Pins {
   }
 }
 
-const lean = ([dx, dy], [east, north]) =>
+/** @type {(offset: number[], ahead: number[]) => number} */
+const offsetCost = ([dx, dy], [east, north]) =>
   (dx * east - dy * north) / Math.hypot(dx, dy) + 0.3 * Math.hypot(dx, dy);
 
 function elementOf({ count, label, src, listeners, classes = "" }) {
@@ -108,9 +112,9 @@ function elementOf({ count, label, src, listeners, classes = "" }) {
   );
 }
 
-/** A cluster's parts come out of its own pin. */
+/** Animate a child cluster's pin out of its parent's. */
 function unfold(element, parent, left, top) {
-  if (!parent || prefersStillness()) return;
+  if (!parent || prefersReducedMotion()) return;
   const transform = [
     `translate(${parent.left - left}px, ${parent.top - top}px) scale(0.7)`,
     "none",

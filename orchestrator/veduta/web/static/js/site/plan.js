@@ -1,6 +1,6 @@
 // A site from above. The zoom chooses the layer, and each of its clusters shows its representative.
 
-import { cleared, liveCanvas } from "../canvas.js";
+import { clearedContext, responsiveCanvas } from "../canvas.js";
 import { clamp, fill, h } from "../dom.js";
 import { counted, number } from "../format.js";
 import { surface } from "../gestures.js";
@@ -13,7 +13,7 @@ import { Viewport } from "./viewport.js";
 
 export function planView(site) {
   const { plan, layers, cloud, located, signal } = site;
-  const { canvas, redraw } = liveCanvas(signal, draw);
+  const { canvas, redraw } = responsiveCanvas(signal, draw);
   const [view, pins] = [new Viewport(redraw), new Pins()];
   const basemap = plan.origin && new Basemap(plan.origin, site, redraw);
   const pinsByLayer = makePins(site);
@@ -50,21 +50,26 @@ export function planView(site) {
     view.fly(scale < 1.5 * whole.scale ? { ...whole, scale } : { x, y, scale });
   }
 
-  /** The view in which a cluster has just come apart. */
+  /** The view at which a cluster has just split into its children. */
   function viewOf(cluster) {
     if (!cluster.parent) return view.around(extent);
     const framed = view.around(cluster.photos.map((photo) => photo.center));
     const parted = partsOf(cluster)[0]?.layer ?? layers.length - 1;
-    const most =
+    const maxScale =
       parted + 1 < layers.length ? 0.95 * threshold(parted + 1) : 1.6 * threshold(parted);
-    return { ...framed, scale: Math.max(Math.min(framed.scale, most), 1.05 * threshold(parted)) };
+    return {
+      ...framed,
+      scale: Math.max(Math.min(framed.scale, maxScale), 1.05 * threshold(parted)),
+    };
   }
 
   function draw(frame) {
     const isFirst = !view.width;
     Object.assign(view, { width: frame.width, height: frame.height });
-    view.least = onEarth ? 400 / basemap.girth : Math.min(threshold(0), threshold(1) / 3);
-    view.most = Math.max(
+    view.minScale = onEarth
+      ? 400 / basemap.circumference
+      : Math.min(threshold(0), threshold(1) / 3);
+    view.maxScale = Math.max(
       12 * threshold(layers.length - 1),
       (20 * view.width) / plan.viewing_distance,
     );
@@ -73,13 +78,17 @@ export function planView(site) {
         view,
         located ? view.around([...extent, located.photo.center]) : viewOf(site.focus),
       );
-    const [pen, layer, { scale }] = [cleared(canvas, frame.ratio), layerAt(view.scale), view];
+    const [context, layer, { scale }] = [
+      clearedContext(canvas, frame.ratio),
+      layerAt(view.scale),
+      view,
+    ];
     const [left, top] = view.toScreen(0, 0);
-    if (onEarth) basemap.draw(pen, view, frame.inks);
+    if (onEarth) basemap.draw(context, view, frame.theme);
     const size = clamp(Math.sqrt(scale * plan.viewing_distance) / 8, 1, 3);
-    pen.globalAlpha = frame.inks.isDark ? 0.75 : 0.9;
+    context.globalAlpha = frame.theme.isDark ? 0.75 : 0.9;
     cloud.draw(
-      pen,
+      context,
       [
         [scale, 0, 0, left],
         [0, -scale, 0, top],
@@ -88,30 +97,31 @@ export function planView(site) {
       size,
       frame,
     );
-    pen.globalAlpha = 1;
-    if (onEarth) drawGeotags(pen, plan.photos, view, frame.inks);
-    if (layer !== shownLayer) site.pointed = null; // A pin that goes never hears the mouse leave.
+    context.globalAlpha = 1;
+    if (onEarth) drawGeotags(context, plan.photos, view, frame.theme);
+    if (layer !== shownLayer) site.pointed = null; // A removed pin gets no pointerleave.
     const [colouring, picked] = [
       Math.min(layer, colouringLayer(site.focus)),
       site.pointed ?? site.focus,
     ];
-    const lookOf = ({ cluster }) =>
+    const styleOf = ({ cluster }) =>
       cluster
         ? {
             colour: cluster.photo.clusters[colouring].colour,
             isDimmed: !touches(cluster, site.focus),
           }
-        : { colour: FOUND };
-    pins.draw(pen, pinsByLayer[layer], view, lookOf);
-    drawCameras(pen, plan.photos, view, colouring, picked, frame.inks);
+        : { colour: LOCATED_COLOUR };
+    pins.draw(context, pinsByLayer[layer], view, styleOf);
+    drawCameras(context, plan.photos, view, colouring, picked, frame.theme);
     if (located) {
       const spot = view.toScreen(...located.photo.center);
-      Object.assign(pen, { fillStyle: FOUND, globalAlpha: 0.3 });
-      drawWedge(pen, spot, located.photo, 70);
-      pen.globalAlpha = 1;
-      drawDots(pen, [spot], FOUND, frame.inks.surface, 7);
+      Object.assign(context, { fillStyle: LOCATED_COLOUR, globalAlpha: 0.3 });
+      drawWedge(context, spot, located.photo, 70);
+      context.globalAlpha = 1;
+      drawDots(context, [spot], LOCATED_COLOUR, frame.theme.surface, 7);
     }
-    if (layer !== shownLayer) steps.forEach((step, i) => (step.ariaPressed = i === layer));
+    if (layer !== shownLayer)
+      for (const [i, step] of steps.entries()) step.ariaPressed = i === layer;
     shownLayer = layer;
     if (plan.in_metres) {
       const metres = roundBelow(110 / scale);
@@ -159,7 +169,7 @@ export function planView(site) {
   };
 }
 
-const FOUND = "#e5383b";
+const LOCATED_COLOUR = "#e5383b";
 
 const touches = (a, b) => (a.layer < b.layer ? isWithin(b.photo, a) : isWithin(a.photo, b));
 

@@ -13,9 +13,9 @@ export const COLOURS = [
 
 /**
  * Return the layers, coarsest first. A cluster has its `layer`, `index`, `parent`, `children`,
- * representative `photo`, all its `photos`, and a `colour`. Each photo learns its `clusters`.
+ * representative `photo`, all its `photos`, and a `colour`. Each photo is given its `clusters`.
  */
-export function growTree(plan) {
+export function buildTree(plan) {
   const layers = [];
   for (const [layer, { representatives, parents }] of plan.layers.entries()) {
     const clusters = representatives.map((place, index) => {

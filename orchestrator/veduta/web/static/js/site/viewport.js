@@ -1,18 +1,18 @@
 // Which part of a plane is on screen. The plane's y points up.
 
-import { clamp, prefersStillness } from "../dom.js";
+import { clamp, prefersReducedMotion } from "../dom.js";
 
 const FLIGHT_MS = 420;
 
 export class Viewport {
   x = 0;
   y = 0;
-  /** Pixels a unit. */
+  /** Pixels per unit. */
   scale = 1;
   width = 0;
   height = 0;
-  least = 0;
-  most = Infinity;
+  minScale = 0;
+  maxScale = Infinity;
   #flight = 0;
   #goal = null;
 
@@ -45,8 +45,8 @@ export class Viewport {
     const room = (side) => side - Math.min(0.36 * side, 220);
     const scale = clamp(
       Math.min(room(this.width) / (right - left), room(this.height) / (top - bottom)),
-      this.least,
-      this.most,
+      this.minScale,
+      this.maxScale,
     );
     return { x: (left + right) / 2, y: (bottom + top) / 2 + 20 / scale, scale };
   }
@@ -59,8 +59,8 @@ export class Viewport {
   }
 
   fly({ x = this.x, y = this.y, scale = this.scale }) {
-    const goal = { x, y, scale: clamp(scale, this.least, this.most) };
-    if (prefersStillness()) return this.jump(goal);
+    const goal = { x, y, scale: clamp(scale, this.minScale, this.maxScale) };
+    if (prefersReducedMotion()) return this.jump(goal);
     const [from, started] = [{ ...this }, performance.now()];
     const ratio = goal.scale / from.scale;
     const step = () => {
@@ -77,13 +77,13 @@ export class Viewport {
     step();
   }
 
-  /** What `surface` calls. */
+  /** The handlers for `surface`. */
   get gestures() {
     return {
       drag: (dx, dy) => this.jump({ x: this.x - dx / this.scale, y: this.y + dy / this.scale }),
       zoom: (factor, at) => {
         const [x, y] = this.toPlane(...at);
-        const scale = clamp(this.scale * factor, this.least, this.most);
+        const scale = clamp(this.scale * factor, this.minScale, this.maxScale);
         const kept = this.scale / scale;
         this.jump({ x: x + (this.x - x) * kept, y: y + (this.y - y) * kept, scale });
       },

@@ -1,6 +1,6 @@
 // All the sites that have a position, on one map.
 
-import { cleared, liveCanvas } from "../canvas.js";
+import { clearedContext, responsiveCanvas } from "../canvas.js";
 import { h } from "../dom.js";
 import { counted, siteTitle } from "../format.js";
 import { surface } from "../gestures.js";
@@ -10,10 +10,10 @@ import { Pins } from "./pins.js";
 import { COLOURS } from "./tree.js";
 import { Viewport } from "./viewport.js";
 
-const MOST_NAMED = 100;
+const MAX_NAMED = 100;
 
 export function worldMap(sites, { photo, onopen, tiles, credit, signal }) {
-  const { canvas, redraw } = liveCanvas(signal, draw);
+  const { canvas, redraw } = responsiveCanvas(signal, draw);
   const [view, pins] = [new Viewport(redraw), new Pins()];
   const basemap = new Basemap({ latitude: 0, longitude: 0 }, { tiles, credit }, redraw);
   const points = sites.map((site) => basemap.toPlane(site.position));
@@ -30,30 +30,30 @@ export function worldMap(sites, { photo, onopen, tiles, credit, signal }) {
     ...(sites.length === 1 && { x: points[0][0], y: points[0][1], scale: 0.2 }),
   });
 
-  function draw({ width, height, ratio, inks }) {
+  function draw({ width, height, ratio, theme }) {
     const isFirst = !view.width;
-    Object.assign(view, { width, height, least: 400 / basemap.girth, most: 3 });
+    Object.assign(view, { width, height, minScale: 400 / basemap.circumference, maxScale: 3 });
     if (isFirst) Object.assign(view, home());
-    const pen = cleared(canvas, ratio);
-    basemap.draw(pen, view, inks);
-    pins.draw(pen, all, view, () => ({ colour: COLOURS[0] }));
+    const context = clearedContext(canvas, ratio);
+    basemap.draw(context, view, theme);
+    pins.draw(context, all, view, () => ({ colour: COLOURS[0] }));
     const spots = points.map((point) => view.toScreen(...point));
-    drawDots(pen, spots, COLOURS[0], inks.surface);
-    Object.assign(pen, {
+    drawDots(context, spots, COLOURS[0], theme.surface);
+    Object.assign(context, {
       font: "600 13px Inter, system-ui, sans-serif",
       textAlign: "center",
-      fillStyle: inks.text,
+      fillStyle: theme.text,
       lineWidth: 3,
     });
-    spots.slice(0, MOST_NAMED).forEach(([x, y], i) => {
+    spots.slice(0, MAX_NAMED).forEach(([x, y], i) => {
       if (
         spots.some(
           ([left, top], j) => j !== i && Math.abs(left - x) < 110 && Math.abs(top - y) < 110,
         )
       )
         return;
-      pen.strokeText(siteTitle(sites[i]), x, y + 20);
-      pen.fillText(siteTitle(sites[i]), x, y + 20);
+      context.strokeText(siteTitle(sites[i]), x, y + 20);
+      context.fillText(siteTitle(sites[i]), x, y + 20);
     });
   }
   const actions = { ...view.gestures, reset: () => view.fly(home()) };

@@ -1,30 +1,30 @@
-// Drawing a mesh as grey clay with WebGL. The camera has x right, y down and z forward.
+// Draws a mesh, shaded in grey, with WebGL. The camera has x right, y down and z forward.
 
-import { cornersOf } from "./normals.js";
+import { vertexBuffer } from "./normals.js";
 
 export const DISTANCE = 4;
 
 const VERTEX = `#version 300 es
-uniform mat3 turn;
+uniform mat3 camFromModel;
 uniform vec2 focal, shift;
 layout(location = 0) in vec3 position;
 layout(location = 1) in vec3 normal;
-out vec3 seen, facing;
+out vec3 viewPosition, viewNormal;
 void main() {
-  seen = turn * position + vec3(0, 0, ${DISTANCE});
-  facing = turn * normal;
-  float depth = (seen.z - ${DISTANCE}.0) / 2.0;
-  gl_Position = vec4((focal * seen.xy + shift * seen.z) * vec2(1, -1), depth * ${DISTANCE}.0, seen.z);
+  viewPosition = camFromModel * position + vec3(0, 0, ${DISTANCE});
+  viewNormal = camFromModel * normal;
+  float depth = (viewPosition.z - ${DISTANCE}.0) / 2.0;
+  gl_Position = vec4((focal * viewPosition.xy + shift * viewPosition.z) * vec2(1, -1), depth * ${DISTANCE}.0, viewPosition.z);
 }`;
 
 const FRAGMENT = `#version 300 es
 precision highp float;
-in vec3 seen, facing;
+in vec3 viewPosition, viewNormal;
 out vec4 colour;
 void main() {
-  vec3 eye = normalize(-seen);
-  vec3 n = normalize(facing);
-  vec3 face = cross(dFdx(seen), dFdy(seen));
+  vec3 eye = normalize(-viewPosition);
+  vec3 n = normalize(viewNormal);
+  vec3 face = cross(dFdx(viewPosition), dFdy(viewPosition));
   n *= dot(n, face) * dot(face, eye) < 0.0 ? -1.0 : 1.0;
   vec3 key = normalize(vec3(-0.45, -0.65, -0.6));
   vec3 light = mix(vec3(0.09, 0.09, 0.10), vec3(0.20, 0.22, 0.25), 0.5 - 0.5 * n.y)
@@ -34,7 +34,7 @@ void main() {
   colour = vec4(pow(light, vec3(0.52)), 1);
 }`;
 
-/** Read what the service's `surface` route sends. */
+/** Parse the reply of the `surface` route. */
 export function readSurface(bytes) {
   const count = new Uint32Array(bytes, 0, 1)[0];
   return {
@@ -44,7 +44,7 @@ export function readSurface(bytes) {
 }
 
 /** Return `draw(rotation, focal, shift)`, in half canvas sides; or null if there is no WebGL. */
-export function clayPainter(canvas, { vertices, faces }, signal) {
+export function meshRenderer(canvas, { vertices, faces }, signal) {
   const gl = canvas.getContext("webgl2");
   if (!gl) return null;
   const program = gl.createProgram();
@@ -60,7 +60,7 @@ export function clayPainter(canvas, { vertices, faces }, signal) {
   gl.linkProgram(program);
   gl.useProgram(program);
   gl.bindBuffer(gl.ARRAY_BUFFER, gl.createBuffer());
-  gl.bufferData(gl.ARRAY_BUFFER, cornersOf(vertices, faces), gl.STATIC_DRAW);
+  gl.bufferData(gl.ARRAY_BUFFER, vertexBuffer(vertices, faces), gl.STATIC_DRAW);
   for (const attribute of [0, 1]) {
     gl.enableVertexAttribArray(attribute);
     gl.vertexAttribPointer(attribute, 3, gl.FLOAT, false, 24, 12 * attribute);
@@ -74,7 +74,7 @@ export function clayPainter(canvas, { vertices, faces }, signal) {
   return (rotation, focal, shift) => {
     gl.viewport(0, 0, canvas.width, canvas.height);
     gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
-    gl.uniformMatrix3fv(uniform("turn"), true, rotation.flat());
+    gl.uniformMatrix3fv(uniform("camFromModel"), true, rotation.flat());
     gl.uniform2fv(uniform("focal"), focal);
     gl.uniform2fv(uniform("shift"), shift);
     gl.drawArrays(gl.TRIANGLES, 0, faces.length);
