@@ -39,7 +39,7 @@ assert connection_attempts() > 0, "the kernel's counter does not see attempts"
 """
 
 
-@pytest.mark.download
+@pytest.mark.slow
 def test_with_a_warm_cache_nothing_is_sent_and_no_device_id_is_made(tmp_path):
     from veduta_workers.encoders.siglip import embed_text
 

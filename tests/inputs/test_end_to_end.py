@@ -137,6 +137,6 @@ def test_a_plot_replaces_a_plot_and_never_a_photo(tmp_path, suffix):
     for _ in range(2):
         save_figure(Figure(), tmp_path / f"plot{suffix}")
     (tmp_path / f"photo{suffix}").write_bytes(PICTURES["cmyk.jpg"])
-    with pytest.raises(UsageError, match="not a plot"):
+    with pytest.raises(UsageError, match="--force"):
         save_figure(Figure(), tmp_path / f"photo{suffix}")
     assert (tmp_path / f"photo{suffix}").read_bytes() == PICTURES["cmyk.jpg"]

@@ -2,13 +2,16 @@
 
 import io
 import json
+import re
 
 import numpy as np
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
 from benchmarks.processes import timed
 from photos.album import SIZE, by_name, errors_deg, picture, scene, shot
+from veduta.photos import plots
 from veduta_schemas.errors import InputError, NotFoundError, UsageError
 from veduta_workers.photos.geodesy import metres_between, moved
 
@@ -79,6 +82,7 @@ def test_a_burst_is_placed_on_one_spot(album):
         ("thumbnail.jpg", "too small"),
         ("strip.jpg", "panorama"),
         ("all-round.jpg", "panorama"),
+        ("short-panorama.jpg", "too few points agree"),
         ("elsewhere.jpg", "matches"),
     ],
 )
@@ -86,10 +90,12 @@ def test_what_has_no_pose_is_unplaced_with_the_reason(album, name, reason):
     assert reason in by_name(album.photos.sites().unplaced)[name].reason
 
 
-@pytest.mark.parametrize("name", ["short-panorama.jpg", "screenshot.png"])
-def test_what_no_ordinary_lens_took_is_never_posed_wrongly(album, name):
-    unplaced = by_name(album.photos.sites().unplaced)
-    assert name in unplaced or errors_deg(album.site, album.truth)[name] < 2
+def test_a_screenshot_is_posed_as_the_photo_inside_it(album):
+    screenshot = by_name(album.site.photos)["screenshot.png"]
+    assert errors_deg(album.site, album.truth)["screenshot.png"] < 1
+    photo_centre = np.add((20, 56), np.divide(SIZE, 2))
+    assert screenshot.principal_point_px == pytest.approx(photo_centre, abs=5)
+    assert screenshot.focal_px == pytest.approx(album.truth["screenshot.png"].focal_px, rel=0.03)
 
 
 def test_json_lists_every_file_once_and_layers_partition_each_site(album, command):
@@ -111,11 +117,31 @@ def test_the_tree_of_a_site_shows_each_photo_and_the_wrong_tag(album, command):
     assert "Wrong geotag: astray.jpg" in text
 
 
-@pytest.mark.parametrize("options", [(), ("--compare",)])
-def test_a_site_is_plotted(album, command, tmp_path, options):
-    command("sites", album.site.id, "--plot", tmp_path / "plan.png", *options)
-    colours = Image.open(tmp_path / "plan.png").convert("RGB").getcolors(1 << 24)
-    assert {(31, 119, 180), (255, 127, 14)} <= {colour for _, colour in colours}
+def test_a_plan_draws_each_camera_in_its_place_in_its_clusters_colour(album, monkeypatch):
+    figures = []
+    monkeypatch.setattr(plots, "save_figure", lambda figure, *_, **__: figures.append(figure))
+    plots.plot_sites(album.photos, [album.site], "plan.png")
+    (canvas := FigureCanvasAgg(figures[0])).draw()
+    pixels, plan = np.asarray(canvas.buffer_rgba())[::-1], figures[0].axes[0]
+    centers = {photo.path: photo.center[:2] for photo in album.site.photos}
+
+    def colour_at(path):
+        x, y = plan.transData.transform(centers[path]).astype(int)
+        return tuple(pixels[y, x])
+
+    colours = [set(map(colour_at, cluster.photos)) for cluster in album.site.layers[1]]
+    assert {len(found) for found in colours} == {1}
+    assert len(set().union(*colours) - {(255, 255, 255, 255)}) == len(colours) > 1
+
+
+def test_the_comparison_asks_each_baseline_for_as_many_clusters(album, command, tmp_path):
+    command("sites", album.site.id, "--plot", tmp_path / "plan.svg", "--compare")
+    titles = re.findall(
+        r"(Constrained|Unconstrained|k-means)[^:]*: (\d+) clusters",
+        (tmp_path / "plan.svg").read_text(),
+    )
+    (count,) = {int(count) for _, count in titles}
+    assert len(titles) == 3 and count in map(len, album.site.layers[1:-1])
 
 
 def test_a_thumbnail_is_upright_and_carries_no_tags(album):

@@ -50,7 +50,9 @@ def _blank_examples(schema: dict[str, Any]) -> None:
 class SearchUpload(SearchParameters):
     """Give any of `images`, `text`, `mesh` and `like`."""
 
-    model_config = ConfigDict(str_max_length=_MAX_TEXT_LENGTH, json_schema_extra=_blank_examples)
+    model_config = ConfigDict(
+        defer_build=False, str_max_length=_MAX_TEXT_LENGTH, json_schema_extra=_blank_examples
+    )
 
     images: Annotated[list[UploadFile], Field(max_length=MAX_IMAGES)] = []
     """Photos or sketches."""
