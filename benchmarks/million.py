@@ -25,11 +25,11 @@ from veduta_workers.encoders.siglip import SIGLIP
 from veduta_workers.meshes.appearance import scoring
 from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.meshes.index.mesh_index import MeshIndex
-from veduta_workers.meshes.index.paths import pack_paths
 from veduta_workers.meshes.search.query import Query, QueryImage
 from veduta_workers.meshes.search.searcher import search
 from veduta_workers.meshes.silhouette import descriptors
 from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.paths import pack_paths
 
 SIZES = (100_000, 1_000_000)
 _MADE_UP = ("pooled_embedding", "view_embeddings", "zernike_summary")

@@ -10,11 +10,12 @@ from veduta import Veduta
 from veduta.demo.scene import render_scene
 from veduta.photos.job import PhotoJob
 from veduta.pipeline.job import Item, Reduced
-from veduta.pipeline.request import Request
 from veduta.pipeline.run import Run
+from veduta.sources.request import Request
 from veduta_schemas.photos import Constraints, Photo, Site
+from veduta_schemas.record import ID_LENGTH
 from veduta_workers.geometry.viewpoints import look_from
-from veduta_workers.photos.sites.catalogue import ID_LENGTH, SITES_SEGMENT, STATE_SEGMENT, Catalogue
+from veduta_workers.photos.sites.catalogue import SITES_SEGMENT, STATE_SEGMENT, Catalogue
 from veduta_workers.photos.sites.presentation import present_site
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.snapshots import Snapshot
@@ -43,7 +44,7 @@ class _Crowding(PhotoJob):
         for number in range(CAMERAS):
             real = site.photos[number % len(site.photos)]
             digest = hashlib.sha256(b"%d" % number).hexdigest()[:32]
-            facts[digest] = state.photos[catalogue.digests[real.id]]
+            facts[digest] = list(state.photos.values())[catalogue.lookup.find(real.id)]
             keys.append(catalogue.key_of(real.id))
             away = (real.center - middle) * rng.uniform(0.45, 1.15)
             away += rng.normal(0, 0.08 * site.viewing_distance, 3) * [1, 1, 0]
@@ -53,7 +54,7 @@ class _Crowding(PhotoJob):
                 "rotation": look_from(away, [0, 0, 1]).tolist(),
             }
             visitors.append(Photo(**dict(real) | own | pose))
-        crowded = present_site(catalogue.solved[site.id], visitors, None, Constraints())
+        crowded = present_site(catalogue.solved[site.id], visitors, Constraints())
         run.keep([*state.keys, catalogue.solved[site.id].key])
         changed = {
             SITES_SEGMENT: catalogue.sites.model_copy(update={"sites": [crowded]}),

@@ -14,6 +14,8 @@ from hypothesis import HealthCheck, settings
 import veduta  # noqa: F401 - turns off telemetry before a test module imports ONNX Runtime
 from deploy import cluster as local_cluster
 from deploy.servers import BUCKET, SeaweedFS, Valkey
+from veduta_workers.execution.batches import BatchRunner
+from veduta_workers.storage import open_store
 
 settings.register_profile(
     "seeded",
@@ -38,6 +40,34 @@ def isolated_environment(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("VEDUTA_STORE", str(tmp_path_factory.mktemp("default-store")))
         patch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
+        yield
+
+
+class InlineExecutor:
+    """Runs each batch in the test's own process, which saves starting one for every run."""
+
+    def __init__(self, settings, run, jobs):
+        self._runner = BatchRunner(open_store(settings.store, 1), settings.cache)
+        self._outcomes = []
+
+    def workers(self, queue):
+        return {"inline"}
+
+    def submit(self, batch, queue):
+        self._outcomes.append(self._runner.run(batch, lambda task: None))
+
+    def next_outcome(self, timeout_s):
+        return self._outcomes.pop(0)
+
+    def close(self):
+        pass
+
+
+@pytest.fixture(scope="module")
+def inline():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("veduta.pipeline.run.open_executor", InlineExecutor)
+        patch.setattr("veduta.sources.digests._QUIET_S", 0)
         yield
 
 

@@ -11,7 +11,7 @@ import typer
 import veduta
 from veduta.cli import app, options
 from veduta.meshes.queries import SearchOptions
-from veduta.pipeline.request import Request, RunOptions
+from veduta.sources.request import Request, RunOptions
 from veduta_schemas.meshes import Method, SearchParameters
 
 

@@ -2,15 +2,21 @@
 
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
 
 from pydantic import ValidationError
 
+from veduta.annotations.moving import moves_for
+from veduta.outputs import Output, write_outputs
+from veduta.sources.listing import normal_location
+from veduta.sources.request import PathLike, RunOptions
 from veduta.workspace import Workspace
 from veduta_schemas.errors import NotFoundError, UsageError
+from veduta_schemas.record import shown
 from veduta_schemas.settings import Settings
 from veduta_schemas.sources import Kind
-from veduta_workers.storage import documents, manifests
+from veduta_workers.storage import keys, manifests
 
 if TYPE_CHECKING:
     from veduta.collection import Collection
@@ -18,6 +24,8 @@ if TYPE_CHECKING:
     from veduta.photos import PhotoCollection
     from veduta.queued import QueryQueue
     from veduta.scheduling.schedules import Schedules
+    from veduta_schemas.annotations import ImportReport
+    from veduta_schemas.runs import RunReport
     from veduta_schemas.status import GcReport, Status
 
 
@@ -52,6 +60,7 @@ class Veduta(Workspace):
     def collection(self, name: str, kind: Kind | None = None) -> "Collection":
         """Return a collection of either kind. Without `kind` it must exist, or have existed."""
         if kind is None:
+            self.require_store()
             if (manifest := manifests.last_readable(self.store, name)) is None:
                 raise NotFoundError(f"there is no collection named {name} in {self.store.location}")
             kind = manifest.kind
@@ -60,7 +69,7 @@ class Veduta(Workspace):
     def init(self) -> None:
         """Make the store's folder or bucket, and check that it can be written as runs need."""
         self.run_store.prepare()
-        documents.ensure_store_id(self.run_store)
+        self.create_store()
 
     def status(self, collection: str | None = None, runs: int = 10) -> "Status":
         """Describe one collection or all, with the latest runs, the queues and the workers."""
@@ -72,7 +81,44 @@ class Veduta(Workspace):
         """Free what no kept snapshot uses. A snapshot is kept that long after it was replaced."""
         from veduta.pipeline.gc import collect_garbage
 
+        self.require_store(may_be_empty=False)
         return collect_garbage(self.run_store, self.settings.cache, keep_days, dry_run)
+
+    def move(
+        self, old: PathLike, new: PathLike, **options: Unpack[RunOptions]
+    ) -> "list[RunReport]":
+        """Give the sources at or below `old` their new place, in every collection and schedule.
+
+        No file is moved. Each collection concerned is scanned, and computes only what has changed.
+        """
+        old, new = normal_location(old), normal_location(new)
+        self.require_store()
+        plans = []
+        for name in keys.collection_names(self.store):
+            if manifest := manifests.latest_manifest(self.store, name):
+                collection = self.collection(name, manifest.kind)
+                if moves := moves_for(collection.snapshot(), old, new):
+                    plans.append((collection, moves))
+        if not (self.schedules.move_sources(old, new) or plans):
+            raise NotFoundError(
+                f"no source lies at or below {shown(old)}; `veduta status` lists the sources. "
+                "After a folder within a source has moved, just index or ingest it again"
+            )
+        return [collection.move_sources(moves, **options) for collection, moves in plans]
+
+    def export_annotations(self, target: PathLike, *, force: bool = False) -> Path:
+        """Write all that users have said, in every collection, as one JSON file."""
+        from veduta.annotations.transfer import export_annotations
+
+        text = export_annotations(self).model_dump_json(indent=2) + "\n"
+        write_outputs(Output.file(target, text.encode()), force=force)
+        return Path(target)
+
+    def import_annotations(self, source: PathLike) -> "ImportReport":
+        """Merge a file from `export_annotations` into this store, before or after indexing."""
+        from veduta.annotations.transfer import import_annotations, read_export
+
+        return import_annotations(self, read_export(source))
 
     @cached_property
     def schedules(self) -> "Schedules":

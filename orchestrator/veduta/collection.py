@@ -1,47 +1,74 @@
 """What mesh and photo collections have in common."""
 
-from collections.abc import Callable
-from datetime import UTC, datetime
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Literal, Unpack
 
-from veduta.pipeline.request import PathLike, Request, RunOptions
+from veduta.annotations.moving import moving_edit
+from veduta.annotations.tags import edit_tags
 from veduta.scheduling.schedules import Schedules
+from veduta.sources.listing import as_indexed, normal_location
+from veduta.sources.request import PathLike, Request, RunOptions
 from veduta.workspace import Workspace
-from veduta_schemas.errors import BusyError, NotFoundError, UsageError
+from veduta_schemas.annotations import Tagged, TagReport
+from veduta_schemas.errors import UsageError
 from veduta_schemas.record import shown
 from veduta_schemas.runs import RunReport
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.sources import Kind
 from veduta_schemas.status import SnapshotInfo
-from veduta_workers.storage import manifests
+from veduta_workers.storage import keys, manifests
+from veduta_workers.storage.annotations import AnnotationStore
+from veduta_workers.storage.lookup import ItemLookup
+from veduta_workers.storage.snapshots import COMMANDS, Snapshot
 
 if TYPE_CHECKING:
     from veduta.pipeline.job import Job
     from veduta.pipeline.leases import Lease
-    from veduta_workers.storage.snapshots import Snapshot
 
 
-class Collection:
-    """A named set of sources, and the snapshots made from them."""
+class Collection(ABC):
+    """A named set of sources, the snapshots made from them, and the user's annotations.
+
+    The pipeline is imported late, so that a query does not pay for it.
+    """
 
     kind: ClassVar[Kind]
 
     def __init__(self, workspace: Workspace, name: str) -> None:
         self.workspace = workspace
-        self.name = manifests.checked_name(name)
+        self.name = keys.checked_name(name)
 
     @property
     def action(self) -> Literal["index", "ingest"]:
-        return "index" if self.kind == "meshes" else "ingest"
+        return COMMANDS[self.kind]
 
-    def snapshot(self) -> "Snapshot":
+    @property
+    def annotation_store(self) -> AnnotationStore:
+        return AnnotationStore(self.workspace.store, self.name)
+
+    def snapshot(self) -> Snapshot:
         """Return the latest snapshot, which stays open and warm until a newer one appears."""
+        self.workspace.require_store()
         return self.workspace.snapshots.latest(self.name, self.kind)
 
     def snapshots(self) -> list[SnapshotInfo]:
         """Describe the snapshots that are kept, newest first."""
-        entries = manifests.manifest_entries(self.workspace.store, self.name)
-        return list(map(_describe, manifests.readable_manifests(self.workspace.store, entries)))
+        self.workspace.require_store()
+        return list(map(_describe, manifests.series(self.workspace.store, self.name).readable()))
+
+    def tag(
+        self, *items: PathLike, add: str | Iterable[str] = (), remove: str | Iterable[str] = ()
+    ) -> TagReport:
+        """Add and remove tags at once, and return each item's tags. This never waits for a run."""
+        lookup = self.lookup(self.snapshot())
+        found = dict.fromkeys(lookup.find(as_indexed(item)) for item in items)
+        paths = {lookup.id_of(item): shown(lookup.paths.of(item)[0]) for item in found}
+        now = edit_tags(self.annotation_store, paths, add, remove)
+        return TagReport(
+            results=[Tagged(id=i, path=p, tags=now.tags_of(i)) for i, p in paths.items()]
+        )
 
     def retry_failed(self, **options: Unpack[RunOptions]) -> RunReport:
         """Scan every source, and try failed and quarantined files again."""
@@ -50,8 +77,6 @@ class Collection:
 
     def remove_sources(self, *sources: PathLike, **options: Unpack[RunOptions]) -> RunReport:
         """Take sources and their files out of the collection. The files themselves stay."""
-        from veduta.sources.listing import normal_location
-
         names = {shown(normal_location(source)) for source in sources}
         for schedule in Schedules(self.workspace).list():
             if schedule.collection == self.name and names.intersection(schedule.sources):
@@ -60,61 +85,58 @@ class Collection:
                 )
         return self.update(self.job(), Request(scan=False, forget=sources, **options))
 
+    def move_sources(
+        self, moves: list[tuple[str, str]], **options: Unpack[RunOptions]
+    ) -> RunReport:
+        """Record each source's old and new location, and scan the new ones."""
+        from veduta.pipeline.leases import leased
+
+        with leased(self.workspace.run_store, self.action, self.name, self.kind) as lease:
+            self.annotation_store.edit(partial(moving_edit, self.snapshot(), moves))
+            return self.update(self.job(), Request([new for _, new in moves], **options), lease)
+
     def restore(self, number: int) -> SnapshotInfo:
-        """Publish an earlier snapshot again, as the newest."""
+        """Publish an earlier snapshot again, as the newest. Annotations are not rolled back."""
+        from veduta.pipeline.publishing import applied_annotations
+        from veduta.pipeline.restoring import restore_snapshot
 
-        def earlier() -> Manifest:
-            from veduta_workers.storage.segments import Segments
-
-            store = self.workspace.run_store
-            manifest = manifests.read_manifest(store, self.name, number)
-            if manifest.removed:
-                raise UsageError(f"snapshot {number} only marks a removal; name an earlier one")
-            segments = Segments(store, self.name, self.workspace.settings.cache)
-            if not all(map(segments.is_sound, manifest.every_segment())):
-                raise NotFoundError(f"snapshot {number} is damaged; name another")
-            return manifest.model_copy(update={"note": f"restored from snapshot {number}"})
-
-        return self._republish(earlier)
+        manifest = restore_snapshot(self.workspace, self.name, self.kind, number)
+        job = self.job()
+        if manifest.applied != applied_annotations(job, self.annotation_store.read()):
+            self.update(job, Request(scan=False))
+        return _describe(manifest)
 
     def remove(self) -> SnapshotInfo:
-        """Remove the collection and its schedules. It can be restored until `gc` frees it."""
-        marks = {"removed": True, "note": "removed"}
-        removal = self._republish(lambda: self.snapshot().manifest.model_copy(update=marks))
-        for schedule in Schedules(self.workspace).list():
-            if schedule.collection == self.name:
-                Schedules(self.workspace).remove(schedule.name)
-        return removal
+        """Remove the collection and its schedules. `restore` undoes that until `gc` frees it."""
+        from veduta.pipeline.restoring import remove_collection
 
+        return _describe(remove_collection(self.workspace, self.name, self.kind))
+
+    @abstractmethod
     def job(self) -> "Job":
         """Return the job that keeps every setting as the collection remembers it."""
-        raise NotImplementedError
+
+    @abstractmethod
+    def lookup(self, snapshot: Snapshot) -> ItemLookup:
+        """Return what finds a snapshot's models or photos by id or path."""
 
     def update(self, job: "Job", request: Request, lease: "Lease | None" = None) -> RunReport:
         """Run the pipeline, waiting first for any other run on this collection."""
         from veduta.pipeline.leases import leased
         from veduta.pipeline.update import Update
 
-        store = self.workspace.run_store
-        update = Update(self.workspace.settings, store, self.name, job, request)
+        workspace, store = self.workspace, self.workspace.run_store
+        if request.sources:
+            workspace.create_store(request.dry_run)
+        else:
+            workspace.require_store()
+        update = Update(workspace, self.name, job, request)
         if request.dry_run:
             return update.dry_run()
         if lease:
             return update.run(lease)
         with leased(store, self.action if request.scan else "edit", self.name, self.kind) as lease:
             return update.run(lease)
-
-    def _republish(self, choose: Callable[[], Manifest]) -> SnapshotInfo:
-        from veduta.pipeline.leases import leased
-
-        store = self.workspace.run_store
-        with leased(store, "edit", self.name, self.kind) as lease:
-            chosen = choose()
-            number = manifests.number_of(manifests.manifest_entries(store, self.name)[0]) + 1
-            manifest = chosen.model_copy(update={"number": number, "created": datetime.now(UTC)})
-            if lease.lapsed or not manifests.publish(store, manifest):
-                raise BusyError(f"{self.name} changed meanwhile; try again")
-        return _describe(manifest)
 
 
 def _describe(manifest: Manifest) -> SnapshotInfo:

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from veduta.outputs import Output, check_file, write_outputs
-from veduta.pipeline.request import PathLike
+from veduta.sources.request import PathLike
 from veduta_schemas.errors import UsageError
 from veduta_schemas.record import shown
 

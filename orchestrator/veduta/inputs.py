@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from veduta.pipeline.request import PathLike
+from veduta.sources.request import PathLike
 from veduta_schemas.errors import InputError, prefix_errors
 from veduta_schemas.limits import Limits
 from veduta_schemas.record import shown

@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from veduta.pipeline.request import PathLike
+from veduta.sources.request import PathLike
 from veduta_schemas.errors import UsageError
 from veduta_schemas.record import shown
 from veduta_schemas.settings import Settings

@@ -22,7 +22,7 @@ from veduta_workers.execution.broker import Broker, queue_name
 from veduta_workers.execution.celery_app import celery_app
 from veduta_workers.meshes.search.query import Query
 from veduta_workers.storage import uploads
-from veduta_workers.storage.manifests import checked_name
+from veduta_workers.storage.keys import checked_name
 
 log = logging.getLogger(__name__)
 T = TypeVar("T", covariant=True)
@@ -98,6 +98,7 @@ class QueryQueue:
 
     def upload(self, data: bytes) -> str:
         """Store a file for a day, and return the key by which a JSON task can name it."""
+        self._workspace.require_store()
         return uploads.upload(self._workspace.store, data)
 
     def ticket(self, id: str) -> Ticket[SearchResult | Located]:

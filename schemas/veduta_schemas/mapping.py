@@ -1,12 +1,12 @@
-"""What the photo job stores and sends to its stages. A photo is named by its content's digest."""
+"""What the photo job stores and sends to its stages.
+
+A photo is named by its origin: the digest of the first file that had its pixels.
+"""
 
 from datetime import datetime
-from typing import Any
-
-from pydantic import Field
 
 from veduta_schemas.photos import Constraints, Matrix, Position, Vector
-from veduta_schemas.record import Record
+from veduta_schemas.record import ID_LENGTH, Recipe, Record
 
 
 class Method(Record):
@@ -16,28 +16,16 @@ class Method(Record):
     version: int
 
 
-def _omitted_if(name: str) -> Any:
-    """Make a field that is not serialised at its default, so that it changes no result key."""
-    default = Method(name=name, version=1)
-    return Field(default, exclude_if=default.__eq__)
-
-
-class PhotoRecipe(Record):
+class PhotoRecipe(Recipe):
     """The methods that photos are described and matched with."""
 
-    features: Method = _omitted_if("rootsift")
-    retrieval: Method = _omitted_if("vlad")
-    matching: Method = _omitted_if("nearest-neighbour")
+    features: Method = Method(name="rootsift", version=1)
+    retrieval: Method = Method(name="vlad", version=1)
+    matching: Method = Method(name="nearest-neighbour", version=1)
 
 
 class PhotoOptions(Record):
-    """The user's lasting choices for a collection."""
-
     constraints: Constraints = Constraints()
-    names: dict[str, str] = {}
-    """By site id."""
-    excluded_photos: list[str] = []
-    excluded_pairs: list[tuple[str, str]] = []
 
 
 class PhotoFacts(Record):
@@ -68,12 +56,13 @@ class SolvedCamera(Record):
 class SolvedSite(Record):
     """A site's cameras. Its points are in the result `key`, whose `part`th site it is."""
 
-    id: str
+    id: str = ""
+    """A new site has none until the job gives it one that is unique in the collection."""
     former_ids: list[str] = []
     key: str
     part: int
     cameras: dict[str, SolvedCamera]
-    """By digest, in the order of the model's rows."""
+    """By origin, in the order of the model's rows."""
     viewing_distance: float
     points: int
     solved_with: int
@@ -90,7 +79,7 @@ class SiteTask(Record):
     """Photos that may belong together, and the sites that some of them are in already."""
 
     photos: dict[str, str]
-    """The key of each photo's features, by digest. Registration lists only those it needs."""
+    """The key of each photo's features, by origin. Registration lists only those it needs."""
     pairs: list[tuple[int, int, str]]
     """Two indices into `photos`, and the key of their matches."""
     earlier: list[SolvedSite] = []
@@ -106,17 +95,28 @@ class SiteTask(Record):
 class PhotoState(Record):
     """What the next run starts from. Arrays beside it hold the match graph."""
 
-    versions: list[int] = []
-    """Of the stages that made it."""
+    format: int = 1
     photos: dict[str, PhotoFacts] = {}
-    """By digest, sorted."""
+    """By origin, sorted."""
+    ids: dict[str, str] = {}
+    """The id of each photo, here or in `retired`, whose origin does not begin with its id."""
     keys: list[str] = []
     """Each photo's result."""
     sites: list[SolvedSite] = []
+    retired: list[SolvedSite] = []
+    """Sites that lost their photos. They get their id and frame back if the photos return."""
+    invalidated: list[str] = []
+    """Sites that had to be solved from scratch, but stay as they were because that failed."""
     excluded_photos: list[str] = []
+    """Those that the user named, without their copies."""
     excluded_pairs: list[tuple[str, str]] = []
     pending: list[str] = []
     """Photos whose mapping failed, and is due again."""
+    unmatched: list[str] = []
+    """Photos for which a matching task failed, and is due again."""
+
+    def id_of(self, origin: str) -> str:
+        return self.ids.get(origin, origin[:ID_LENGTH])
 
 
 class PhotoSummary(Record):

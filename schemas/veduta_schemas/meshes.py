@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from veduta_schemas.record import Fault, Record
+from veduta_schemas.record import Fault, Recipe, Record
 
 Method = Literal["appearance", "silhouette"]
 Vector = tuple[float, float, float]
@@ -23,7 +23,7 @@ Box = Annotated[tuple[float, float, float, float], AfterValidator(_checked_box)]
 """Left, top, right and bottom, as fractions of the upright picture's width and height."""
 
 
-class MeshRecipe(Record):
+class MeshRecipe(Recipe):
     """What is computed for each mesh."""
 
     method: Method = "appearance"
@@ -90,7 +90,7 @@ class Model(Record):
     """Copies of one file are one model."""
 
     id: str
-    """From the file's content, so it survives moves and renames."""
+    """It stays the same when the file is moved, renamed or edited."""
     path: str
     paths: list[str]
     dimensions: Vector
@@ -98,6 +98,7 @@ class Model(Record):
     unit: str | None
     """Where the format states one."""
     faces: int
+    tags: list[str] = []
 
 
 class ShownModel(Model):

@@ -48,6 +48,7 @@ class Photo(Camera):
     path: str
     copy_of: str | None = None
     """The path of the photo that this one copies, crops or resizes."""
+    tags: list[str] = []
     credit: str | None = None
     taken: datetime | None = None
     geotag: Position | None = None
@@ -109,6 +110,8 @@ class Site(Record):
     name: str | None = None
     former_ids: list[str] = []
     """Sites that were merged into this one."""
+    former_names: list[str] = []
+    """The names of those sites, which still find this one."""
     photos: list[Photo]
     layers: list[list[Cluster]]
     """Coarsest first: the whole site, then finer partitions, and last the single photos."""
@@ -132,8 +135,19 @@ class Unplaced(Record):
     id: str
     path: str
     reason: str
+    tags: list[str] = []
     credit: str | None = None
     geotag: Position | None = None
+
+
+class Exclusion(Record):
+    """A photo, or the match between two photos, that the user has excluded."""
+
+    ids: list[str]
+    paths: list[str | None]
+    """None for a photo that is not in the collection now."""
+    applied: bool
+    """False while a published site may still depend on it."""
 
 
 class Sites(Record):
@@ -142,6 +156,7 @@ class Sites(Record):
     snapshot: str = ""
     sites: list[Site]
     unplaced: list[Unplaced]
+    exclusions: list[Exclusion] = []
 
 
 class Located(Record):

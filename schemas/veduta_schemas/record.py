@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote, unquote
 
 from pydantic import (
@@ -17,8 +17,12 @@ from pydantic import (
 
 from veduta_schemas.errors import UsageError
 
-FORMAT = 1
+FORMAT = 2
 """The version of everything stored or sent between orchestrator and workers."""
+
+ID_LENGTH = 16
+"""The number of hexadecimal digits in the id of a model or photo."""
+ID_PATTERN = f"^[0-9a-f]{{{ID_LENGTH}}}$"
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
@@ -29,6 +33,19 @@ class Record(BaseModel):
     """Immutable, and built on first use so that commands start quickly."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, use_attribute_docstrings=True)
+
+
+class Recipe(Record):
+    """The settings that a stage's results depend on.
+
+    A field's default must be the behaviour from before the field existed. A stored recipe that
+    lacks the field then means what it always did, and its results keep their keys.
+    """
+
+    def identity(self) -> dict[str, Any]:
+        """Return the values that go into result keys."""
+        in_format_1 = self.model_dump(mode="json", include={"method", "materials"})
+        return in_format_1 | self.model_dump(mode="json", exclude_defaults=True)
 
 
 class Fault(Record):

@@ -39,6 +39,10 @@ class RunReport(Record):
     unread: dict[str, list[str]] = {}
     """Files of formats that Veduta does not read, by suffix."""
     warnings: list[str] = []
+    repaired: list[str] = []
+    """The damage that the run found in the store, and what it did about each."""
+    incomplete: bool = False
+    """Part of the reduce stage failed, as `warnings` says. A later run tries it again."""
 
 
 class Process(Record):

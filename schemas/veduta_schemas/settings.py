@@ -9,6 +9,10 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from veduta_schemas.limits import Limits
 
 
+def default_store() -> str:
+    return platformdirs.user_data_dir("veduta")
+
+
 class S3Access(BaseSettings):
     """How to reach an S3 service: the usual `AWS_*` variables."""
 
@@ -32,7 +36,7 @@ class Settings(BaseSettings, Limits):
 
     model_config = SettingsConfigDict(env_prefix="VEDUTA_", env_ignore_empty=True)
 
-    store: str = Field(default_factory=lambda: platformdirs.user_data_dir("veduta"))
+    store: str = Field(default_factory=default_store)
     """A folder, or `s3://bucket/prefix`."""
     broker: str | None = Field(default=None, repr=False)
     """A Redis URL. Without one, work runs in a local pool."""

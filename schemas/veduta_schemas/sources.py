@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from veduta_schemas.record import OsPath, Record
+from pydantic import Field
+
+from veduta_schemas.record import ID_LENGTH, OsPath, Record
 
 Kind = Literal["meshes", "photos"]
 
@@ -36,8 +38,16 @@ class SourceFile(Record):
     stamp: str
     """Its size and time of change. The file is read again only when this differs."""
     digest: str
-    """A hash of its content and its side files': the file's identity, whatever its name."""
+    """A hash of its content and of its side files."""
     sides: tuple[SideFile, ...] = ()
+    id: str = Field(default_factory=lambda file: file["digest"][:ID_LENGTH])
+    """The stable id, which files with equal digests share."""
+    origin: str = Field(default_factory=lambda file: file["digest"])
+    """The digest that the file had before any edits that changed only its metadata."""
+    result: str = ""
+    """The key of its per-file result."""
+    missing: bool = False
+    """The file is gone from its source, and is kept by an inbox or by the removal guard."""
 
 
 class Catalog(Record):

@@ -24,6 +24,8 @@ class CollectionStatus(Record):
     failed: list[FailedFile]
     sources: list[SourceStatus]
     recipe: dict[str, object]
+    upgrades: list[str] = []
+    """How the collection could be brought up to date, each with the command that does it."""
 
 
 class Status(Record):
@@ -58,5 +60,7 @@ class GcReport(Record):
     objects: dict[str, int]
     """How many, by what they were."""
     bytes: int
+    keys: list[str]
+    """The objects, relative to the store."""
     skipped: list[str]
     """What was left alone this time, and why."""

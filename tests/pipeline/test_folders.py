@@ -60,7 +60,8 @@ def test_the_result_does_not_depend_on_history(meshes, source):
     assert index(meshes, write_parts(source, [5])).changed == 1
     direct = meshes.workspace.meshes("direct")
     index(direct, source)
-    assert published(meshes) == published(direct)
+    ours, theirs = (one.search(mesh=source / "part-2.obj").results for one in (meshes, direct))
+    assert [(h.path, h.score) for h in ours] == [(h.path, h.score) for h in theirs]
 
 
 def test_a_source_named_before_stays_until_it_is_removed(meshes, source):

@@ -10,8 +10,8 @@ from pipeline.parts import index, write_parts
 from veduta import Veduta
 from veduta.meshes import parts
 from veduta_workers.meshes.index.mesh_index import MeshIndex
-from veduta_workers.meshes.index.paths import Paths, pack_paths
 from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.paths import Paths, pack_paths
 
 
 def test_parts_are_shared_between_snapshots_and_change_no_ranking(tmp_path, monkeypatch):

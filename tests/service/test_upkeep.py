@@ -53,7 +53,7 @@ def test_results_that_another_collection_uses_outlive_their_first(meshes, source
     index(other, source)
     meshes.remove()
     meshes.workspace.gc(keep_days=0)
-    assert keys(meshes, "collections/meshes/") == set()
+    assert keys(meshes, "collections/meshes/") == keys(meshes, "collections/meshes/annotations/")
     assert index(other, verify=True).computed == 0
     other.remove()
     meshes.workspace.gc(keep_days=0)
@@ -86,7 +86,8 @@ def test_no_run_starts_during_gc(meshes):
 
 
 def test_gc_leaves_everything_while_the_latest_snapshot_is_damaged(meshes):
-    meshes.workspace.store.put("collections/meshes/snapshots/0000000001.json", b"junk")
+    for key in keys(meshes, "collections/meshes/snapshots/"):
+        meshes.workspace.store.put(key, b"junk")
     report = meshes.workspace.gc(keep_days=0)
     assert (report.objects, "damaged" in report.skipped[0]) == ({}, True)
 

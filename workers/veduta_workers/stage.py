@@ -1,8 +1,6 @@
-"""What a stage is, and how its results are named."""
+"""What a stage is, and how a worker finds one by its name."""
 
-import hashlib
 import importlib
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -10,12 +8,14 @@ from typing import Any, Generic, TypeVar
 
 from veduta_schemas.errors import RefusedError
 from veduta_schemas.limits import Limits
-from veduta_schemas.record import Record
+from veduta_schemas.record import Recipe
+from veduta_schemas.snapshots import Manifest
 from veduta_schemas.work import Queue
 from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.keys import result_folder
+from veduta_workers.storage.snapshots import COMMANDS
 
-R = TypeVar("R", bound=Record)
-RESULTS = "results/"
+R = TypeVar("R", bound=Recipe)
 
 
 @dataclass(frozen=True)
@@ -56,21 +56,22 @@ class Stage(Generic[R]):
     """Loads models and compiles kernels, once a process. No failure here is an input's."""
     queue: Queue = "bulk"
     timeout_s: float = 600
+    comparable_since: int | None = None
+    """The oldest version whose results a query can be compared with. None means only this one."""
 
     def folder(self, recipe: R) -> str:
         """Return where packs made under this recipe are kept."""
-        identity = digest_of(self.version, recipe.model_dump(mode="json"))[:12]
-        return f"{RESULTS}{self.name.replace('.', '/')}-{identity}/"
+        return result_folder(self.name, self.version, recipe.identity())
 
-
-def result_key(folder: str, identity: str) -> str:
-    """Return the key of the result that a stage's folder holds for one input."""
-    return hashlib.sha256(f"{folder}{identity}".encode()).hexdigest()[:32]
-
-
-def digest_of(*parts: Any) -> str:
-    """Hash JSON values to 32 hexadecimal digits."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    def require_comparable(self, manifest: Manifest) -> None:
+        """Refuse a query whose descriptors could not be compared with the collection's."""
+        stored = manifest.versions.get(self.name, self.version)
+        made = f"the collection {manifest.collection} was made by version {stored} of {self.name}"
+        if stored > self.version:
+            raise RefusedError(f"{made}, and this Veduta has version {self.version}; upgrade it")
+        if stored < (self.comparable_since or self.version):
+            command = f"veduta {COMMANDS[manifest.kind]} -c {manifest.collection}"
+            raise RefusedError(f"{made}, which cannot answer this query; `{command}` updates it")
 
 
 def find_stage(name: str) -> Stage[Any]:

@@ -16,7 +16,7 @@ from veduta_schemas.errors import UsageError, VedutaError
 
 _MODULES = (
     *("meshes", "search", "duplicates", "evaluation", "photos", "demo", "serve"),
-    *("queued", "operate", "schedules", "upkeep"),
+    *("queued", "operate", "schedules", "annotations", "upkeep"),
 )
 
 app = typer.Typer(

@@ -10,7 +10,7 @@ from veduta.cli.output import counted, dimensions, say, say_json
 from veduta.cli.runs import finish, progress_display
 
 if TYPE_CHECKING:
-    from veduta.pipeline.request import RunOptions
+    from veduta.sources.request import RunOptions
 
 commands = Typer()
 

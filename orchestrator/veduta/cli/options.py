@@ -75,12 +75,15 @@ KeepMissing = Annotated[
 AllowRemovals = Annotated[
     bool, Option("--allow-removals", help="Remove files that are gone, however many.")
 ]
-Reindex = Annotated[bool, Option("--reindex", help="Compute everything again with a new recipe.")]
+Reindex = Annotated[
+    bool, Option("--reindex", help="Read every file again, and allow a new recipe.")
+]
 RetryFailed = Annotated[
     bool, Option("--retry-failed", help="Try failed and quarantined files again.")
 ]
 Verify = Annotated[
-    bool, Option("--verify", help="Read every stored result, and repair those that are damaged.")
+    bool,
+    Option("--verify", help="Read every file and stored result again, and repair what differs."),
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]
 
@@ -124,8 +127,8 @@ def connect(store: str | None = None, broker: str | None = None) -> "Veduta":
 
 def pick(name: str | None, store: str | None, broker: str | None = None) -> "Collection":
     """Return the named collection; without a name, the store's only one, or else `meshes`."""
-    from veduta_workers.storage.manifests import COLLECTIONS
+    from veduta_workers.storage.keys import collection_names
 
     veduta = connect(store, broker)
-    names = [name] if name else list(veduta.store.folders(COLLECTIONS))
+    names = [name] if name else collection_names(veduta.store)
     return veduta.collection(names[0] if len(names) == 1 else "meshes")

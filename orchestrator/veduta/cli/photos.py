@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from veduta.cli import options as shared
 from veduta.cli.output import counted, note, say, say_json
@@ -13,7 +13,7 @@ from veduta_schemas.errors import UsageError
 if TYPE_CHECKING:
     from veduta.photos import PhotoCollection
     from veduta.photos.collection import ExportFormat
-    from veduta.pipeline.request import RunOptions
+    from veduta.sources.request import RunOptions
 
 commands = Typer()
 
@@ -49,14 +49,14 @@ def ingest(
     from veduta_schemas.record import checked
 
     given = {"b_min": b_min, "w_max": w_max, "k_max": k_max, "k_min": k_min}
-    constrained = auto_layers or any(value is not None for value in given.values())
+    given = {name: value for name, value in given.items() if auto_layers or value is not None}
     photos = shared.connect(store, broker).photos(collection)
     with progress_display() as progress:
         run["progress"] = progress
         report = photos.ingest(
             *sources or (),
             rebuild=rebuild,
-            constraints=checked(Constraints, given) if constrained else None,
+            constraints=checked(Constraints, given) if given else None,
             **run,
         )
     try:
@@ -98,7 +98,9 @@ def sites(
         photos.name_site(site, name)
     found = photos.sites()
     if site is not None:
-        found = found.model_copy(update={"sites": [photos.site(site)], "unplaced": []})
+        found = found.model_copy(
+            update={"sites": [photos.site(site)], "unplaced": [], "exclusions": []}
+        )
     if plot:
         from veduta.photos.plots import plot_comparison, plot_sites
 
@@ -152,17 +154,19 @@ def exclude(
     broker: shared.Broker = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Drop a photo, or a pair that only looks alike, for good."""
+    """Exclude a photo with its copies, or the match between two that only look alike."""
     photos = shared.connect(store, broker).photos(collection)
     report = photos.exclude(photo, other, undo=undo)
     if as_json:
         say_json(report)
-        return
+        raise Exit(3 * report.incomplete)
     for warning in report.warnings:
         note(f"warning: {warning}")
-    say(
-        f"{'Let in' if undo else 'Excluded'} {f'the pair {photo} and {other}' if other else photo}."
-    )
+    subject = f"the pair {photo} and {other}" if other else photo
+    if report.incomplete:
+        say(f"Recorded the change for {subject}, but mapping failed; `veduta retry` applies it.")
+        raise Exit(3)
+    say(f"{'Let in' if undo else 'Excluded'} {subject}.")
     _say_outcome(photos)
 
 

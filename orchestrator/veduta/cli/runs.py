@@ -39,6 +39,8 @@ def finish(report: "RunReport", as_json: bool) -> None:
         note(f"failed: {failure.path}: {failure.reason}")
     for warning in report.warnings:
         note(f"warning: {warning}")
+    for repair in report.repaired:
+        note(f"repaired: {repair}")
     if as_json:
         say_json(report)
     else:

@@ -45,4 +45,6 @@ def serve(
     given |= {"tiles_credit": tiles_credit}
     settings = checked(WebSettings, {name: value for name, value in given.items() if value})
     logging.basicConfig(format="%(asctime)s %(message)s", force=True)  # With tracebacks.
-    server.serve(options.connect(store, broker), settings, host, port, announce, open_browser)
+    veduta = options.connect(store, broker)
+    veduta.require_store()
+    server.serve(veduta, settings, host, port, announce, open_browser)

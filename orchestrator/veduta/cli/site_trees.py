@@ -20,6 +20,11 @@ def say_sites(found: Sites, whole: bool) -> None:
         say(f"Unplaced, {counted(len(found.unplaced), 'photo')}:")
     for photo in found.unplaced:
         say(f"  {photo.path}: {photo.reason}")
+    if found.exclusions:
+        say("Excluded:")
+    for one in found.exclusions:
+        names = (path or f"{id} (gone)" for id, path in zip(one.ids, one.paths, strict=True))
+        say(f"  {' with '.join(names)}{'' if one.applied else ' (not applied yet)'}")
 
 
 def say_located(located: Located) -> None:

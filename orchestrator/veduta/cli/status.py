@@ -63,6 +63,8 @@ def _say_collection(collection: "CollectionStatus") -> None:
     for source in collection.sources:
         marks = " (shared)" * source.shared + " (inbox)" * source.keep_missing
         say(f"  source: {source.location}{marks}")
+    for upgrade in collection.upgrades:
+        say(f"  can be updated: {upgrade}")
     for failure in collection.failed[:_MAX_FAILURES]:
         say(f"  failed: {failure.path}: {failure.reason}")
     if len(collection.failed) > _MAX_FAILURES:

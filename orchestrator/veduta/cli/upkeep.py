@@ -1,4 +1,4 @@
-"""`retry`, `snapshots`, `remove` and `gc`."""
+"""`retry`, `snapshots`, `move`, `remove` and `gc`."""
 
 import json
 from typing import Annotated
@@ -49,6 +49,26 @@ def snapshots(
 
 
 @commands.command()
+def move(
+    old: Annotated[str, Argument(metavar="OLD", help="A source, or a folder that held sources.")],
+    new: Annotated[str, Argument(metavar="NEW", help="Where that is now.")],
+    jobs: options.Jobs = None,
+    as_json: options.Json = False,
+    store: options.Store = None,
+    broker: options.Broker = None,
+) -> None:
+    """Tell Veduta that a source has a new place. Ids, names and tags stay, and no file is moved."""
+    with progress_display() as progress:
+        reports = options.connect(store, broker).move(old, new, jobs=jobs, progress=progress)
+    if as_json:
+        say(json.dumps({"results": [report.model_dump(mode="json") for report in reports]}))
+        return
+    say(f"Moved {old} to {new}.")
+    for report in reports:
+        finish(report.model_copy(update={"failed": []}), as_json=False)
+
+
+@commands.command()
 def remove(
     sources: Annotated[
         list[str] | None, Argument(metavar="[SOURCE]...", help="Sources, as `status` names them.")
@@ -88,6 +108,8 @@ def gc(
     if as_json:
         say_json(report)
         return
+    for key in report.keys if dry_run else ():
+        say(key)
     kinds = ", ".join(f"{what}: {count:,}" for what, count in report.objects.items())
     total = counted(sum(report.objects.values()), "object")
     verb = "Would free" if dry_run else "Freed"

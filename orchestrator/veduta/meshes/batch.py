@@ -8,7 +8,7 @@ from typing import cast
 from pydantic import ValidationError, model_validator
 
 from veduta.meshes.queries import SearchOptions
-from veduta.pipeline.request import PathLike
+from veduta.sources.request import PathLike
 from veduta_schemas.errors import InputError
 from veduta_schemas.meshes import Box, SearchParameters
 from veduta_schemas.record import first_fault, shown

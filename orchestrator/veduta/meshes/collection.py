@@ -1,6 +1,5 @@
 """The Python API of a mesh collection."""
 
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Unpack
 
@@ -8,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from veduta.collection import Collection
-from veduta.meshes.queries import Image, SearchOptions, as_indexed, make_query
-from veduta.pipeline.request import PathLike, Request, RunOptions
+from veduta.meshes.queries import Image, SearchOptions, make_query
+from veduta.sources.listing import as_indexed
+from veduta.sources.request import PathLike, Request, RunOptions
 from veduta_schemas.duplicates import Duplicates
 from veduta_schemas.errors import UsageError
 from veduta_schemas.evaluation import Evaluation
@@ -22,7 +22,9 @@ from veduta_schemas.meshes import (
     SearchResult,
 )
 from veduta_schemas.runs import Progress, RunReport
-from veduta_workers.meshes.index.mesh_index import ID_PATTERN, MeshIndex, viewpoint
+from veduta_workers.meshes.index.mesh_index import MeshIndex, viewpoint
+from veduta_workers.storage.lookup import ItemLookup
+from veduta_workers.storage.snapshots import Snapshot
 
 if TYPE_CHECKING:
     from veduta.meshes.job import MeshJob
@@ -160,10 +162,12 @@ class MeshCollection(Collection):
 
         return MeshJob(method, materials, prior)
 
+    def lookup(self, snapshot: Snapshot) -> ItemLookup:
+        return snapshot.opened(MeshIndex).lookup
+
     def _index(self) -> MeshIndex:
         return self.snapshot().opened(MeshIndex)
 
     def _find(self, model: PathLike) -> tuple[MeshIndex, int]:
         index = self._index()
-        is_id = isinstance(model, str) and re.fullmatch(ID_PATTERN, model)
-        return index, index.find(str(model) if is_id else as_indexed(model))
+        return index, index.find(as_indexed(model))

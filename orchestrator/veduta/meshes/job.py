@@ -1,25 +1,22 @@
 """The mesh job: one round, then the reduce that makes the index."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from veduta.meshes.parts import MappedInTurn, write_parts
-from veduta.pipeline.job import Item, Job, Reduced
+from veduta.pipeline.job import Item, Job, Reduced, Remembered
 from veduta.pipeline.run import Run
 from veduta_schemas.meshes import MeshRecipe, MeshSummary, Method, Prior
 from veduta_schemas.record import checked
-from veduta_schemas.snapshots import Manifest
 from veduta_workers.encoders.registry import encoder_of, projection_of
 from veduta_workers.io.suffixes import MESH_SUFFIXES, UNREAD_MESH_SUFFIXES
 from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.meshes.index.columns import Columns
-from veduta_workers.meshes.index.mesh_index import ID_BYTES
-from veduta_workers.meshes.index.paths import pack_paths
-from veduta_workers.meshes.stages import DESCRIBE
-from veduta_workers.stage import Stage
+from veduta_workers.meshes.stages import STAGES
 from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.lookup import pack_ids
+from veduta_workers.storage.paths import pack_paths
 from veduta_workers.storage.snapshots import Snapshot
 
 
@@ -29,6 +26,7 @@ class MeshJob(Job):
     unread_suffixes = UNREAD_MESH_SUFFIXES
     phase = "Indexing"
     publishes_early = True
+    stages = STAGES
 
     def __init__(self, method: Method | None, materials: bool | None, prior: Prior | None) -> None:
         given = {"method": method, "materials": materials}
@@ -36,11 +34,7 @@ class MeshJob(Job):
         checked(MeshRecipe, self._recipe)
         self._prior = prior.model_dump(exclude_unset=True) if prior else {}
 
-    @property
-    def stage(self) -> Stage[Any]:
-        return DESCRIBE
-
-    def settings(self, previous: Manifest | None) -> tuple[MeshRecipe, Prior]:
+    def settings(self, previous: Remembered | None) -> tuple[MeshRecipe, Prior]:
         recipe, options = (previous.recipe, previous.options) if previous else ({}, {})
         return (
             MeshRecipe.model_validate(recipe | self._recipe),
@@ -62,8 +56,7 @@ class MeshJob(Job):
     def reduce(self, run: Run, items: Sequence[Item], previous: Snapshot | None) -> Reduced:
         parts, rows = write_parts(run, [item.key for item in items], previous)
         columns = Columns(MappedInTurn(run, parts), rows)
-        ids = bytes.fromhex("".join(item.digest[: 2 * ID_BYTES] for item in items))
-        table: Arrays = {"rows": rows, "ids": np.frombuffer(ids, np.uint8).reshape(-1, ID_BYTES)}
+        table: Arrays = {"rows": rows, "ids": pack_ids(item.id for item in items)}
         made = {"models": table | pack_paths([item.paths for item in items]) | _facts(columns)}
         if items:
             run.progress("Reducing")

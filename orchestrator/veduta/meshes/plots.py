@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from veduta.figures import save_figure
 from veduta.meshes.collection import MeshCollection
 from veduta.meshes.queries import Image, SearchOptions, make_query
-from veduta.pipeline.request import PathLike
+from veduta.sources.request import PathLike
 from veduta_schemas.meshes import SearchResult
 from veduta_workers.geometry.mesh import Mesh
 from veduta_workers.geometry.normalise import normalise

@@ -9,7 +9,8 @@ from typing import Literal, TypedDict, Unpack
 from pydantic import TypeAdapter, ValidationError
 
 from veduta.inputs import read_file
-from veduta.pipeline.request import PathLike
+from veduta.sources.listing import as_indexed
+from veduta.sources.request import PathLike
 from veduta_schemas.errors import InputError, UsageError, prefix_errors
 from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import Box, Method
@@ -45,13 +46,6 @@ def make_query(images: Sequence[Image], limits: Limits, **options: Unpack[Search
     parts = {"mesh": mesh if mesh is None or isinstance(mesh, QueryMesh) else _mesh(mesh, limits)}
     pictures = [_image(image, number, crop, limits) for number, image in enumerate(images, 1)]
     return Query(pictures, **(parts | options))
-
-
-def as_indexed(name: PathLike) -> str:
-    """Normalise an existing path as a scan does. Return any other name unchanged."""
-    from veduta.sources.listing import normal_location
-
-    return normal_location(name) if os.path.lexists(name) else os.fspath(name)
 
 
 def checked_crop(crop: Sequence[float | str] | None) -> Box | None:

@@ -1,4 +1,4 @@
-"""The records of runs, living and past."""
+"""The records of runs, active and past."""
 
 import contextlib
 import functools
@@ -13,19 +13,18 @@ import psutil
 from veduta_schemas.errors import DamagedError, NotFoundError
 from veduta_schemas.runs import Process, RunRecord
 from veduta_workers.storage import Store, documents
+from veduta_workers.storage.keys import ACTIVE_RUNS, PAST_RUNS, own_entries
 
-ACTIVE = "active/"
-PAST = "runs/"
 LEASE_S = 60
-"""A run that has given no sign of life for this long is taken for dead."""
+"""A run that has not renewed its lease for this long is considered dead."""
 
 
 def active_key(run: str) -> str:
-    return f"{ACTIVE}{run}.json"
+    return f"{ACTIVE_RUNS}{run}.json"
 
 
 def past_key(run: str) -> str:
-    return f"{PAST}{run}.json"
+    return f"{PAST_RUNS}{run}.json"
 
 
 def this_process() -> Process:
@@ -36,19 +35,26 @@ def registered_runs(store: Store) -> list[RunRecord]:
     """Return the runs that have not closed their record; the dead ones as `interrupted`."""
     return [
         run if _is_alive(run) else run.model_copy(update={"state": "interrupted"})
-        for run in _read(store, sorted(entry.key for entry in store.list(ACTIVE)))
+        for run in _read(store, sorted(entry.key for entry in own_entries(store, ACTIVE_RUNS)))
     ]
 
 
 def past_runs(store: Store, limit: int | None = None) -> Iterator[RunRecord]:
     """Yield closed records, newest first."""
-    return _read(store, sorted((entry.key for entry in store.list(PAST)), reverse=True)[:limit])
+    return _read(
+        store, sorted((entry.key for entry in own_entries(store, PAST_RUNS)), reverse=True)[:limit]
+    )
 
 
 def recent_runs(store: Store, limit: int) -> list[RunRecord]:
     """Return every registered run and the latest past ones, newest first."""
     runs = {run.id: run for run in (*registered_runs(store), *past_runs(store, limit))}
     return sorted(runs.values(), key=lambda run: run.id, reverse=True)
+
+
+def count_runs(store: Store) -> int:
+    entries = (*own_entries(store, ACTIVE_RUNS), *own_entries(store, PAST_RUNS))
+    return len({entry.key.partition("/")[2] for entry in entries})
 
 
 def _read(store: Store, keys: Iterable[str]) -> Iterator[RunRecord]:

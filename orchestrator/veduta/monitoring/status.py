@@ -4,25 +4,34 @@ from typing import Any, get_args
 
 from veduta.monitoring import history
 from veduta.scheduling.schedules import Schedules
+from veduta.sources.moves import current_sources
 from veduta.workspace import Workspace
+from veduta_schemas.annotations import Annotations
 from veduta_schemas.errors import DamagedError, NotFoundError, UnavailableError
+from veduta_schemas.meshes import MeshRecipe
 from veduta_schemas.record import shown
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.status import CollectionStatus, SourceStatus, Status
 from veduta_schemas.work import Queue
-from veduta_workers.storage import manifests
+from veduta_workers.meshes import stages as mesh_stages
+from veduta_workers.photos import stages as photo_stages
+from veduta_workers.storage import keys, manifests
+from veduta_workers.storage.annotations import AnnotationStore
+from veduta_workers.storage.snapshots import COMMANDS
 
 _SEARCHED_RUNS = 200
 
 
 def read_status(workspace: Workspace, only: str | None, runs: int) -> Status:
+    workspace.require_store()
     store = workspace.store
     collections: list[CollectionStatus] = []
     problems: list[str] = []
-    for name in [only] if only else sorted(store.folders(manifests.COLLECTIONS)):
+    for name in [only] if only else keys.collection_names(store):
         try:
             if manifest := manifests.latest_manifest(store, name):
-                collections.append(_describe(manifest))
+                annotations = AnnotationStore(store, name).read(manifest)
+                collections.append(_describe(manifest, annotations))
         except DamagedError as error:
             problems.append(str(error))
     recent = history.recent_runs(store, _SEARCHED_RUNS if only else runs)
@@ -42,7 +51,7 @@ def read_status(workspace: Workspace, only: str | None, runs: int) -> Status:
     )
 
 
-def _describe(manifest: Manifest) -> CollectionStatus:
+def _describe(manifest: Manifest, annotations: Annotations) -> CollectionStatus:
     return CollectionStatus(
         name=manifest.collection,
         kind=manifest.kind,
@@ -52,10 +61,25 @@ def _describe(manifest: Manifest) -> CollectionStatus:
         failed=manifest.failed,
         sources=[
             SourceStatus(location=shown(s.location), shared=s.shared, keep_missing=s.keep_missing)
-            for s in manifest.sources
+            for s in current_sources(annotations, manifest).values()
         ],
         recipe=dict(manifest.recipe),
+        upgrades=_upgrades(manifest),
     )
+
+
+def _upgrades(manifest: Manifest) -> list[str]:
+    command = f"veduta {COMMANDS[manifest.kind]} -c {manifest.collection}"
+    stages = mesh_stages.STAGES if manifest.kind == "meshes" else photo_stages.STAGES
+    found = [
+        f"`{command}` brings {stage.name} from version {version} to {stage.version}"
+        for stage in stages
+        if (version := manifest.versions.get(stage.name, stage.version)) < stage.version
+    ]
+    if manifest.kind == "meshes":
+        gains = mesh_stages.recipe_upgrades(MeshRecipe.model_validate(manifest.recipe))
+        found += [f"`{command} --reindex` brings {gain}" for gain in gains]
+    return found
 
 
 def _ask_broker(url: str | None, problems: list[str]) -> dict[str, Any]:

@@ -2,24 +2,28 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
+from veduta.annotations.sites import site_annotation
 from veduta.collection import Collection
 from veduta.inputs import read_file
 from veduta.outputs import Output, write_outputs
-from veduta.pipeline.request import PathLike, Request, RunOptions
-from veduta_schemas.errors import NotFoundError, UsageError
-from veduta_schemas.mapping import PhotoOptions
+from veduta.sources.listing import as_indexed
+from veduta.sources.request import PathLike, Request, RunOptions
+from veduta_schemas.annotations import Annotations
+from veduta_schemas.errors import UsageError
 from veduta_schemas.photos import Constraints, Located, Site, Sites
 from veduta_schemas.record import shown
 from veduta_schemas.runs import RunReport
 from veduta_workers.photos.sites.catalogue import Catalogue
+from veduta_workers.storage.lookup import ItemLookup
+from veduta_workers.storage.snapshots import Snapshot
 
 if TYPE_CHECKING:
-    from veduta.photos.job import Edit, PhotoJob
+    from veduta.photos.job import PhotoJob
 
 ExportFormat = Literal["colmap", "ply", "geojson"]
 
@@ -49,11 +53,10 @@ class PhotoCollection(Collection):
     ) -> RunReport:
         """Add sources, or scan those known again, and bring the sites up to date.
 
-        `rebuild` solves every site again. `constraints` replace those remembered.
+        `rebuild` solves every site again. The `constraints` that are set are remembered beside
+        earlier ones, and `Constraints()` forgets them all.
         """
-        change = {"constraints": constraints} if constraints else {}
-        job = self.job(lambda old: old.model_copy(update=change), rebuild)
-        return self.update(job, Request(sources, **options))
+        return self.update(self.job(constraints, rebuild), Request(sources, **options))
 
     def sites(self) -> Sites:
         """Return every site with its cameras and layers, and the photos that are in none."""
@@ -99,58 +102,58 @@ class PhotoCollection(Collection):
         return site_output(catalogue, catalogue.site(site), format, target)
 
     def name_site(self, site: str | None, name: str) -> RunReport:
-        """Give a site a name, which it keeps as it grows. An empty name takes it away."""
+        """Give a site a name at once. An empty name takes away its present and former names."""
         found, name = self.site(site), " ".join(name.split())
-        others = (other for other in self.sites().sites if other.id != found.id)
-        if name and any(name in (other.name, other.id) for other in others):
-            raise UsageError(f"another site is called {name}")
+        for other in self.sites().sites:
+            taken = (other.name, other.id, *other.former_names, *other.former_ids)
+            if name and other.id != found.id and name in taken:
+                raise UsageError(f"another site is called {name}")
 
-        def rename(old: PhotoOptions) -> PhotoOptions:
-            names = {i: n for i, n in old.names.items() if i not in (found.id, *found.former_ids)}
-            return old.model_copy(update={"names": names | ({found.id: name} if name else {})})
+        def rename(now: Annotations) -> dict[str, Any]:
+            dropped = [] if name else found.former_ids
+            kept = {id: one for id, one in now.sites.items() if id not in dropped}
+            return {"sites": kept | {found.id: site_annotation(found, name or None)}}
 
-        return self.update(self.job(rename), Request(scan=False))
+        self.annotation_store.edit(rename)
+        manifest = self.snapshot().manifest
+        return RunReport(collection=self.name, snapshot=manifest.number, items=manifest.items)
 
     def exclude(
         self, photo: PathLike, other: PathLike | None = None, *, undo: bool = False
     ) -> RunReport:
-        """Drop a photo for good, or with `other` the match between two, and solve its site again.
+        """Exclude a photo and its copies, or with `other` the match between two photos.
 
-        A photo is named by its id, its path or the end of its path. It stays excluded under any
-        name, until `undo`.
+        A photo is named by its id, its path or the end of its path. The exclusion is recorded at
+        once and lasts until `undo`. The site is then solved again, which may wait for another run.
         """
-        digests = tuple(sorted({self._digest_of(one) for one in (photo, other) if one is not None}))
-        if other is not None and len(digests) == 1:
+        ids = tuple(sorted({self._id_of(one, undo) for one in (photo, other) if one is not None}))
+        if other is not None and len(ids) == 1:
             raise UsageError("both names are of one photo; name it once to exclude it")
-        field, entry = ("excluded_pairs", digests) if other else ("excluded_photos", digests[0])
+        field, entry = ("excluded_pairs", ids) if other else ("excluded_photos", ids[0])
+        if undo and entry not in getattr(self.annotation_store.read(), field):
+            subject = "pair" if other else "photo"
+            raise UsageError(f"that {subject} is not excluded; `veduta sites` lists those that are")
 
-        def change(old: PhotoOptions) -> PhotoOptions:
-            entries = set(getattr(old, field))
-            if undo and entry not in entries:
-                raise UsageError(f"that {'pair' if other else 'photo'} is not excluded")
-            return old.model_copy(
-                update={field: sorted(entries - {entry} if undo else entries | {entry})}
-            )
+        def change(now: Annotations) -> dict[str, Any]:
+            entries = set(getattr(now, field))
+            return {field: sorted(entries - {entry} if undo else entries | {entry})}
 
-        return self.update(self.job(change), Request(scan=False))
+        self.annotation_store.edit(change)
+        return self.update(self.job(), Request(scan=False))
 
-    def job(self, edit: "Edit" = lambda options: options, rebuild: bool = False) -> "PhotoJob":
+    def job(self, constraints: Constraints | None = None, rebuild: bool = False) -> "PhotoJob":
         from veduta.photos.job import PhotoJob
 
-        return PhotoJob(edit, rebuild)
+        return PhotoJob(constraints, rebuild)
+
+    def lookup(self, snapshot: Snapshot) -> ItemLookup:
+        return snapshot.opened(Catalogue).lookup
 
     def _catalogue(self) -> Catalogue:
         return self.snapshot().opened(Catalogue)
 
-    def _digest_of(self, photo: PathLike) -> str:
-        catalogue, name = self._catalogue(), shown(str(photo))
-        listed = {photo.path: photo.id for site in catalogue.sites.sites for photo in site.photos}
-        listed |= {photo.path: photo.id for photo in catalogue.sites.unplaced}
-        exact = (name, shown(str(Path(photo).absolute())), shown(str(Path(photo).resolve())))
-        ids = {i for path, i in listed.items() if i == name or path in exact}
-        ids = ids or {i for path, i in listed.items() if path.endswith(f"/{name}")}
-        if not ids:
-            raise NotFoundError(f"the collection {self.name} has no photo {name}")
-        if len(ids) > 1:
-            raise UsageError(f"{len(ids)} photos are called {name}; give more of the path")
-        return catalogue.digests[ids.pop()]
+    def _id_of(self, photo: PathLike, may_be_absent: bool) -> str:
+        catalogue = self._catalogue()
+        if may_be_absent and any(photo in one.ids for one in catalogue.sites.exclusions):
+            return str(photo)
+        return catalogue.lookup.id_of(catalogue.lookup.find(as_indexed(photo)))

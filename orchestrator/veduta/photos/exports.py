@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from veduta.outputs import Output
-from veduta.pipeline.request import PathLike
+from veduta.sources.request import PathLike
 from veduta_schemas.errors import UsageError
 from veduta_schemas.photos import Photo, Site
 from veduta_workers.photos.sfm.reconstruction import Reconstruction
-from veduta_workers.photos.sites.catalogue import ID_LENGTH, Catalogue
+from veduta_workers.photos.sites.catalogue import Catalogue
 
 
 def site_output(catalogue: Catalogue, site: Site, format: str, target: PathLike) -> Output:
@@ -36,7 +36,7 @@ def _export_colmap(catalogue: Catalogue, site: Site, target: PathLike) -> Output
     from veduta_workers.photos.sfm.colmap import to_pycolmap
 
     originals = {photo.id: photo for photo in site.photos if not photo.copy_of}
-    ids = np.array([digest[:ID_LENGTH] for digest in catalogue.solved[site.id].cameras])
+    ids = np.array(list(map(catalogue.state.id_of, catalogue.solved[site.id].cameras)))
     present = np.isin(ids, list(originals))
     photos, names = [originals[i] for i in ids[present]], relative_names(site)
     model = _at_full_size(catalogue.model(site.id).with_cameras(present), photos)

@@ -16,12 +16,12 @@ _BRIDGE = 30
 
 @dataclass(frozen=True)
 class Situation:
-    """Photos are places in `digests`."""
+    """Photos are indices into `origins`."""
 
-    digests: Sequence[str]
+    origins: Sequence[str]
     keys: Sequence[str]
     active: Set[int]
-    """Those that may be mapped: usable, not excluded and no copies."""
+    """Those that may be mapped: usable, not excluded and not copies."""
     matches: Mapping[Edge, int]
     """Verified pairs of active photos."""
     pair_keys: Mapping[Edge, str]
@@ -39,10 +39,10 @@ def plan_sites(now: Situation) -> tuple[list[SiteTask], list[SolvedSite]]:
     Work follows the change: a site that no new photo matches is not touched, and an unplaced
     photo is tried again only together with a new photo or a site that is solved again.
     """
-    place = {digest: photo for photo, digest in enumerate(now.digests) if photo in now.active}
-    members = [[place[digest] for digest in site.cameras if digest in place] for site in now.sites]
+    place = {origin: photo for photo, origin in enumerate(now.origins) if photo in now.active}
+    members = [[place[origin] for origin in site.cameras if origin in place] for site in now.sites]
     site_of = {photo: index for index, photos in enumerate(members) for photo in photos}
-    count = len(now.digests)
+    count = len(now.origins)
     batch = component_labels((e for e in now.matches if site_of.keys().isdisjoint(e)), count)
     unregistered = sorted(now.active - site_of.keys())
     dirty = {batch[photo] for photo in unregistered if photo in now.new or now.rebuild}
@@ -67,15 +67,15 @@ def plan_sites(now: Situation) -> tuple[list[SiteTask], list[SolvedSite]]:
     for a, b in now.matches:
         if group[node[a]] == group[node[b]]:
             edges[group[node[a]]].append((a, b))
-    worth_it = (label for label in sorted(due) if len(photos[label]) >= MIN_PHOTOS)
-    tasks = [_task(now, photos[g], sorted(edges[g]), sites[g]) for g in worth_it]
+    large_enough = (label for label in sorted(due) if len(photos[label]) >= MIN_PHOTOS)
+    tasks = [_task(now, photos[g], sorted(edges[g]), sites[g]) for g in large_enough]
     untouched = [site for label, found in sites.items() if label not in due for site in found]
     return sorted(tasks, key=lambda task: -len(task.photos)), untouched
 
 
 def _joins(now: Situation, node: list[int], dirty: set[int]) -> list[Edge]:
     """Join each batch to the site that it matches best, and to others if new photos bridge them."""
-    count, strongest = len(now.digests), defaultdict[Edge, int](int)
+    count, strongest = len(now.origins), defaultdict[Edge, int](int)
     for (a, b), matches in now.matches.items():
         if node[a] != node[b]:
             low, high = sorted((node[a], node[b]))
@@ -93,9 +93,9 @@ def _task(
     now: Situation, photos: list[int], edges: list[Edge], sites: list[SolvedSite]
 ) -> SiteTask:
     sites = sorted(sites, key=lambda site: (-len(site.cameras), site.id))
-    placed = {digest for site in sites for digest in site.cameras}
-    gone = sorted(placed - {now.digests[photo] for photo in photos})
-    unregistered = {photo for photo in photos if now.digests[photo] not in placed}
+    placed = {origin for site in sites for origin in site.cameras}
+    gone = sorted(placed - {now.origins[photo] for photo in photos})
+    unregistered = {photo for photo in photos if now.origins[photo] not in placed}
     trusted = all(site.id not in now.invalidated for site in sites)
     from_scratch = now.rebuild or not trusted or len(sites) != 1
     if not from_scratch:
@@ -108,7 +108,7 @@ def _task(
         photos = sorted({photo for pair in edges for photo in pair})
     local = {photo: place for place, photo in enumerate(photos)}
     return SiteTask(
-        photos={now.digests[photo]: now.keys[photo] for photo in photos},
+        photos={now.origins[photo]: now.keys[photo] for photo in photos},
         pairs=[(local[a], local[b], now.pair_keys[a, b]) for a, b in edges],
         earlier=sites,
         gone=gone,

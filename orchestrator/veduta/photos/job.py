@@ -1,16 +1,17 @@
 """The photo job: features, then pairs, then sites, each only for what has changed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-import numpy as np
+from pydantic import ValidationError
 
+from veduta.photos.continuity import SiteHistory
 from veduta.photos.grouping import Situation, plan_sites
 from veduta.photos.listing import list_sites
-from veduta.photos.pairing import match_new_photos, pair_work
-from veduta.pipeline.job import Item, Job, Reduced
+from veduta.photos.photo_set import PhotoSet
+from veduta.pipeline.job import Item, Job, Reduced, Remembered
 from veduta.pipeline.run import Run, Work
+from veduta_schemas.errors import UsageError
 from veduta_schemas.mapping import (
-    PhotoFacts,
     PhotoOptions,
     PhotoRecipe,
     PhotoState,
@@ -19,45 +20,54 @@ from veduta_schemas.mapping import (
     SolvedSite,
     SolvedSites,
 )
-from veduta_schemas.snapshots import Manifest
+from veduta_schemas.photos import Constraints
+from veduta_schemas.record import FORMAT, first_fault
 from veduta_workers.io.suffixes import IMAGE_SUFFIXES, UNREAD_IMAGE_SUFFIXES
-from veduta_workers.photos import methods
-from veduta_workers.photos.features.extraction import global_descriptor_of
+from veduta_workers.photos.features.extraction import pixel_fingerprint
 from veduta_workers.photos.matching.doppelgangers import prune_doppelganger_pairs
-from veduta_workers.photos.matching.match_graph import (
-    Graph,
-    find_copies,
-    graph_arrays,
-    read_graph,
-    restrict,
-)
+from veduta_workers.photos.matching.match_graph import graph_arrays
 from veduta_workers.photos.sfm.reconstruction import MIN_PHOTOS
 from veduta_workers.photos.sites.catalogue import SIGNATURES_SEGMENT, SITES_SEGMENT, STATE_SEGMENT
-from veduta_workers.photos.stages import FEATURES, PAIRS, SITES
-from veduta_workers.stage import digest_of
+from veduta_workers.photos.stages import FEATURES, SITES, STAGES
 from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.keys import digest_of
 from veduta_workers.storage.snapshots import Snapshot
-
-Edit = Callable[[PhotoOptions], PhotoOptions]
-_VERSIONS = [FEATURES.version, PAIRS.version, SITES.version]
 
 
 class PhotoJob(Job):
-    """`edit` changes the remembered options; `rebuild` solves every site again."""
-
     kind = "photos"
+    stages = STAGES
     suffixes = IMAGE_SUFFIXES
     unread_suffixes = UNREAD_IMAGE_SUFFIXES
     phase = "Reading photos"
-    stage = FEATURES
+    applies = frozenset({"excluded_photos", "excluded_pairs"})
+    recognises_edits = True
 
-    def __init__(self, edit: Edit = lambda options: options, rebuild: bool = False) -> None:
-        self._edit = edit
+    def __init__(self, constraints: Constraints | None = None, rebuild: bool = False) -> None:
+        """The constraints that are set replace those remembered. With none set, all are reset."""
+        self._constraints = constraints
         self._rebuild = rebuild
 
-    def settings(self, previous: Manifest | None) -> tuple[PhotoRecipe, PhotoOptions]:
-        remembered = PhotoOptions.model_validate(previous.options if previous else {})
-        return PhotoRecipe(), self._edit(remembered)
+    def settings(self, previous: Remembered | None) -> tuple[PhotoRecipe, PhotoOptions]:
+        recipe, options = previous or ({}, {})
+        constraints = PhotoOptions.model_validate(options).constraints
+        if self._constraints is not None:
+            given = self._constraints.model_dump(exclude_unset=True)
+            try:
+                constraints = Constraints(**(constraints.model_dump() | given if given else {}))
+            except ValidationError as error:
+                raise UsageError(
+                    f"{first_fault(error)}, with the constraints that the collection remembers; "
+                    "pass --auto-layers to forget those"
+                ) from None
+        return PhotoRecipe.model_validate(recipe), PhotoOptions(constraints=constraints)
+
+    def file_recipe(self, recipe: PhotoRecipe) -> PhotoRecipe:
+        """Leave the matcher out, so that a new one extracts no features again."""
+        return PhotoRecipe(features=recipe.features, retrieval=recipe.retrieval)
+
+    def fingerprint(self, result: Bundle) -> str:
+        return pixel_fingerprint(result)
 
     def usual_cpu_s(self, recipe: PhotoRecipe) -> float:
         return 0.35
@@ -67,151 +77,153 @@ class PhotoJob(Job):
         return self._rebuild
 
     def reduce(self, run: Run, items: Sequence[Item], previous: Snapshot | None) -> Reduced:
-        return _Reduction(run, items, previous, self._rebuild).reduce()
-
-
-class _Reduction:
-    """Photos are numbered by their place in `items`."""
-
-    def __init__(
-        self, run: Run, items: Sequence[Item], previous: Snapshot | None, rebuild: bool
-    ) -> None:
-        self._run, self._items, self._previous = run, items, previous
-        self._options: PhotoOptions = run.options
-        self._digests, self._keys = [item.digest for item in items], [item.key for item in items]
-        self._place = {digest: place for place, digest in enumerate(self._digests)}
-        self._old = previous.segment(STATE_SEGMENT).record(PhotoState) if previous else PhotoState()
-        self._current = self._old.versions == _VERSIONS
-        self._rebuild = rebuild or not self._current
-        self._warnings: list[str] = []
-        self._pending: list[str] = []
-
-    def reduce(self) -> Reduced:
-        run, options = self._run, self._options
-        facts, descriptors = self._read_photos()
-        excluded = set(options.excluded_photos)
-        usable = [
-            photo
-            for photo, digest in enumerate(self._digests)
-            if not facts[photo].unusable and digest not in excluded
-        ]
-        known = set(self._old.photos) - set(self._old.excluded_photos)
-        new = [photo for photo in usable if self._rebuild or self._digests[photo] not in known]
-        tried = self._read_graph()
-        match_new_photos(run, self._keys, facts, descriptors, tried, new, usable)
-        graph = self._allowed(tried, usable)
-        placed = {digest for site in self._old.sites for digest in site.cameras}
-        preference = {
-            p: (self._digests[p] in placed, facts[p].focal_px is not None, np.prod(facts[p].size))
-            for p in usable
+        old = _state_of(previous)
+        outdated = self._outdated_stages(previous, run.recipe)
+        rebuild, reuse = self._rebuild or bool(outdated), outdated <= {SITES.name}
+        folder = FEATURES.folder(self.file_recipe(run.recipe))
+        photos = PhotoSet(
+            run, items, folder, previous, old, reuse, rematch=self._rebuild or not reuse
+        )
+        history = SiteHistory([old, _state_of(run.resumed)], photos.stand_in)
+        mapping = _SitesRound(run, photos, old)
+        solved = mapping.solve(history, rebuild, outdated=bool(outdated))
+        sites, retired = history.name(solved, run.annotations.sites)
+        ids = {
+            p: id for s in (*sites, *retired) for p in s.cameras if (id := history.photo_ids.get(p))
         }
-        copies = find_copies(graph, preference)
-        sites = self._solve(tried, graph, set(usable) - copies.keys(), set(new))
+        ids |= {item.origin: item.id for item in items}
         state = PhotoState(
-            versions=_VERSIONS,
-            photos=dict(zip(self._digests, facts, strict=True)),
-            keys=self._keys,
-            sites=sorted(sites, key=lambda site: site.id),
-            excluded_photos=options.excluded_photos,
-            excluded_pairs=options.excluded_pairs,
-            pending=sorted(self._pending),
+            format=FORMAT,
+            photos=dict(zip(photos.origins, photos.facts, strict=True)),
+            ids={origin: id for origin, id in sorted(ids.items()) if not origin.startswith(id)},
+            keys=photos.keys,
+            sites=sites,
+            retired=retired,
+            invalidated=sorted(mapping.invalidated & {site.id for site in sites}),
+            excluded_photos=sorted(photos.origins[photo] for photo in photos.excluded),
+            excluded_pairs=photos.names(photos.excluded_pairs),
+            pending=sorted(mapping.pending),
+            unmatched=sorted(photos.origins[photo] for photo in photos.rounds.failed),
         )
         run.progress("Building hierarchies")
-        listed = list_sites(self._items, state, graph, copies, options)
+        listed = list_sites(photos, state, run.options.constraints)
+        # The state holds the sites' ids and frames, and a snapshot is used whole or not at all.
         bundles = {
-            STATE_SEGMENT: Bundle.of(state, **graph_arrays(tried)),
-            SIGNATURES_SEGMENT: Bundle.of(signatures=descriptors),
+            STATE_SEGMENT: Bundle.of(state, **graph_arrays(photos.tried)),
+            SIGNATURES_SEGMENT: Bundle.of(signatures=photos.descriptors),
             SITES_SEGMENT: Bundle.of(listed),
         }
-        summary = PhotoSummary(
-            sites=len(sites),
-            placed=sum(len(site.photos) for site in listed.sites),
-            unplaced=len(listed.unplaced),
-        )
-        segments = {name: run.write_segment(bundle) for name, bundle in bundles.items()}
-        return Reduced(segments, summary, self._warnings, settled=not self._pending)
-
-    def _read_photos(self) -> tuple[list[PhotoFacts], np.ndarray]:
-        """Fetch only the new photos' results: the last snapshot has the rest."""
-        length = methods.global_descriptor(self._run.recipe).length
-        descriptors, facts = np.empty((len(self._items), length), np.int8), {}
-        if self._previous and self._current:
-            old = self._previous.segment(SIGNATURES_SEGMENT)["signatures"]
-            for row, (digest, known) in enumerate(self._old.photos.items()):
-                if (photo := self._place.get(digest)) is not None:
-                    descriptors[photo], facts[photo] = old[row], known
-        missing = [photo for photo in range(len(self._items)) if photo not in facts]
-        results = self._run.read_all(self._keys[photo] for photo in missing)
-        for photo, result in zip(missing, results, strict=True):
-            descriptors[photo], facts[photo] = (
-                global_descriptor_of(result),
-                result.record(PhotoFacts),
+        warnings = mapping.warnings
+        if state.unmatched:
+            warnings.append(
+                f"matching failed for some pairs of {len(state.unmatched)} photos; "
+                "the next run, or else `veduta retry`, tries them again"
             )
-        return [facts[photo] for photo in range(len(self._items))], descriptors
-
-    def _read_graph(self) -> Graph:
-        if not (self._previous and self._current):
-            return {}
-        places = [self._place.get(digest) for digest in self._old.photos]
-        return read_graph(self._previous.segment(STATE_SEGMENT), places)
-
-    def _allowed(self, tried: Graph, usable: Sequence[int]) -> Graph:
-        banned = {(self._place.get(a), self._place.get(b)) for a, b in self._options.excluded_pairs}
-        return restrict(tried, usable, banned)
-
-    def _solve(
-        self, tried: Graph, graph: Graph, active: set[int], new: set[int]
-    ) -> list[SolvedSite]:
-        run, edges = self._run, sorted(tried)
-        # Asking for every pair keeps it in the snapshot, and mends those that are damaged.
-        keys = run.compute(PAIRS, run.recipe, pair_work(self._keys, edges), "Matching pairs")
-        pair_keys = {e: key for e, key in zip(edges, keys, strict=True) if run.is_done(key)}
-        again = {*self._old.pending, *(d for pair in self._changed_pairs() for d in pair)}
-        matches = {e: t.matches for e, t in graph.items() if active >= set(e) and e in pair_keys}
-        now = Situation(
-            digests=self._digests,
-            keys=self._keys,
-            active=active,
-            matches=prune_doppelganger_pairs(matches, len(self._digests)),
-            pair_keys=pair_keys,
-            sites=self._old.sites,
-            new=new | {self._place[digest] for digest in again if digest in self._place},
-            invalidated=self._invalidated(),
-            rebuild=self._rebuild,
+        return Reduced(
+            segments={name: run.write_segment(b, mirrored=True) for name, b in bundles.items()},
+            summary=PhotoSummary(
+                sites=len(sites),
+                placed=sum(len(site.photos) for site in listed.sites),
+                unplaced=len(listed.unplaced),
+            ),
+            warnings=warnings,
+            settled=not mapping.pending,
+            incomplete=bool(mapping.pending),
+            successors=photos.successors,
         )
-        tasks, sites = plan_sites(now)
+
+    def _outdated_stages(self, previous: Snapshot | None, recipe: PhotoRecipe) -> set[str]:
+        if previous is None:
+            return set()
+        manifest = previous.manifest
+        same = PhotoRecipe.model_validate(manifest.recipe) == recipe
+        return {
+            s.name for s in self.stages if not same or manifest.versions.get(s.name) != s.version
+        }
+
+
+class _SitesRound:
+    """Plans and runs the site tasks, and keeps the earlier sites of those that fail."""
+
+    def __init__(self, run: Run, photos: PhotoSet, old: PhotoState) -> None:
+        self._run, self._photos, self._old = run, photos, old
+        self.warnings: list[str] = []
+        self.pending: list[str] = []
+        self.invalidated: set[str] = set()
+        """Sites that stay published although they had to be solved from scratch."""
+
+    def solve(self, history: SiteHistory, rebuild: bool, outdated: bool) -> list[SolvedSite]:
+        run, photos, old = self._run, self._photos, self._old
+        # Asking for every pair keeps it in the snapshot, and recomputes those that are damaged.
+        pair_keys = photos.rounds.match_keys(sorted(photos.tried))
+        matches = {
+            pair: summary.matches
+            for pair, summary in photos.graph.items()
+            if photos.active >= set(pair) and pair in pair_keys
+        }
+        changed_pairs = set(photos.names(photos.excluded_pairs)) ^ set(old.excluded_pairs)
+        present = (pair for pair in changed_pairs if photos.index.keys() >= set(pair))
+        pair_changed = {photos.original(photos.index[photo]) for pair in present for photo in pair}
+        returning = self._indices({*old.pending, *old.excluded_photos}) - photos.excluded
+        dirty = {photos.original(photo) for photo in returning} | pair_changed | photos.new
+        earlier, invalidated, stand_ins = history.carry_over({photos.origins[p] for p in dirty})
+        invalidated |= self._invalidated(pair_changed, outdated)
+        situation = Situation(
+            origins=photos.origins,
+            keys=photos.keys,
+            active=photos.active,
+            matches=prune_doppelganger_pairs(matches, len(photos.origins)),
+            pair_keys=pair_keys,
+            sites=earlier,
+            new=dirty | self._indices(stand_ins),
+            invalidated=invalidated,
+            rebuild=rebuild,
+        )
+        tasks, sites = plan_sites(situation)
         results = run.compute(SITES, run.recipe, [_site_work(t) for t in tasks], "Solving sites")
         failures = run.failures(results)
         for task, key in zip(tasks, results, strict=True):
             if key in failures:
-                sites += self._after_failure(task, failures[key])
+                sites += self._after_failure(task, failures[key], invalidated)
             else:
                 sites += run.read(key).record(SolvedSites).sites
         run.keep(site.key for site in sites)
         return sites
 
-    def _changed_pairs(self) -> set[tuple[str, str]]:
-        return set(self._options.excluded_pairs) ^ set(self._old.excluded_pairs)
+    def _indices(self, origins: set[str]) -> set[int]:
+        return {self._photos.index[origin] for origin in origins & self._photos.index.keys()}
 
-    def _invalidated(self) -> set[str]:
-        """Name the sites whose points are lost or outdated, or rest on what is now excluded."""
-        run, sites = self._run, self._old.sites
+    def _invalidated(self, pair_changed: set[int], outdated: bool) -> set[str]:
+        """Name the sites whose points are lost or outdated, or depend on a changed exclusion."""
+        run, photos, sites = self._run, self._photos, self._old.sites
         lost = run.known.missing(SITES.folder(run.recipe), [s.key for s in sites], run.verify)
-        excluded = set(self._options.excluded_photos)
-        suspect = excluded.union(*self._changed_pairs())
-        return {
+        excluded = (p for p in range(len(photos.origins)) if photos.original(p) in photos.excluded)
+        suspect = {photos.origins[photo] for photo in (*excluded, *photos.excluded, *pair_changed)}
+        return set(self._old.invalidated) | {
             site.id
             for site in sites
-            if not self._current or site.key in lost or not suspect.isdisjoint(site.cameras)
+            if outdated or site.key in lost or not suspect.isdisjoint(site.cameras)
         }
 
-    def _after_failure(self, task: SiteTask, reason: str) -> list[SolvedSite]:
-        """Keep the earlier sites published, and the group's photos due."""
-        self._pending += task.photos
-        kept = [s for s in task.earlier if len(s.cameras.keys() - set(task.gone)) >= MIN_PHOTOS]
+    def _after_failure(
+        self, task: SiteTask, reason: str, invalidated: set[str]
+    ) -> list[SolvedSite]:
+        """Keep the earlier sites published, and mark the group's photos for another try."""
+        self.pending += task.photos
+        ids, active = {site.id for site in task.earlier}, self._photos.active
+        kept = [
+            site
+            for site in self._old.sites
+            if site.id in ids and len(self._indices(set(site.cameras)) & active) >= MIN_PHOTOS
+        ]
+        self.invalidated |= ids & invalidated
         stays = f"; site {', '.join(site.id for site in kept)} stays as it was" if kept else ""
-        self._warnings.append(f"mapping {len(task.photos)} photos failed: {reason}{stays}")
+        self.warnings.append(f"mapping {len(task.photos)} photos failed: {reason}{stays}")
         return kept
+
+
+def _state_of(snapshot: Snapshot | None) -> PhotoState:
+    return snapshot.segment(STATE_SEGMENT).record(PhotoState) if snapshot else PhotoState()
 
 
 def _site_work(task: SiteTask) -> Work:

@@ -1,52 +1,38 @@
 """The published list of a collection's sites and unplaced photos."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
 
-from veduta.pipeline.job import Item
-from veduta_schemas.mapping import PhotoOptions, PhotoState, SolvedCamera
-from veduta_schemas.photos import Photo, Sites, Unplaced
+from veduta.photos.photo_set import PhotoSet
+from veduta_schemas.mapping import PhotoState, SolvedCamera
+from veduta_schemas.photos import Constraints, Photo, Sites, Unplaced
 from veduta_schemas.record import shown
-from veduta_workers.photos.matching.match_graph import Graph, ScaleShift
-from veduta_workers.photos.sites.catalogue import ID_LENGTH
+from veduta_workers.photos.matching.match_graph import ScaleShift
 from veduta_workers.photos.sites.presentation import full_size_camera, present_site
 
 
-def list_sites(
-    items: Sequence[Item],
-    state: PhotoState,
-    graph: Graph,
-    copies: Mapping[int, tuple[int, ScaleShift]],
-    options: PhotoOptions,
-) -> Sites:
-    """`graph` holds the pairs that are not excluded; a copy is posed through its original."""
-    found = {digest: (site.id, c) for site in state.sites for digest, c in site.cameras.items()}
-    reasons, excluded = _Reasons(items, state, graph, copies), set(options.excluded_photos)
-    photos: dict[str, list[Photo]] = {site.id: [] for site in state.sites}
+def list_sites(photos: PhotoSet, state: PhotoState, constraints: Constraints) -> Sites:
+    """A copy is posed through its original. Names and tags are joined when the list is read."""
+    found = {origin: (site.id, c) for site in state.sites for origin, c in site.cameras.items()}
+    reasons = _Reasons(photos, state)
+    members: dict[str, list[Photo]] = {site.id: [] for site in state.sites}
     unplaced = []
-    for place, item in enumerate(items):
-        facts, (original, transform) = state.photos[item.digest], copies.get(place, (place, None))
-        tags = {"id": item.digest[:ID_LENGTH], "credit": facts.credit, "geotag": facts.geotag}
-        if item.digest in excluded or items[original].digest not in found:
-            reason = "it was excluded" if item.digest in excluded else reasons.of(original)
+    for index, (item, facts) in enumerate(zip(photos.items, photos.facts, strict=True)):
+        original, transform = photos.copies.get(index, (index, None))
+        common = {"id": item.id, "credit": facts.credit, "geotag": facts.geotag}
+        if photos.excluded & {index, original} or photos.origins[original] not in found:
             unplaced += [
-                Unplaced.model_validate(tags | {"path": shown(path), "reason": reason})
+                Unplaced.model_validate(common | {"path": shown(path), "reason": reasons.of(index)})
                 for path in item.paths
             ]
             continue
-        site_id, solved = found[items[original].digest]
+        site_id, solved = found[photos.origins[original]]
         camera = full_size_camera(_seen_through(solved, transform) if transform else solved, facts)
-        first = items[original].paths[0]
+        first = photos.items[original].paths[0]
         for path in item.paths:
             own = {"path": shown(path), "copy_of": None if path == first else shown(first)}
-            photos[site_id].append(Photo(**vars(camera), **tags, **own, taken=facts.taken))
+            members[site_id].append(Photo(**vars(camera), **common, **own, taken=facts.taken))
     sites = [
-        present_site(
-            site,
-            sorted(photos[site.id], key=lambda photo: photo.copy_of is not None),
-            next(filter(None, map(options.names.get, [site.id, *site.former_ids])), None),
-            options.constraints,
-        )
+        present_site(site, sorted(members[site.id], key=lambda p: bool(p.copy_of)), constraints)
         for site in state.sites
     ]
     return Sites(
@@ -63,25 +49,32 @@ def _seen_through(original: SolvedCamera, transform: ScaleShift) -> SolvedCamera
 
 
 class _Reasons:
-    def __init__(
-        self, items: Sequence[Item], state: PhotoState, graph: Graph, copies: Mapping[int, object]
-    ) -> None:
-        self._items, self._state = items, state
+    """Says why a photo is in no site."""
+
+    def __init__(self, photos: PhotoSet, state: PhotoState) -> None:
+        self._photos, self._pending = photos, set(state.pending)
         self._still, self._moved = Counter[int](), Counter[int]()
-        for pair, summary in graph.items():
-            if summary.matches and copies.keys().isdisjoint(pair):
+        for pair, summary in photos.graph.items():
+            if photos.copies.keys().isdisjoint(pair):
                 (self._moved if summary.has_baseline else self._still).update(pair)
 
-    def of(self, place: int) -> str:
-        digest, moved = self._items[place].digest, self._moved[place]
-        if unusable := self._state.photos[digest].unusable:
+    def of(self, photo: int) -> str:
+        photos, original = self._photos, self._photos.original(photo)
+        moved = self._moved[original]
+        if photo in photos.excluded:
+            return "it was excluded"
+        if original in photos.excluded:
+            return f"it is a copy of {shown(photos.items[original].paths[0])}, which was excluded"
+        if unusable := photos.facts[original].unusable:
             return unusable
-        if digest in self._state.pending:
+        if photos.origins[original] in self._pending:
             return "mapping failed for its group of photos; `--retry-failed` tries again"
+        if original in photos.rounds.failed:
+            return "matching it with other photos failed; `--retry-failed` tries again"
         if moved == 1:
             return "it matches only one other view, and a pose needs two to confirm it"
         if moved:
             return f"it matches {moved} other photos, but too few points agree on one pose"
-        if self._still[place]:
+        if self._still[original]:
             return "it matches only photos taken from the same spot, which give no depth"
         return "it matches no other photo"

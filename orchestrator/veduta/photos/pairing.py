@@ -1,7 +1,7 @@
 """The pairs round: run on workers the matching that pair selection asks for."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -14,61 +14,67 @@ from veduta_workers.photos.matching.pair_selection import RETRIEVED, extend_matc
 from veduta_workers.photos.matching.retrieval import RetrievalIndex, tag_coordinates
 from veduta_workers.photos.matching.verification import VerifiedPair
 from veduta_workers.photos.stages import PAIRS, SCREENS
-from veduta_workers.stage import digest_of
-from veduta_workers.storage.bundle import Bundle
+from veduta_workers.stage import Stage
+from veduta_workers.storage.keys import digest_of, result_key
 
-T = TypeVar("T")
-
-
-def match_new_photos(
-    run: Run,
-    keys: Sequence[str],
-    facts: Sequence[PhotoFacts],
-    descriptors: np.ndarray,
-    graph: Graph,
-    new: Sequence[int],
-    usable: Sequence[int],
-) -> None:
-    """Add to `graph` the pairs of the `new` photos, which are among the `usable`."""
-    if not new or len(usable) < 2:
-        return
-    run.progress("Finding neighbours")
-    similar = RetrievalIndex(descriptors).top_k(descriptors[list(new)], usable, RETRIEVED)
-    retrieved = dict(zip(new, similar, strict=True))
-    extend_match_graph(graph, retrieved, tag_coordinates(facts), usable, _OnWorkers(run, keys))
+T = TypeVar("T", bound=tuple[int, ...])
 
 
-def pair_work(keys: Sequence[str], edges: Iterable[Edge]) -> list[Work]:
-    """Return the tasks that match these pairs. `keys` name the photos' features."""
-    return [Work(keys[a] + keys[b], [keys[a], keys[b]], (keys[a], keys[b])) for a, b in edges]
-
-
-class _OnWorkers:
+class PairRounds:
     """A `PairMatching` whose calls are rounds of tasks. Pairs whose task failed are left out."""
 
-    def __init__(self, run: Run, keys: Sequence[str]) -> None:
+    def __init__(self, run: Run, folder: str, origins: Sequence[str], keys: Sequence[str]) -> None:
+        """`folder` is the feature stage's, and `keys` are those of the photos' features."""
         self._run, self._keys = run, keys
+        # A task is identified by the photos' origins, so that it is not repeated after a tag edit.
+        self._identities = [result_key(folder, origin) for origin in origins]
+        self.failed: set[int] = set()
+        """The photos of the tasks that failed."""
+
+    def extend(
+        self,
+        graph: Graph,
+        facts: Sequence[PhotoFacts],
+        descriptors: np.ndarray,
+        new: Sequence[int],
+        usable: Sequence[int],
+    ) -> None:
+        """Add to `graph` the pairs of the `new` photos, which are among the `usable`."""
+        if new and len(usable) > 1:
+            self._run.progress("Finding neighbours")
+            similar = RetrievalIndex(descriptors).top_k(descriptors[list(new)], usable, RETRIEVED)
+            retrieved = dict(zip(new, similar, strict=True))
+            extend_match_graph(graph, retrieved, tag_coordinates(facts), usable, self)
 
     def score(self, candidates: Mapping[int, list[int]]) -> Iterator[tuple[int, int, int]]:
         rank = self._locality([(p, other) for p in candidates for other in candidates[p]])
-        photos = sorted(candidates, key=rank.__getitem__)
-        needs = [[self._keys[p] for p in (photo, *candidates[photo])] for photo in photos]
-        work = [Work(digest_of(keys), list(keys), keys) for keys in needs]
-        results = self._run.compute(SCREENS, self._run.recipe, work, "Screening pairs")
-        for photo, result in self._done(photos, results):
-            for other, score in zip(candidates[photo], result["votes"].tolist(), strict=True):
+        lists = [(p, *candidates[p]) for p in sorted(candidates, key=rank.__getitem__)]
+        keys = self._compute(SCREENS, lists, digest_of, "Screening pairs")
+        for (photo, *others), result in zip(keys, self._run.read_all(keys.values()), strict=True):
+            for other, score in zip(others, result["votes"].tolist(), strict=True):
                 yield photo, other, score
 
     def match(self, pairs: set[Edge]) -> Graph:
         rank = self._locality(sorted(pairs))
-        edges = sorted(pairs, key=lambda pair: sorted((rank[pair[0]], rank[pair[1]])))
-        work = pair_work(self._keys, edges)
-        results = self._run.compute(PAIRS, self._run.recipe, work, "Matching pairs")
-        return {e: VerifiedPair.from_bundle(b).summary() for e, b in self._done(edges, results)}
+        keys = self.match_keys(sorted(pairs, key=lambda e: sorted((rank[e[0]], rank[e[1]]))))
+        results = map(VerifiedPair.from_bundle, self._run.read_all(keys.values()))
+        return {pair: result.summary() for pair, result in zip(keys, results, strict=True)}
 
-    def _done(self, tasks: Sequence[T], keys: Sequence[str]) -> Iterator[tuple[T, Bundle]]:
-        done = {key: t for key, t in zip(keys, tasks, strict=True) if self._run.is_done(key)}
-        return zip(done.values(), self._run.read_all(done), strict=True)
+    def match_keys(self, pairs: Sequence[Edge]) -> dict[Edge, str]:
+        """Have the pairs matched unless they are already, and return their results' keys."""
+        return self._compute(PAIRS, pairs, "".join, "Matching pairs")
+
+    def _compute(
+        self, stage: Stage[Any], tasks: Sequence[T], name: Callable[[list[str]], str], phase: str
+    ) -> dict[T, str]:
+        work = []
+        for photos in tasks:
+            needs = [self._keys[photo] for photo in photos]
+            work.append(Work(name([self._identities[p] for p in photos]), list(needs), needs))
+        keys = zip(tasks, self._run.compute(stage, self._run.recipe, work, phase), strict=True)
+        done = {photos: key for photos, key in keys if self._run.is_done(key)}
+        self.failed.update(photo for photos in tasks if photos not in done for photo in photos)
+        return done
 
     def _locality(self, edges: Sequence[Edge]) -> list[int]:
         """Rank photos so that consecutive tasks need the same ones, which workers have cached."""

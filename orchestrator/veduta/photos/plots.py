@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 
 from veduta.figures import save_figure
 from veduta.photos.collection import PhotoCollection, Points
-from veduta.pipeline.request import PathLike
+from veduta.sources.request import PathLike
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.photos import Site
 from veduta_workers.photos.arrays import Ints

@@ -1,4 +1,4 @@
-"""Batches sent to Celery workers, and the watch for those that go missing."""
+"""Batches sent to Celery workers, and the detection of lost batches."""
 
 import contextlib
 import time
@@ -16,7 +16,7 @@ from veduta_workers.execution.celery_app import BATCH_TASK, celery_app
 from veduta_workers.storage.retries import TransientError, with_retries
 
 T = TypeVar("T")
-_LOOK_EVERY_S = 1
+_POLL_EVERY_S = 1
 
 
 @dataclass
@@ -35,7 +35,7 @@ class CeleryExecutor:
         self._broker = Broker(str(settings.broker))
         self._app = celery_app(settings.broker)
         self._sent: dict[str, _Sent] = {}
-        self._looked_at = time.monotonic()
+        self._polled_at = time.monotonic()
 
     def workers(self, queue: Queue) -> set[str]:
         return {w.name for w in self._with_retries(self._broker.workers) if queue in w.queues}
@@ -56,8 +56,8 @@ class CeleryExecutor:
         self._sent[batch.id] = _Sent(queue, time.monotonic())
 
     def next_outcome(self, timeout_s: float) -> Outcome | None:
-        if self._sent and time.monotonic() > self._looked_at + _LOOK_EVERY_S:
-            self._with_retries(self._look)
+        if self._sent and time.monotonic() > self._polled_at + _POLL_EVERY_S:
+            self._with_retries(self._poll)
         outcome = self._with_retries(lambda: self._broker.next_outcome(self._run, timeout_s))
         if outcome := outcome or self._lost():
             self._sent.pop(outcome.batch, None)
@@ -69,20 +69,20 @@ class CeleryExecutor:
                 self._broker.withdraw(queue, set(self._sent))
         self._app.close()
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         queues = {sent.queue for sent in self._sent.values()}
         waiting = set().union(*map(self._broker.waiting, queues))
         leased = self._broker.leased(list(self._sent))
-        self._looked_at = time.monotonic()
+        self._polled_at = time.monotonic()
         for batch, sent in self._sent.items():
             sent.started |= batch in leased
             if batch in leased or batch in waiting:
-                sent.seen_at = self._looked_at
+                sent.seen_at = self._polled_at
 
     def _lost(self) -> Outcome | None:
-        # Between queue and lease a message is briefly nowhere, so one look proves nothing.
+        # Between queue and lease a message is briefly nowhere, so one poll is not enough.
         for batch, sent in self._sent.items():
-            if self._looked_at - sent.seen_at > max(self._settings.lease_s / 3, 2 * _LOOK_EVERY_S):
+            if self._polled_at - sent.seen_at > max(self._settings.lease_s / 3, 2 * _POLL_EVERY_S):
                 cause = "lost its worker" if sent.started else ""
                 return Outcome(batch=batch, state="lost", message=cause)
         return None

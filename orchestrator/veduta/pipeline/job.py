@@ -3,16 +3,24 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
-from veduta_schemas.record import Record
-from veduta_schemas.snapshots import Manifest, Segment
-from veduta_schemas.sources import Kind
+from pydantic import JsonValue
+
+from veduta.pipeline.run import Run
+from veduta_schemas.record import Recipe, Record
+from veduta_schemas.snapshots import Segment
+from veduta_schemas.sources import Kind, SourceFile
 from veduta_workers.stage import Stage
+from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.snapshots import Snapshot
 
-if TYPE_CHECKING:
-    from veduta.pipeline.run import Run
+
+class Remembered(NamedTuple):
+    """An existing collection's settings, as they were stored."""
+
+    recipe: dict[str, JsonValue]
+    options: dict[str, JsonValue]
 
 
 @dataclass(frozen=True)
@@ -21,9 +29,14 @@ class Item:
 
     digest: str
     key: str
-    """The key of its result."""
+    """Its result's key. An inbox file that is gone may keep one of an earlier version or recipe."""
     paths: tuple[str, ...]
-    """Every copy, sorted. A path may hold undecodable bytes: see `veduta_schemas.record.shown`."""
+    """Every copy, sorted. Missing files are listed only if no other copy is left."""
+    id: str
+    origin: str
+    """See `SourceFile.origin`."""
+    file: SourceFile
+    """The copy to read, for a later round that needs the file itself."""
 
 
 @dataclass(frozen=True)
@@ -32,16 +45,22 @@ class Reduced:
 
     segments: Mapping[str, Segment]
     summary: Record
-    """Small: every reader parses it."""
-    warnings: Sequence[str] = field(default_factory=tuple)
+    """Keep it small, because every reader parses it."""
+    warnings: Sequence[str] = ()
     settled: bool = True
     """False if the next run should reduce again although no file has changed."""
+    incomplete: bool = False
+    """Part of the work failed, as the warnings say."""
+    successors: Mapping[str, str] = field(default_factory=dict)
+    """For the id of an item that left, the id of a remaining item that is a copy of it."""
 
 
 class Job(ABC):
     """The pipeline scans, runs `stage` on each distinct file, calls `reduce` and publishes."""
 
     kind: ClassVar[Kind]
+    stages: ClassVar[Sequence[Stage[Any]]]
+    """Every stage that the job runs, the per-file stage first."""
     suffixes: ClassVar[frozenset[str]]
     unread_suffixes: ClassVar[frozenset[str]]
     """Formats of this kind that are not read, and so are named in the report."""
@@ -49,36 +68,53 @@ class Job(ABC):
     """What the progress bar calls the per-file round."""
     publishes_early: ClassVar[bool] = False
     """Whether a long run may publish what it has so far."""
+    applies: ClassVar[frozenset[str]] = frozenset()
+    """The fields of `Annotations` that `reduce` reads. A change to one makes a run reduce again."""
+    recognises_edits: ClassVar[bool] = False
+    """Whether the job has a `fingerprint`. An edited file's task then gets, as its parameter, the
+    key of the file's earlier result, from which it may copy what has not changed."""
 
     @property
-    @abstractmethod
     def stage(self) -> Stage[Any]:
         """The per-file stage."""
+        return self.stages[0]
 
     @abstractmethod
-    def settings(self, previous: Manifest | None) -> tuple[Record, Record]:
+    def settings(self, previous: Remembered | None) -> tuple[Recipe, Record]:
         """Return the recipe and the options: what the user gave, over what is remembered.
 
-        The recipe is the per-file stage's, and changing it takes `reindex`. Options are read only
-        by `reduce`; changing them makes a run reduce again.
+        Changing the recipe takes `reindex`. Options are read only by `reduce`, and changing them
+        makes a run reduce again.
         """
 
     @abstractmethod
-    def reduce(self, run: "Run", items: Sequence[Item], previous: Snapshot | None) -> Reduced:
-        """Make the snapshot's segments from `items`, which are sorted by digest and may be none.
+    def reduce(self, run: Run, items: Sequence[Item], previous: Snapshot | None) -> Reduced:
+        """Make the snapshot's segments from `items`, which are sorted by digest and may be empty.
 
         It may call `run.compute` for further rounds, and may be called again within one run.
-        `previous` is the newest whole snapshot; its recipe may differ from `run.recipe`.
+        `previous` is the newest whole snapshot, whose recipe may differ from `run.recipe`.
         """
 
     @abstractmethod
     def usual_cpu_s(self, recipe: Any) -> float:
-        """Guess a file's CPU time, for the dry run of a collection that has measured none."""
+        """Estimate a file's CPU time, for the dry run of a collection that has measured none."""
 
     @property
     def forces_reduce(self) -> bool:
         """Whether to reduce even if files and settings are as they were."""
         return False
+
+    def file_recipe(self, recipe: Any) -> Recipe:
+        """Return the part of the collection's recipe that the per-file stage depends on."""
+        return recipe
+
+    def equivalent_folders(self, recipe: Any, file: SourceFile) -> Sequence[str]:
+        """Name result folders, of earlier versions or other recipes, that serve this file too."""
+        return ()
+
+    def fingerprint(self, result: Bundle) -> str:
+        """Hash what a per-file result says of the file's content, leaving out its metadata."""
+        raise NotImplementedError
 
     def before_work(self, recipe: Any) -> None:  # noqa: B027
         """Called before the local pool's first task: the place for a download's progress bar."""

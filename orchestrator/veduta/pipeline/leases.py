@@ -1,8 +1,8 @@
 """A run's lease on its collection, which is also its progress report and then its record.
 
-Each claimant registers and then looks for the others, so two never both go ahead. Between runs a
-lease only saves work: publishing is what keeps snapshots safe. Between a run and `gc` it guards
-old results, so both check that their lease never lapsed before they publish or delete.
+Each run registers and then lists the others, so two never both go ahead. Between two runs the lease
+only avoids duplicate work, since conditional writes keep snapshots safe. Between a run and `gc` it
+protects old results, so both check that their lease never lapsed before they publish or delete.
 """
 
 import contextlib
@@ -24,9 +24,9 @@ from veduta_workers.storage import Store, documents
 from veduta_workers.storage.retries import without_retries
 
 log = logging.getLogger(__name__)
-_BEAT_S = 2
-_TRIES = 4
-_LISTED = 100
+_RENEW_EVERY_S = 2
+_MAX_TRIES = 4
+_MAX_LISTED = 100
 
 
 class Lease:
@@ -41,7 +41,7 @@ class Lease:
         self._renewed_at = time.time()
         self._lapsed = False
         self._over = threading.Event()
-        self._heart = threading.Thread(target=self._beat, daemon=True)
+        self._heartbeat = threading.Thread(target=self._renew_periodically, daemon=True)
 
     @property
     def lapsed(self) -> bool:
@@ -49,27 +49,27 @@ class Lease:
         return self._lapsed or time.time() - self._renewed_at > 0.75 * history.LEASE_S
 
     def take(self, wait: bool) -> None:
-        """Register until no rival is in sight. Raises `BusyError` unless told to wait."""
+        """Register until no other run conflicts. Raises `BusyError` unless told to wait."""
         tries = 0
         while True:
             self._renew()
             self._lapsed = False
-            if (rival := self._rival()) is None:
+            if (other := self._conflicting_run()) is None:
                 break
             self._store.delete(history.active_key(self.id))
             tries += 1
-            if tries == _TRIES:
-                busy = f"run {rival.id} ({rival.action}) on {rival.process.host.split()[0]}"
+            if tries == _MAX_TRIES:
+                busy = f"run {other.id} ({other.action}) on {other.process.host.split()[0]}"
                 if not wait:
                     raise BusyError(f"{busy} is at work; try again when it ends")
                 log.warning("waiting for %s to end", busy)
-            time.sleep(random.uniform(0.05, 0.3 if tries < _TRIES else 2))
-        if not self._heart.is_alive():
-            self._heart.start()
+            time.sleep(random.uniform(0.05, 0.3 if tries < _MAX_TRIES else 2))
+        if not self._heartbeat.is_alive():
+            self._heartbeat.start()
 
     def close(self, error: BaseException | None) -> None:
         self._over.set()
-        self._heart.join()
+        self._heartbeat.join()
         stopped = "failed" if isinstance(error, Exception) else "interrupted"
         ending = {
             "state": stopped if error else "done",
@@ -80,7 +80,7 @@ class Lease:
             self._write(history.past_key(self.id), **ending)
         self._store.delete(history.active_key(self.id))
 
-    def _rival(self) -> RunRecord | None:
+    def _conflicting_run(self) -> RunRecord | None:
         for run in history.registered_runs(self._store):
             if run.id == self.id:
                 continue
@@ -96,8 +96,8 @@ class Lease:
         clear_after(self._store, run.id)
         self._store.delete(history.active_key(run.id))
 
-    def _beat(self) -> None:
-        while not self._over.wait(_BEAT_S):
+    def _renew_periodically(self) -> None:
+        while not self._over.wait(_RENEW_EVERY_S):
             with contextlib.suppress(UnavailableError), without_retries():
                 self._renew()
 
@@ -148,8 +148,8 @@ def leased(
 def _abridged(report: RunReport) -> RunReport:
     return report.model_copy(
         update={
-            "failed": report.failed[:_LISTED],
-            "unread": {suffix: paths[:_LISTED] for suffix, paths in report.unread.items()},
-            "warnings": report.warnings[:_LISTED],
+            "failed": report.failed[:_MAX_LISTED],
+            "unread": {suffix: paths[:_MAX_LISTED] for suffix, paths in report.unread.items()},
+            "warnings": report.warnings[:_MAX_LISTED],
         }
     )

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import secrets
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +12,7 @@ from veduta.pipeline.staging import Staging
 from veduta_schemas.errors import DamagedError, RefusedError, UnavailableError
 from veduta_schemas.work import Batch, Location, Outcome, Queue, Task, Verdict
 from veduta_workers.storage import Store, packs
+from veduta_workers.storage.keys import new_pack_name
 
 log = logging.getLogger(__name__)
 
@@ -20,10 +20,10 @@ _BATCH_S = 2.0
 _BATCH_TASKS = 256
 _BATCH_BYTES = 2**25
 _BATCH_NEEDS = 1024
-_BATCHES_A_WORKER = 2
-_STRIKES = 6
+_BATCHES_PER_WORKER = 2
+_MAX_STRIKES = 6
 """A task is quarantined after two crashes, or when its worker has vanished three times."""
-_CRASH, _VANISHING = 3, 2
+_CRASH_STRIKES, _LOST_WORKER_STRIKES = 3, 2
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class Planner:
         self._suspects: deque[int] = deque()
         self._in_flight: dict[str, _InFlight] = {}
         self._strikes: Counter[int] = Counter()
-        self._unable: dict[str, Outcome] = {}
-        self._troubled_since: float | None = None
+        self._last_failure: dict[str, Outcome] = {}
+        self._failing_since: float | None = None
         self._workers: set[str] = set()
         self._counted_at = self._served_at = -math.inf
         self._tasks_timed, self._wall_s = 0.0, 0.0
@@ -78,7 +78,11 @@ class Planner:
             if not self._in_flight:
                 return
             outcome = self._executor.next_outcome(timeout_s=0.25)
-            yield self._settle(outcome) if outcome and outcome.batch in self._in_flight else {}
+            yield (
+                self._handle_outcome(outcome)
+                if outcome and outcome.batch in self._in_flight
+                else {}
+            )
 
     def _count_workers(self) -> None:
         now = time.monotonic()
@@ -98,13 +102,13 @@ class Planner:
         self._counted_at = now
 
     def _has_room(self) -> bool:
-        window = _BATCHES_A_WORKER * max(1, len(self._workers))
+        window = _BATCHES_PER_WORKER * max(1, len(self._workers))
         return bool(self._waiting or self._suspects) and len(self._in_flight) < window
 
     def _send(self, task_at: Callable[[int], Task]) -> dict[str, Location]:
         """Send one batch, and return the failures of files that could not be read for it."""
         chosen = self._choose(task_at)
-        batch_id = secrets.token_hex(12)
+        batch_id = new_pack_name()
         tasks, unread = self._staging.stage(batch_id, list(chosen.values()))
         if tasks:
             batch = self._template.model_copy(
@@ -129,70 +133,70 @@ class Planner:
         return chosen
 
     def _batch_size(self) -> int:
-        """Some seconds of work; fewer at the start, and at the end so that all finish together."""
+        """Aim at `_BATCH_S` of work. Start small, and end small so that workers finish together."""
         if self._queue == "mapping" or not self._wall_s:
             return 1
         by_time = _BATCH_S * self._tasks_timed / self._wall_s
-        share = len(self._waiting) / (_BATCHES_A_WORKER * max(1, len(self._workers)))
+        share = len(self._waiting) / (_BATCHES_PER_WORKER * max(1, len(self._workers)))
         return math.ceil(min(by_time, 8 * self._tasks_timed, share, _BATCH_TASKS))
 
-    def _settle(self, outcome: Outcome) -> dict[str, Location]:
+    def _handle_outcome(self, outcome: Outcome) -> dict[str, Location]:
         flight = self._in_flight.pop(outcome.batch)
         self._staging.clear(outcome.batch)
         results = outcome.results or packs.read_index(self._store, flight.batch.pack)
         left = {key: place for key, place in flight.places.items() if key not in results}
         if outcome.state == "stored":
-            self._learn(outcome)
+            self._record_success(outcome)
         elif outcome.state == "damaged":
             raise DamagedError(outcome.message)
         elif outcome.state in ("fault", "refused"):
-            self._note_trouble(outcome, flight.sent_at)
+            self._record_worker_failure(outcome, flight.sent_at)
         elif outcome.message:
             results = results | self._record_crash(outcome, left)
         self._waiting.extendleft(reversed(left.values()))
         return results
 
-    def _learn(self, outcome: Outcome) -> None:
-        self._unable.pop(outcome.worker, None)
-        self._troubled_since = None
+    def _record_success(self, outcome: Outcome) -> None:
+        self._last_failure.pop(outcome.worker, None)
+        self._failing_since = None
         self.cpu_s += outcome.cpu_s
         if outcome.wall_s:
             self._tasks_timed = 0.8 * self._tasks_timed + len(outcome.results)
             self._wall_s = 0.8 * self._wall_s + outcome.wall_s
 
     def _record_crash(self, outcome: Outcome, left: dict[str, int]) -> dict[str, Location]:
-        """Take suspects out of `left`: each is tried alone, or has been and is quarantined."""
+        """Move each possible culprit from `left` to a batch of its own, or quarantine it."""
         suspects: Sequence[str] = [outcome.culprit] if outcome.culprit else list(left)
         quarantined = {}
         for key in (key for key in suspects if key in left):
             place = left.pop(key)
-            self._strikes[place] += _CRASH if outcome.culprit else _VANISHING
-            if self._strikes[place] >= _STRIKES:
+            self._strikes[place] += _CRASH_STRIKES if outcome.culprit else _LOST_WORKER_STRIKES
+            if self._strikes[place] >= _MAX_STRIKES:
                 quarantined[key] = f"quarantined: each try {outcome.message}"
-            elif outcome.culprit or self._strikes[place] > _VANISHING:
+            elif outcome.culprit or self._strikes[place] > _LOST_WORKER_STRIKES:
                 self._suspects.append(place)
-            else:  # Workers are restarted for many reasons: once is no ground for suspicion.
+            else:  # Workers restart for many reasons, so one loss does not isolate a task.
                 self._waiting.appendleft(place)
         return self._record_failures("failed", quarantined)
 
-    def _note_trouble(self, outcome: Outcome, sent_at: float) -> None:
+    def _record_worker_failure(self, outcome: Outcome, sent_at: float) -> None:
         """Stop when every worker refuses, or when no batch has succeeded for too long."""
         verb = "refuses the job" if outcome.state == "refused" else "failed"
         message = f"worker {outcome.worker} {verb}: {outcome.message}"
-        if not any(last.message == outcome.message for last in self._unable.values()):
+        if not any(last.message == outcome.message for last in self._last_failure.values()):
             log.warning("%s", message)
-        self._unable[outcome.worker] = outcome
-        self._troubled_since = self._troubled_since or sent_at
-        refusing = {name for name, last in self._unable.items() if last.state == "refused"}
+        self._last_failure[outcome.worker] = outcome
+        self._failing_since = self._failing_since or sent_at
+        refusing = {name for name, last in self._last_failure.items() if last.state == "refused"}
         if outcome.state == "refused" and refusing >= self._executor.workers(self._queue):
             raise RefusedError(message)
-        if self._unable.keys() >= self._workers:
-            if time.monotonic() > self._troubled_since + self._patience_s:
+        if self._last_failure.keys() >= self._workers:
+            if time.monotonic() > self._failing_since + self._patience_s:
                 raise UnavailableError(message)
-            time.sleep(min(2, (time.monotonic() - self._troubled_since) / 4))
+            time.sleep(min(2, (time.monotonic() - self._failing_since) / 4))
 
     def _record_failures(self, verdict: Verdict, reasons: dict[str, str]) -> dict[str, Location]:
         if not reasons:
             return {}
         contents = {key: (verdict, reason.encode()) for key, reason in reasons.items()}
-        return packs.write_pack(self._store, self._template.pack + secrets.token_hex(12), contents)
+        return packs.write_pack(self._store, self._template.pack + new_pack_name(), contents)

@@ -3,13 +3,15 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from veduta.pipeline.contents import Contents
-from veduta.pipeline.job import Job
+from veduta.pipeline.file_round import Contents
+from veduta.pipeline.job import Job, Reduced
 from veduta.pipeline.run import Run
 from veduta.pipeline.state import State
 from veduta.sources.scan import Scan
+from veduta.sources.selection import is_in_inbox
+from veduta_schemas.annotations import Annotations
 from veduta_schemas.errors import DamagedError
-from veduta_schemas.snapshots import Manifest
+from veduta_schemas.snapshots import Manifest, Segment
 from veduta_schemas.sources import Catalog
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.ledger import encode_ledger
@@ -17,26 +19,38 @@ from veduta_workers.storage.ledger import encode_ledger
 _INCIDENTAL = {"number", "created", "note", "cpu_s_per_file"}
 
 
+def stage_versions(job: Job) -> dict[str, int]:
+    return {stage.name: stage.version for stage in job.stages}
+
+
+def applied_annotations(job: Job, annotations: Annotations) -> dict[str, Any]:
+    return annotations.model_dump(mode="json", include=set(job.applies), exclude_defaults=True)
+
+
 def draft_manifest(
     job: Job, run: Run, collection: str, state: State, scan: Scan, contents: Contents, redo: bool
-) -> Manifest:
-    """Write the next snapshot's segments, and return its manifest. `redo` forces the reduce."""
+) -> tuple[Manifest, Reduced | None]:
+    """Write the next snapshot's segments, and return its manifest.
+
+    The reduce stage is skipped if its input is unchanged, unless `redo` is set.
+    """
     fields: dict[str, Any] = {
         "recipe": run.recipe.model_dump(mode="json"),
-        "stage_version": job.stage.version,
+        "versions": stage_versions(job),
         "options": run.options.model_dump(mode="json"),
+        "applied": applied_annotations(job, run.annotations),
         "items": contents.indexed,
         "failed": contents.failed,
     }
-    run.used = set(contents.keys)
+    per_file = {file.result for file in contents.files}
+    run.used, reduced = set(per_file), None
     if state.whole and not redo and _has_same_input(state, contents, fields):
         run.keep(state.ledger)
         fields |= {name: getattr(state.whole.manifest, name) for name in ("segments", "summary")}
     else:
         run.progress("Reducing")
         reduced = job.reduce(run, contents.items, state.whole)
-        scan.warnings += [warning for warning in reduced.warnings if warning not in scan.warnings]
-        later = (run.known.get(key) for key in run.used - contents.keys)
+        later = (run.known.get(key) for key in run.used - per_file)
         fields |= {
             "segments": dict(reduced.segments),
             "summary": reduced.summary.model_dump(mode="json"),
@@ -48,22 +62,35 @@ def draft_manifest(
     kept = {
         k: at for k in run.used if (at := run.known.get(k)) and at.verdict in ("done", "failed")
     }
-    return Manifest(
+    manifest = Manifest(
         collection=collection,
         kind=job.kind,
         number=state.number + 1,
         created=datetime.now(UTC),
         sources=list(scan.sources.values()),
-        catalog=run.write_segment(Bundle.of(Catalog(files=contents.files))),
-        ledger=run.write_segment(encode_ledger(kept)),
+        resumes=state.manifest.resumes if state.manifest and not state.resumed else None,
+        catalog=run.write_segment(Bundle.of(Catalog(files=contents.files)), mirrored=True),
+        ledger=run.write_segment(encode_ledger(kept), mirrored=True),
+        replicas=_replicate_inboxes(run, scan, contents),
         **fields,
     )
+    return manifest, reduced
 
 
-def is_news(draft: Manifest, state: State) -> bool:
+def is_change(draft: Manifest, state: State) -> bool:
     if not (state.is_intact and state.manifest):
         return True
     return draft.model_dump(exclude=_INCIDENTAL) != state.manifest.model_dump(exclude=_INCIDENTAL)
+
+
+def _replicate_inboxes(run: Run, scan: Scan, contents: Contents) -> Segment | None:
+    """An inbox file may be taken away at any time, and its result is then all that is left."""
+    inboxes = {location: s for location, s in scan.sources.items() if s.keep_missing}
+    if not inboxes:
+        return None
+    keys = {f.result for f in contents.files if is_in_inbox(f.path, inboxes)}
+    replicas = run.replicate(set(filter(run.is_done, keys)))
+    return run.write_segment(encode_ledger(replicas), mirrored=True)
 
 
 def _has_same_input(state: State, contents: Contents, fields: dict[str, Any]) -> bool:
@@ -73,9 +100,10 @@ def _has_same_input(state: State, contents: Contents, fields: dict[str, Any]) ->
         and state.is_intact
         and before.settled
         and all(getattr(before, name) == value for name, value in fields.items())
-        and len(contents.files) == len(state.files)
+        and len(contents.files) == len(state.published)
         and all(
-            (old := state.files.get(file.path)) and old.digest == file.digest
+            (old := state.published.get(file.path))
+            and (old.result, old.id, old.missing) == (file.result, file.id, file.missing)
             for file in contents.files
         )
     )

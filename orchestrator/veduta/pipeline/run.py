@@ -1,7 +1,7 @@
 """What a job can ask of the run that it is part of."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,16 +11,19 @@ from veduta.pipeline.executors import Executor, open_executor
 from veduta.pipeline.known import KnownResults
 from veduta.pipeline.planner import Planner
 from veduta.pipeline.staging import Staging
+from veduta_schemas.annotations import Annotations
 from veduta_schemas.errors import DamagedError
-from veduta_schemas.record import Record
+from veduta_schemas.record import Recipe
 from veduta_schemas.settings import Settings
 from veduta_schemas.snapshots import Segment
 from veduta_schemas.sources import SourceFile
 from veduta_schemas.work import Batch, Location, Task
-from veduta_workers.stage import Stage, result_key
-from veduta_workers.storage import Store, documents, packs
+from veduta_workers.stage import Stage
+from veduta_workers.storage import Store, identity, packs
 from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.keys import result_key
 from veduta_workers.storage.segments import Segments
+from veduta_workers.storage.snapshots import Snapshot
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +43,9 @@ class Run:
 
     recipe: Any
     options: Any
+    annotations: Annotations
+    resumed: Snapshot | None = None
+    """After a restore, the snapshot that it replaced."""
     verify = False
     """Whether to check each known result's bytes before relying on it."""
 
@@ -70,7 +76,7 @@ class Run:
     def compute(
         self,
         stage: Stage[Any],
-        recipe: Record,
+        recipe: Recipe,
         work: Sequence[Work],
         phase: str,
         deadline: float = math.inf,
@@ -94,7 +100,7 @@ class Run:
         return keys
 
     def plan(
-        self, stage: Stage[Any], recipe: Record, work: Sequence[Work]
+        self, stage: Stage[Any], recipe: Recipe, work: Sequence[Work]
     ) -> tuple[list[str], list[tuple[str, Work]]]:
         """Return every task's key, and the distinct tasks that are still to be done."""
         folder = stage.folder(recipe)
@@ -126,8 +132,15 @@ class Run:
     def read(self, key: str) -> Bundle:
         return next(self.read_all([key]))
 
-    def write_segment(self, bundle: Bundle) -> Segment:
-        return self._segments.write(bundle)
+    def replicate(self, keys: Set[str]) -> dict[str, Location]:
+        """Make sure that each of these results has a second copy, and return where those lie."""
+        replicas = self.known.replicas(keys, self.verify)
+        originals = {key: self.known[key] for key in sorted(keys - replicas.keys())}
+        return replicas | packs.copy_results(self._store, originals)
+
+    def write_segment(self, bundle: Bundle, mirrored: bool = False) -> Segment:
+        """Store a segment. Mirror one that holds anything that could not be computed again."""
+        return self._segments.write(bundle, mirrored)
 
     def read_segment(self, segment: Segment) -> Bundle:
         return self._segments.read(segment)
@@ -153,12 +166,12 @@ class Run:
         needs = {need: self._locate(need) for need in work.needs}
         return Task(key=key, file=work.file, params=work.params, needs=needs)
 
-    def _planner(self, stage: Stage[Any], recipe: Record) -> Planner:
+    def _planner(self, stage: Stage[Any], recipe: Recipe) -> Planner:
         self._executor = self._executor or open_executor(self.settings, self.id, self._jobs)
         template = Batch(
             id="",
             run=self.id,
-            store_id=documents.ensure_store_id(self._store),
+            store_id=identity.ensure_store_id(self._store),
             stage=stage.name,
             version=stage.version,
             recipe=recipe.model_dump(mode="json"),

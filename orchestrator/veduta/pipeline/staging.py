@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from veduta_schemas.work import Task, Verdict
 from veduta_workers.io import files
 from veduta_workers.storage import Store, packs
-
-STAGING = "staging/"
+from veduta_workers.storage.keys import STAGING, own_entries
 
 
 class Staging:
@@ -55,5 +54,5 @@ class Staging:
 
 def clear_after(store: Store, run: str) -> None:
     """Delete the copies that a dead run left."""
-    for entry in list(store.list(f"{STAGING}{run}/")):
+    for entry in list(own_entries(store, f"{STAGING}{run}/")):
         store.delete(entry.key)

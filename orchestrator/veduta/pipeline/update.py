@@ -4,30 +4,34 @@ import contextlib
 import math
 import time
 from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
-from veduta.pipeline.contents import Contents, gather
-from veduta.pipeline.job import Job
+from veduta.pipeline.file_round import Contents, FileRound
+from veduta.pipeline.job import Job, Remembered
 from veduta.pipeline.known import KnownResults
 from veduta.pipeline.leases import Lease
-from veduta.pipeline.publishing import draft_manifest, is_news
-from veduta.pipeline.request import Request
-from veduta.pipeline.run import Run, Work
-from veduta.pipeline.state import State, read_state
-from veduta.sources.listing import list_source
-from veduta.sources.scan import Scan, Scanner
-from veduta.sources.selection import choose_sources, enclosing
+from veduta.pipeline.publishing import draft_manifest, is_change, stage_versions
+from veduta.pipeline.run import Run
+from veduta.pipeline.state import State, read_state, repair_mirrors
+from veduta.sources.listing import list_source, normal_location
+from veduta.sources.request import Request
+from veduta.sources.scan import FileTypes, Scan, Scanner
+from veduta.sources.selection import enclosing, files_within, select_sources
+from veduta.workspace import Workspace
+from veduta_schemas.annotations import Annotations
 from veduta_schemas.errors import DamagedError, InputError, UnavailableError, UsageError
-from veduta_schemas.record import Record, shown
+from veduta_schemas.record import Recipe, shown
 from veduta_schemas.runs import Progress, RunReport
-from veduta_schemas.settings import Settings
 from veduta_schemas.sources import FailedFile, SourceFile
 from veduta_workers.io import files
-from veduta_workers.storage import Store, manifests
+from veduta_workers.storage import manifests
+from veduta_workers.storage.annotations import AnnotationStore
 from veduta_workers.storage.retries import without_retries
 from veduta_workers.storage.segments import Segments
 from veduta_workers.storage.snapshots import require_kind
 
-_REPAIRS = 3
+_MAX_REPAIRS = 3
 
 
 class _StartOverError(Exception):
@@ -37,36 +41,38 @@ class _StartOverError(Exception):
 class Update:
     """Every step can be repeated, so damage, a lost race and a lapsed lease all start it over."""
 
-    def __init__(
-        self, settings: Settings, store: Store, collection: str, job: Job, request: Request
-    ) -> None:
-        self._settings = settings
-        self._store = store
+    def __init__(self, workspace: Workspace, collection: str, job: Job, request: Request) -> None:
+        self._workspace = workspace
+        self._settings = workspace.settings
+        self._store = workspace.run_store
         self._collection = collection
         self._job = job
         self._request = request
+        self._annotations = AnnotationStore(self._store, collection)
         self._lease: Lease | None = None
         self._verify = request.verify
         self._before: Mapping[str, SourceFile] | None = None
         self._runs: list[Run] = []
-        self._published = False
+        self._repaired: list[str] = []
+        self._published = self._incomplete = False
         self._timed_files, self._timed_cpu_s = 0, 0.0
 
     def dry_run(self) -> RunReport:
         """Scan and plan, and write nothing."""
         state, scan, run = self._scan()
-        _, missing = run.plan(self._job.stage, run.recipe, _per_file_work(scan))
+        work = FileRound(self._job, run, scan, state).work
         rate = state.manifest.cpu_s_per_file if state.manifest else None
-        if not rate or self._changes_recipe(state, run.recipe):
+        if not rate or _recipe_changes(state, run.recipe):
             rate = self._job.usual_cpu_s(run.recipe)
         return self._report(scan, scan.files).model_copy(
             update={
                 "dry_run": True,
                 "snapshot": state.manifest.number if state.manifest else None,
                 "items": len(scan.files),
-                "computed": len(missing),
-                "cpu_s": len(missing) * rate,
+                "computed": len(work),
+                "cpu_s": len(work) * rate,
                 "failed": [FailedFile(path=shown(p), reason=r) for p, r in scan.unreadable.items()],
+                "repaired": [],
             }
         )
 
@@ -78,7 +84,7 @@ class Update:
             except _StartOverError:
                 lease.take(wait=True)
             except DamagedError:
-                if (repairs := repairs + 1) > _REPAIRS:
+                if (repairs := repairs + 1) > _MAX_REPAIRS:
                     raise
                 self._verify = True
             else:
@@ -88,50 +94,54 @@ class Update:
     def _scan(self) -> tuple[State, Scan, Run]:
         request, job = self._request, self._job
         state = self._read_state()
-        self._before = state.files if self._before is None else self._before
+        self._before = state.published if self._before is None else self._before
         if state.manifest:
             require_kind(state.manifest, job.kind)
-        recipe, options = job.settings(state.manifest)
-        if (changes := self._changes_recipe(state, recipe)) and not request.reindex:
+        recipe, options = job.settings(_remembered(state))
+        if (changes := _recipe_changes(state, recipe)) and not request.reindex:
             raise UsageError(
                 f"the collection {self._collection} was made with {changes}; pass --reindex to "
                 "compute it again, or name another collection with -c"
             )
-        choice = choose_sources(request, state, visit_all=bool(changes))
-        scanner = Scanner(
-            job, recipe, self._settings.limits, request.allow_removals, self._progress
-        )
-        scan = scanner.scan(choice.files, choice.sources, choice.visited, look_again=bool(changes))
+        selection = select_sources(request, state.sources, state.files, visit_all=bool(changes))
+        side_files = partial(job.side_file_names, recipe)
+        types = FileTypes(job.kind, job.suffixes, job.unread_suffixes, side_files)
+        scanner = Scanner(types, self._settings.limits, request.allow_removals, self._progress)
+        scan = scanner.scan(selection, read_again=request.reindex or request.verify)
         self._require_files(state, scan)
         run = Run(
             self._lease.id if self._lease else "",
             self._settings,
             self._store,
             Segments(self._store, self._collection, self._settings.cache),
-            KnownResults(self._store, state.ledger, request.retry_failed),
+            KnownResults(self._store, state.ledger, state.replicas, request.retry_failed),
             request.jobs,
             lambda path: files.is_s3(path) or any(s.shared for s in enclosing(path, scan.sources)),
             self._progress,
         )
         run.recipe, run.options, run.verify = recipe, options, self._verify
+        run.annotations, run.resumed = state.annotations, state.resumed
         self._runs.append(run)
         return state, scan, run
 
     def _attempt(self, lease: Lease) -> RunReport:
         state, scan, run = self._scan()
-        work = _per_file_work(scan)
-        # While a collection is computed afresh, its old snapshot answers.
-        afresh = state.manifest and (
-            self._changes_recipe(state, run.recipe)
-            or state.manifest.stage_version != self._job.stage.version
+        self._repaired += state.damage
+        self._repaired += repair_mirrors(self._workspace, self._collection, state, self._verify)
+        self._annotations.edit(partial(self._settings_edit, state, scan, run))
+        tasks = FileRound(self._job, run, scan, state)
+        # While a collection is computed from scratch, its old snapshot goes on answering.
+        from_scratch = state.manifest and (
+            _recipe_changes(state, run.recipe)
+            or state.manifest.versions != stage_versions(self._job)
         )
-        early = self._job.publishes_early and not afresh
+        early = self._job.publishes_early and not from_scratch
         period_s = self._settings.publish_every_s if early else math.inf
         try:
-            if not self._settings.broker and run.plan(self._job.stage, run.recipe, work)[1]:
+            if tasks.work and not self._settings.broker:
                 self._job.before_work(run.recipe)
             while True:
-                contents = self._describe(run, state, scan, work, time.monotonic() + period_s)
+                contents = self._describe(run, state, scan, tasks, time.monotonic() + period_s)
                 started = time.monotonic()
                 number = self._publish(lease, run, state, scan, contents)
                 if not contents.pending:
@@ -142,6 +152,10 @@ class Update:
             run.release_workers()
             with contextlib.suppress(UnavailableError), without_retries():
                 run.clear_copies()
+        if removed := set(map(normal_location, self._request.forget)):
+            self._annotations.edit(
+                lambda now: {"sources": [s for s in now.sources if s.location not in removed]}
+            )
         report = self._report(scan, {file.path: file for file in contents.files})
         new = {shown(file.path) for file in contents.files if file.path not in (self._before or ())}
         added = report.added - sum(failure.path in new for failure in contents.failed)
@@ -154,14 +168,33 @@ class Update:
             }
         )
 
+    def _settings_edit(
+        self, state: State, scan: Scan, run: Run, now: Annotations
+    ) -> dict[str, Any]:
+        """Record sources and options before the work, so that an interrupted run keeps them.
+
+        A source that is being removed stays until the snapshot without its files is published.
+        """
+        removing = set(map(normal_location, self._request.forget))
+        seen_before = {source.location for source in state.annotations.sources} - removing
+        sources = {s.location: s for s in now.sources if s.location not in seen_before}
+        sources |= scan.sources
+        return {
+            "kind": self._job.kind,
+            "sources": [source for _, source in sorted(sources.items())],
+            "moves": [(old, new) for old, new in now.moves if old not in scan.sources],
+            "options": run.options.model_dump(mode="json"),
+            "removed": False,
+        }
+
     def _describe(
-        self, run: Run, state: State, scan: Scan, work: list[Work], deadline: float
+        self, run: Run, state: State, scan: Scan, tasks: FileRound, deadline: float
     ) -> Contents:
-        stage, computed, cpu_s = self._job.stage, run.computed, run.cpu_s
-        run.compute(stage, run.recipe, work, self._job.phase, deadline)
+        computed, cpu_s = run.computed, run.cpu_s
+        run.compute(self._job.stage, tasks.recipe, tasks.work, self._job.phase, deadline)
         self._timed_files += run.computed - computed
         self._timed_cpu_s += run.cpu_s - cpu_s
-        contents = gather(run, stage.folder(run.recipe), scan, state)
+        contents = tasks.gather(state)
         troubled = (enclosing(path, scan.sources) for path in contents.unread if path in scan.seen)
         for source in {source for sources in troubled for source in sources}:
             if (
@@ -180,53 +213,65 @@ class Update:
 
     def _publish(self, lease: Lease, run: Run, state: State, scan: Scan, contents: Contents) -> int:
         redo = self._verify or self._request.retry_failed or self._job.forces_reduce
-        draft = draft_manifest(self._job, run, self._collection, state, scan, contents, redo)
-        if not is_news(draft, state):
+        draft, reduced = draft_manifest(
+            self._job, run, self._collection, state, scan, contents, redo
+        )
+        if reduced:
+            scan.warnings += [text for text in reduced.warnings if text not in scan.warnings]
+            contents.id_changes.copies |= reduced.successors
+            self._incomplete = reduced.incomplete
+        if not is_change(draft, state):
             return state.number
         rate = state.manifest.cpu_s_per_file if state.manifest else None
         if self._timed_files:
             rate = self._timed_cpu_s / self._timed_files
         manifest = draft.model_copy(update={"note": f"run {lease.id}", "cpu_s_per_file": rate})
+        self._annotations.edit(contents.id_changes.edit)
         if lease.lapsed or not manifests.publish(self._store, manifest):
             raise _StartOverError
         self._published = True
         return manifest.number
 
     def _read_state(self) -> State:
-        return read_state(self._store, self._collection, self._settings.cache, self._verify)
-
-    def _changes_recipe(self, state: State, recipe: Record) -> str:
-        """Describe how the collection's recipe differs from this one; empty if it does not."""
-        old = state.manifest.recipe if state.manifest else {}
-        new = recipe.model_dump(mode="json")
-        return ", ".join(f"{k} {v}, not {new[k]}" for k, v in old.items() if new.get(k, v) != v)
+        cache, resume = self._settings.cache, self._request.scan
+        state = read_state(self._store, self._collection, cache, self._verify, resume)
+        if state.resumed:  # A source may have been removed since the restore.
+            state.files = files_within(state.files, state.sources)
+        return state
 
     def _require_files(self, state: State, scan: Scan) -> None:
         inbox = any(source.keep_missing for source in scan.sources.values())
         if state.manifest or scan.files or scan.unreadable or inbox:
             return
-        unread = [f"{len(paths)} {suffix}" for suffix, paths in scan.unread.items()]
-        raise InputError(
-            f"no {self._job.kind} in {', '.join(map(shown, scan.sources))}"
-            + (
-                f"; these files are of formats that are not read: {', '.join(unread)}"
-                * bool(unread)
-            )
-        )
+        message = f"no {self._job.kind} in {', '.join(map(shown, scan.sources))}"
+        if unread := [f"{len(paths)} {suffix}" for suffix, paths in scan.unread.items()]:
+            message += f"; these files are of formats that are not read: {', '.join(unread)}"
+        raise InputError(message)
 
     def _report(self, scan: Scan, after: Mapping[str, SourceFile]) -> RunReport:
-        before = self._before or {}
+        before, kept = self._before or {}, scan.kept_missing()
+        guard_warnings = [
+            f"{count} files of {shown(location)} are gone, and were kept; "
+            "pass --allow-removals to remove them"
+            for location, count in kept.items()
+        ]
+        packs = sorted({pack for run in self._runs for pack in run.known.broken_packs})
+        replaced = [
+            f"{pack} was damaged or missing, and its results were replaced" for pack in packs
+        ]
         return RunReport(
             collection=self._collection,
             published=self._published,
             added=len(after.keys() - before.keys()),
             changed=sum(before[p].digest != after[p].digest for p in after.keys() & before.keys()),
             removed=len(before.keys() - after.keys()),
-            kept_missing=scan.kept_missing,
+            kept_missing=sum(kept.values()),
             computed=sum(run.computed for run in self._runs),
             cpu_s=sum(run.cpu_s for run in self._runs),
             unread=scan.unread,
-            warnings=scan.warnings,
+            warnings=guard_warnings + scan.warnings,
+            repaired=list(dict.fromkeys(self._repaired + replaced)),
+            incomplete=self._incomplete,
         )
 
     def _progress(self, phase: str, done: int, total: int | None) -> None:
@@ -237,8 +282,21 @@ class Update:
             self._request.progress(progress)
 
 
-def _per_file_work(scan: Scan) -> list[Work]:
-    """One task for each distinct content, read from a copy that the scan has just seen."""
-    unseen_first = sorted(scan.files.values(), key=lambda file: file.path in scan.seen)
-    distinct = {file.digest: file for file in unseen_first}
-    return [Work(digest, file=distinct[digest]) for digest in sorted(distinct)]
+def _remembered(state: State) -> Remembered | None:
+    annotations = state.annotations
+    if state.manifest:
+        return Remembered(state.manifest.recipe, annotations.options)
+    if annotations.recipe is not None and not annotations.removed:
+        return Remembered(annotations.recipe, annotations.options)
+    return None
+
+
+def _recipe_changes(state: State, recipe: Recipe) -> str:
+    """Describe how the collection's recipe differs from this one, or return an empty string."""
+    if state.manifest is None:
+        return ""
+    old = type(recipe).model_validate(state.manifest.recipe).model_dump(mode="json")
+    new = recipe.model_dump(mode="json")
+    return ", ".join(
+        f"{name} {old[name]}, not {new[name]}" for name in new if old[name] != new[name]
+    )

@@ -17,8 +17,8 @@ from celery.beat import Scheduler, Service
 from veduta.client import Veduta
 from veduta.monitoring import history
 from veduta.pipeline.leases import leased
-from veduta.pipeline.request import Request
 from veduta.scheduling import times
+from veduta.sources.request import Request
 from veduta_schemas.errors import BusyError, VedutaError
 from veduta_schemas.runs import RunReport
 from veduta_schemas.schedules import Tick

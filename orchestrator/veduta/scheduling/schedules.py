@@ -2,24 +2,27 @@
 
 import builtins
 import logging
+import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TypeVar
 
-from veduta.pipeline.request import PathLike
 from veduta.scheduling import times
+from veduta.sources.listing import normal_location
+from veduta.sources.moves import moved_path
+from veduta.sources.request import PathLike
 from veduta.workspace import Workspace
 from veduta_schemas.errors import DamagedError, NotFoundError, UsageError
-from veduta_schemas.record import Record, shown
+from veduta_schemas.record import FORMAT, NAME_PATTERN, shown
 from veduta_schemas.schedules import Schedule, ScheduleStatus, Tick
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.sources import Kind
 from veduta_workers.io.files import is_s3
 from veduta_workers.storage import documents, manifests
+from veduta_workers.storage.keys import SCHEDULES, TICKS, checked_name, mirror_key
+from veduta_workers.storage.snapshots import require_kind
 
 log = logging.getLogger(__name__)
-R = TypeVar("R", bound=Record)
-_SCHEDULES, _TICKS = "schedules/", "ticks/"
+_KEY_PATTERN = rf"{SCHEDULES}({NAME_PATTERN.strip('^$')})\.(json|copy)"
 
 
 class Schedules:
@@ -46,15 +49,13 @@ class Schedules:
         """Add a schedule. `kind` defaults to the collection's, and for a new one to meshes."""
         from tzlocal import get_localzone_name
 
-        from veduta.sources.listing import normal_location
-
-        collection = manifests.checked_name(collection or kind or "meshes")
+        collection = checked_name(collection or kind or "meshes")
         existing = manifests.latest_manifest(self._store, collection)
         if existing is None and not sources:
             raise UsageError(f"there is no collection named {collection} yet, so name its sources")
         recipe = {"method": method, "materials": materials}
         schedule = Schedule(
-            name=manifests.checked_name(name),
+            name=checked_name(name),
             collection=collection,
             kind=kind
             or (existing.kind if existing else "photos" if collection == "photos" else "meshes"),
@@ -69,7 +70,8 @@ class Schedules:
         )
         times.check_timing(schedule)
         self._check_fit(schedule, existing)
-        if not self._store.create(_key(_SCHEDULES, name), documents.encode(schedule)):
+        self._workspace.create_store()
+        if not self.store(schedule):
             raise UsageError(f"there is a schedule named {name} already; remove it first")
         for source in schedule.sources:
             if not is_s3(source) and not Path(source).exists():
@@ -77,28 +79,70 @@ class Schedules:
         return self._describe(schedule)
 
     def list(self) -> builtins.list[ScheduleStatus]:
-        keys = sorted(entry.key for entry in self._store.list(_SCHEDULES))
-        schedules = (self._read(key, Schedule) for key in keys)
-        return [self._describe(schedule) for schedule in schedules if schedule]
+        return [self._describe(schedule) for schedule in self.stored()]
 
     def remove(self, name: str) -> None:
-        if self._store.stat(_key(_SCHEDULES, name)) is None:
+        self._workspace.require_store()
+        if not (self.find(name) or self._is_damaged(name)):
             raise NotFoundError(f"there is no schedule named {name}")
-        self._store.delete(_key(_SCHEDULES, name))
-        self._store.delete(_key(_TICKS, name))
+        documents.delete_mirrored(self._store, _key(SCHEDULES, name))
+        if self.last_tick(name):
+            self._store.delete(_key(TICKS, name))
+
+    def stored(self) -> builtins.list[Schedule]:
+        self._workspace.require_store()
+        listed = (re.fullmatch(_KEY_PATTERN, entry.key) for entry in self._store.list(SCHEDULES))
+        return [*filter(None, map(self.find, sorted({key[1] for key in listed if key})))]
 
     def find(self, name: str) -> Schedule | None:
-        return self._read(_key(_SCHEDULES, name), Schedule)
+        key = _key(SCHEDULES, name)
+        try:
+            return documents.read_mirrored(self._store, key, Schedule)
+        except (NotFoundError, DamagedError):
+            if self._is_damaged(name):
+                log.error("%s is damaged, so it does not run; remove it and add it again", key)
+            return None
+
+    def store(self, schedule: Schedule) -> bool:
+        """Store a schedule, and return False if another has its name."""
+        key = _key(SCHEDULES, schedule.name)
+        if (held := self.find(schedule.name)) is not None:
+            return held == schedule
+        return documents.create_mirrored(self._store, key, schedule)
+
+    def move_sources(self, old: str, new: str) -> bool:
+        """Point the schedules' sources at or below `old` to `new`, and return whether any were."""
+        moved = False
+        for schedule in self.stored():
+            sources = [moved_path(source, [(old, new)]) for source in schedule.sources]
+            if sources != schedule.sources:
+                changed = schedule.model_copy(update={"sources": sources, "format": FORMAT})
+                documents.write_mirrored(self._store, _key(SCHEDULES, schedule.name), changed)
+                moved = True
+        return moved
+
+    def repair(self, collection: str) -> builtins.list[str]:
+        """Rewrite damaged copies of a collection's schedules, and return their keys."""
+        keys = [_key(SCHEDULES, s.name) for s in self.stored() if s.collection == collection]
+        return [k for key in keys for k in documents.repair_mirrored(self._store, key, Schedule)]
 
     def last_tick(self, name: str) -> Tick | None:
-        return self._read(_key(_TICKS, name), Tick)
+        try:
+            return documents.read(self._store, _key(TICKS, name), Tick)
+        except (NotFoundError, DamagedError):  # The schedule then falls due at once.
+            return None
 
     def record_tick(self, name: str, tick: Tick) -> None:
-        self._workspace.run_store.put(_key(_TICKS, name), documents.encode(tick))
+        self._workspace.run_store.put(_key(TICKS, name), documents.encode(tick))
+
+    def _is_damaged(self, name: str) -> bool:
+        """Tell an unreadable schedule from a user's own JSON file in a shared folder."""
+        key = _key(SCHEDULES, name)
+        if self._store.stat(mirror_key(key)):
+            return True
+        return bool(self._store.stat(key)) and b'"every_s":' in self._store.get(key)
 
     def _check_fit(self, schedule: Schedule, existing: Manifest | None) -> None:
-        from veduta_workers.storage.snapshots import require_kind
-
         if schedule.recipe and schedule.kind == "photos":
             raise UsageError("a method and materials are settings of mesh collections")
         if existing:
@@ -120,15 +164,6 @@ class Schedules:
             last_run=last.run if last else None,
         )
 
-    def _read(self, key: str, kind: type[R]) -> R | None:
-        try:
-            return documents.read(self._store, key, kind)
-        except NotFoundError:
-            return None
-        except DamagedError:
-            log.error("%s is damaged and is passed over", key)
-            return None
-
 
 def _key(folder: str, name: str) -> str:
-    return f"{folder}{manifests.checked_name(name)}.json"
+    return f"{folder}{checked_name(name)}.json"

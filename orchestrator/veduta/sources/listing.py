@@ -2,12 +2,15 @@
 
 import os
 import posixpath
+import re
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import psutil
+
 from veduta_schemas.errors import UnavailableError
-from veduta_schemas.record import shown
+from veduta_schemas.record import ID_PATTERN, shown
 from veduta_schemas.sources import Source
 from veduta_workers.io import files
 from veduta_workers.io.files import FileStat
@@ -21,6 +24,12 @@ def normal_location(location: str | os.PathLike[str]) -> str:
     if files.is_s3(text):
         return text.rstrip("/")
     return os.path.abspath(Path(text).expanduser())  # noqa: PTH100 - links keep their names
+
+
+def as_indexed(name: str | os.PathLike[str]) -> str:
+    """Spell a path that exists here as a scan would. Leave an id or any other name as it is."""
+    is_id = isinstance(name, str) and re.fullmatch(ID_PATTERN, name)
+    return normal_location(name) if os.path.lexists(name) and not is_id else os.fspath(name)
 
 
 def is_clutter(name: str) -> bool:
@@ -48,6 +57,8 @@ class Listing:
     unread: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     unseen: dict[str, str] = field(default_factory=dict)
     """Folders and links that could not be followed, each with the reason."""
+    unmounted: list[str] = field(default_factory=list)
+    """Those among them that can be listed, but are no longer the mount points that they were."""
     mounts: list[str] = field(default_factory=list)
 
 
@@ -61,12 +72,17 @@ def list_source(source: Source, suffixes: frozenset[str], unread: frozenset[str]
         lister.list_prefix()
     else:
         lister.walk()
-    if reason := lister.listing.unseen.get(location):
+    if (reason := lister.listing.unseen.get(location)) and not lister.listing.found:
         raise UnavailableError(
             f"the source {shown(location)} {reason}; nothing was changed. "
-            "If an indexed source has moved, `veduta remove` takes its old name out"
+            "If an indexed source has moved, give its new place with `veduta move OLD NEW`"
         )
     return lister.listing
+
+
+def _mount_points() -> set[str]:
+    """`os.path.ismount` cannot see a bind mount within one file system, but the mount table can."""
+    return {partition.mountpoint for partition in psutil.disk_partitions(all=True)}
 
 
 class _Lister:
@@ -75,6 +91,7 @@ class _Lister:
         self._source = source
         self._suffixes = suffixes
         self._unread = unread
+        self._mount_points = _mount_points()
 
     def list_prefix(self) -> None:
         location = self._source.location
@@ -99,18 +116,20 @@ class _Lister:
             except OSError as error:
                 self.listing.unseen[folder] = f"could not be listed: {error.strerror}"
                 continue
-            self._check_mount(folder, empty=not children)
+            self._check_mount(folder)
             for child in children:
                 if not is_clutter(child.name):
                     self._visit(child, folders)
         kept = (m for m in self._source.mounts if any(covers(u, m) for u in self.listing.unseen))
         self.listing.mounts = sorted({*self.listing.mounts, *kept})
 
-    def _check_mount(self, folder: str, empty: bool) -> None:
-        if os.path.ismount(os.path.realpath(folder)):
+    def _check_mount(self, folder: str) -> None:
+        real = os.path.realpath(folder)
+        if real in self._mount_points or os.path.ismount(real):
             self.listing.mounts.append(folder)
-        elif empty and folder in self._source.mounts:
+        elif folder in self._source.mounts:
             self.listing.unseen[folder] = "is no longer mounted"
+            self.listing.unmounted.append(folder)
 
     def _visit(self, child: os.DirEntry[str], folders: deque[str]) -> None:
         try:

@@ -9,15 +9,14 @@ from veduta_schemas.sources import SourceFile
 from veduta_workers.io import files
 from veduta_workers.storage.snapshots import Snapshot
 
-_ID_LENGTH = 16
-
 
 def read_original(snapshot: Snapshot, id: str, limits: Limits) -> bytes:
     """Return the file with this id, from the first of its paths that still holds it.
 
     The content is checked, so nothing that has since been put in its place is ever handed out.
     """
-    copies = snapshot.opened(_files_by_id).get(id)
+    by_id = snapshot.opened(_files_by_id)
+    copies = next(filter(None, map(by_id.get, snapshot.annotations.lineage(id))), None)
     if not copies:
         raise NotFoundError(f"the collection {snapshot.manifest.collection} has no file {id}")
     for file in copies:
@@ -43,5 +42,5 @@ def read_if_unchanged(file: SourceFile, kind: str, limits: Limits) -> bytes | No
 def _files_by_id(snapshot: Snapshot) -> dict[str, list[SourceFile]]:
     found = defaultdict(list)
     for file in snapshot.files():
-        found[file.digest[:_ID_LENGTH]].append(file)
+        found[file.id].append(file)
     return dict(found)

@@ -3,33 +3,49 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from veduta.pipeline.request import Request
-from veduta.pipeline.state import State
 from veduta.sources.listing import covers, normal_location
+from veduta.sources.request import Request
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.record import shown
 from veduta_schemas.sources import Source, SourceFile
 
 
 @dataclass(frozen=True)
-class Choice:
+class Selection:
     sources: list[Source]
     visited: list[Source]
     files: dict[str, SourceFile]
-    """The catalog, less the files of forgotten sources."""
+    """The catalog, without the files of removed sources."""
 
 
-def choose_sources(request: Request, state: State, visit_all: bool) -> Choice:
-    known = {s.location: s for s in state.manifest.sources} if state.manifest else {}
+def select_sources(
+    request: Request, sources: Mapping[str, Source], files: dict[str, SourceFile], visit_all: bool
+) -> Selection:
+    known = dict(sources)
     if not known and not request.sources and request.scan:
         raise UsageError("name a folder, a file or an s3:// prefix: the collection has no source")
-    files = _forget(known, state.files, [normal_location(given) for given in request.forget])
+    for location in map(normal_location, request.forget):
+        if known.pop(location, None) is None:
+            listed = ", ".join(map(shown, known)) or "none"
+            raise NotFoundError(f"{shown(location)} is not a source; the sources are: {listed}")
     locations = [normal_location(given) for given in request.sources] or list(known)
     named = {location: _named(location, known, request) for location in locations}
     merged = known | named
-    sources = [source for _, source in sorted(merged.items()) if not _is_part(source, merged)]
-    visited = sources if visit_all else [s for s in named.values() if not _is_part(s, named)]
-    return Choice(sources, visited if request.scan else [], files)
+    kept = [source for _, source in sorted(merged.items()) if not _is_part(source, merged)]
+    visited = kept if visit_all else [s for s in named.values() if not _is_part(s, named)]
+    if request.forget:
+        files = files_within(files, known)
+    return Selection(kept, visited if request.scan else [], files)
+
+
+def files_within(
+    files: Mapping[str, SourceFile], sources: Mapping[str, Source]
+) -> dict[str, SourceFile]:
+    return {path: file for path, file in files.items() if any(enclosing(path, sources))}
+
+
+def is_in_inbox(path: str, sources: Mapping[str, Source]) -> bool:
+    return any(source.keep_missing for source in enclosing(path, sources))
 
 
 def enclosing(location: str, sources: Mapping[str, Source]) -> Iterator[Source]:
@@ -42,7 +58,7 @@ def enclosing(location: str, sources: Mapping[str, Source]) -> Iterator[Source]:
 
 
 def _named(location: str, known: Mapping[str, Source], request: Request) -> Source:
-    """What the request leaves unsaid stays as it was: an inbox must not turn into a mirror."""
+    """Keep each setting that the request does not give, so that an inbox stays an inbox."""
     before = next(enclosing(location, known), Source(location=location))
     return Source(
         location=location,
@@ -58,15 +74,3 @@ def _is_part(source: Source, sources: Mapping[str, Source]) -> bool:
         and (whole.shared, whole.keep_missing) == (source.shared, source.keep_missing)
         for whole in enclosing(source.location, sources)
     )
-
-
-def _forget(
-    known: dict[str, Source], files: dict[str, SourceFile], locations: list[str]
-) -> dict[str, SourceFile]:
-    for location in locations:
-        if known.pop(location, None) is None:
-            sources = ", ".join(map(shown, known)) or "none"
-            raise NotFoundError(f"{shown(location)} is not a source; the sources are: {sources}")
-    if not locations:
-        return files
-    return {path: file for path, file in files.items() if any(enclosing(path, known))}

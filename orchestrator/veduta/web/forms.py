@@ -12,9 +12,9 @@ from pydantic import ConfigDict, Field
 from veduta.meshes.queries import checked_crop
 from veduta_schemas.errors import UsageError
 from veduta_schemas.meshes import MAX_IMAGES, Box, SearchParameters
+from veduta_schemas.record import ID_PATTERN
 from veduta_schemas.web import Page
 from veduta_workers.io.meshes.load import side_file_names
-from veduta_workers.meshes.index.mesh_index import ID_PATTERN
 from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh
 
 T = TypeVar("T")

@@ -30,10 +30,10 @@ def as_jpeg(data: bytes, limits: Limits, side: int) -> bytes:
 
 
 class _Cacheable(Response):
-    """A reply that the browser may cache, but a proxy may not."""
+    """A browser may cache it briefly, as an id stays when its file is edited. No proxy may."""
 
     def __init__(self, content: bytes, status_code: int = 200) -> None:
-        super().__init__(content, status_code, {"Cache-Control": "private, max-age=3600"})
+        super().__init__(content, status_code, {"Cache-Control": "private, max-age=60"})
 
 
 class Png(_Cacheable):

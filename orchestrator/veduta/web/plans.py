@@ -24,11 +24,21 @@ class Plans:
     """Open it with `snapshot.opened(Plans)`."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        catalogue = snapshot.opened(Catalogue)
-        self.summaries = list(map(_summary, catalogue.sites.sites))
-        self.json = lru_cache(8)(
-            lambda site: plan_of(catalogue.site(site)).model_dump_json(exclude_defaults=True)
+        self._catalogue = catalogue = snapshot.opened(Catalogue)
+        self._summaries = list(map(_summary, catalogue.sites.sites))
+        # A site can be renamed within one snapshot, so its name is part of the cache's key.
+        self._json = lru_cache(8)(
+            lambda site, name: plan_of(catalogue.site(site)).model_dump_json(exclude_defaults=True)
         )
+
+    @property
+    def summaries(self) -> list[SiteSummary]:
+        named = zip(self._summaries, self._catalogue.sites.sites, strict=True)
+        return [summary.model_copy(update={"name": site.name}) for summary, site in named]
+
+    def json(self, site: str) -> str:
+        found = self._catalogue.site(site)
+        return self._json(found.id, found.name)
 
 
 def plan_of(site: Site, *, coordinates: bool = True, times: bool = True) -> Plan:

@@ -16,7 +16,7 @@ from veduta_schemas.limits import Limits
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.web import WebSettings
 from veduta_workers.execution.machine import default_jobs
-from veduta_workers.storage import manifests
+from veduta_workers.storage import keys, manifests
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -66,7 +66,7 @@ class Service:
     def manifests(self) -> list[Manifest]:
         """Return every collection's latest manifest. `status` reports those that are damaged."""
         store, found = self.veduta.store, []
-        for name in sorted(store.folders(manifests.COLLECTIONS)):
+        for name in keys.collection_names(store):
             try:
                 found.append(manifests.latest_manifest(store, name))
             except DamagedError:

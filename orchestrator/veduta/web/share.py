@@ -11,7 +11,7 @@ from string import Template
 
 from veduta.outputs import Content, Output, write_outputs
 from veduta.photos import PhotoCollection
-from veduta.pipeline.request import PathLike
+from veduta.sources.request import PathLike
 from veduta.web.plans import pack_points, plan_of
 from veduta_schemas.errors import UsageError
 from veduta_schemas.photos import Site

@@ -21,11 +21,11 @@ from veduta_schemas.errors import (
     UnavailableError,
     VedutaError,
 )
-from veduta_schemas.record import Record
+from veduta_schemas.record import Recipe
 from veduta_schemas.work import Batch, Location, Outcome, Task, Verdict
 from veduta_workers.io import files
 from veduta_workers.stage import Inputs, Stage, find_stage
-from veduta_workers.storage import Store, documents, packs
+from veduta_workers.storage import Store, identity, packs
 from veduta_workers.storage.bundle import Bundle
 
 log = logging.getLogger(__name__)
@@ -84,9 +84,9 @@ class BatchRunner:
             results=self.store_finished(),
         )
 
-    def _accept(self, batch: Batch) -> tuple[Stage[Any], Record]:
+    def _accept(self, batch: Batch) -> tuple[Stage[Any], Recipe]:
         if self._store_id != batch.store_id:
-            self._store_id = documents.store_id(self._store)
+            self._store_id = identity.store_id(self._store)
         if self._store_id != batch.store_id:
             raise RefusedError(
                 f"its store, {self._store.location}, is not the job's; give both one VEDUTA_STORE"
@@ -106,7 +106,7 @@ class BatchRunner:
             raise RefusedError(f"its recipe for {stage.name} differs in {', '.join(differing)}")
         return stage, recipe
 
-    def _prepare(self, stage: Stage[Any], recipe: Record) -> None:
+    def _prepare(self, stage: Stage[Any], recipe: Recipe) -> None:
         """The first process compiles while the others wait, and then they load what it cached."""
         if stage.folder(recipe) in self._prepared:
             return
@@ -129,7 +129,7 @@ class BatchRunner:
         self._prepared.add(stage.folder(recipe))
 
     def _attempt(
-        self, batch: Batch, stage: Stage[Any], recipe: Record, task: Task, copied: list[bytes]
+        self, batch: Batch, stage: Stage[Any], recipe: Recipe, task: Task, copied: list[bytes]
     ) -> tuple[Verdict, bytes]:
         try:
             return "done", stage.run(recipe, self._inputs(batch, task, copied)).encode()

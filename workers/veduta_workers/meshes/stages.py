@@ -41,3 +41,9 @@ def _prepare(recipe: MeshRecipe) -> None:
 
 
 DESCRIBE = Stage("meshes.describe", 1, MeshRecipe, _describe, _prepare)
+STAGES = (DESCRIBE,)
+
+
+def recipe_upgrades(recipe: MeshRecipe) -> list[str]:
+    """Describe what `--reindex` would bring to a collection that has this recipe."""
+    return []

@@ -26,10 +26,12 @@ MATCHERS: dict[Method, Matcher] = {
 }
 
 
-def extract(recipe: PhotoRecipe, data: bytes, limits: Limits) -> Bundle:
+def extract(
+    recipe: PhotoRecipe, data: bytes, limits: Limits, earlier: Bundle | None = None
+) -> Bundle:
     """Return the result of the features stage for an image file."""
     extractor = _find(EXTRACTORS, recipe.features, "feature extractor")
-    return describe_photo(data, limits, extractor, global_descriptor(recipe))
+    return describe_photo(data, limits, extractor, global_descriptor(recipe), earlier)
 
 
 def global_descriptor(recipe: PhotoRecipe) -> GlobalDescriptor:

@@ -11,16 +11,12 @@ from veduta_workers.stage import Inputs, Stage
 from veduta_workers.storage.bundle import Bundle
 
 
-class _FeatureStage(Stage[PhotoRecipe]):
-    def folder(self, recipe: PhotoRecipe) -> str:
-        """Leave the matcher out, so that a new one extracts no features again."""
-        return super().folder(PhotoRecipe(features=recipe.features, retrieval=recipe.retrieval))
-
-
 def _extract_features(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
+    """The parameter, if there is one, is the key of the result from before the file was edited."""
     from veduta_workers.photos import methods
 
-    return methods.extract(recipe, inputs.data, inputs.limits)
+    earlier = inputs.read(inputs.params) if inputs.params else None
+    return methods.extract(recipe, inputs.data, inputs.limits, earlier)
 
 
 def _match_preemptively(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
@@ -63,8 +59,9 @@ def _solve_sites(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
     )
 
 
-FEATURES = _FeatureStage("photos.features", 1, PhotoRecipe, _extract_features)
+FEATURES = Stage("photos.features", 1, PhotoRecipe, _extract_features)
 SCREENS = Stage("photos.screens", 1, PhotoRecipe, _match_preemptively)
 """Preemptive matching."""
 PAIRS = Stage("photos.pairs", 1, PhotoRecipe, _match_pair)
 SITES = Stage("photos.sites", 1, PhotoRecipe, _solve_sites, queue="mapping", timeout_s=6 * 3600)
+STAGES = (FEATURES, SCREENS, PAIRS, SITES)

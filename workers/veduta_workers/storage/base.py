@@ -43,5 +43,8 @@ class Store(Protocol):
     def delete(self, key: str) -> None:
         """Remove an object, if it exists."""
 
+    def is_behind_link(self, key: str) -> bool:
+        """Return whether the object is a symbolic link, or lies in a folder that is one."""
+
     def local_path(self, key: str) -> Path | None:
         """Return the object's own file, where there is one that can be memory-mapped."""

@@ -1,17 +1,15 @@
 """Records in the store: a line of JSON that names its format, then a line with its CRC-32."""
 
 import json
-import secrets
 import zlib
 from typing import TypeVar
 
 from veduta_schemas.errors import DamagedError, NotFoundError, RefusedError
 from veduta_schemas.record import FORMAT, Record
-from veduta_schemas.snapshots import StoreIdentity
 from veduta_workers.storage.base import Store
+from veduta_workers.storage.keys import mirror_key
 
 R = TypeVar("R", bound=Record)
-_IDENTITY = "store.json"
 
 
 def encode(record: Record) -> bytes:
@@ -31,25 +29,56 @@ def read(store: Store, key: str, kind: type[R]) -> R:
     return decode(store.get(key), kind, key)
 
 
+def write_mirrored(store: Store, key: str, record: Record) -> None:
+    """Store a record twice, so that one damaged object does not lose it."""
+    data = encode(record)
+    store.put(key, data)
+    store.put(mirror_key(key), data)
+
+
+def create_mirrored(store: Store, key: str, record: Record) -> bool:
+    """Store a record twice unless the key is taken, and return whether it was stored."""
+    data = encode(record)
+    if created := store.create(key, data):
+        store.put(mirror_key(key), data)
+    return created
+
+
+def read_mirrored(store: Store, key: str, kind: type[R]) -> R:
+    """Read whichever copy of a record is intact."""
+    try:
+        return read(store, key, kind)
+    except (NotFoundError, DamagedError) as error:
+        try:
+            return read(store, mirror_key(key), kind)
+        except NotFoundError:
+            raise error from None
+
+
+def delete_mirrored(store: Store, key: str) -> None:
+    store.delete(mirror_key(key))
+    store.delete(key)
+
+
+def repair_mirrored(store: Store, key: str, kind: type[R]) -> list[str]:
+    """Rewrite a damaged or missing copy from the intact one, and return the keys rewritten."""
+    intact, broken = None, []
+    for copy in (key, mirror_key(key)):
+        try:
+            decode(data := store.get(copy), kind, copy)
+            intact = data
+        except (NotFoundError, DamagedError):
+            broken.append(copy)
+    if intact is None:
+        return []
+    for copy in broken:
+        store.put(copy, intact)
+    # Format 1 made no second copies, so their absence there is not damage.
+    return [copy for copy in broken if copy == key or not intact.startswith(b'{"format":1,')]
+
+
 def require_format(found: int, key: str) -> None:
     if found > FORMAT:
         raise RefusedError(
             f"{key} has format {found}, and this Veduta reads up to {FORMAT}; upgrade it"
         )
-
-
-def store_id(store: Store) -> str | None:
-    """Return the store's identity, if it has one."""
-    try:
-        return read(store, _IDENTITY, StoreIdentity).id
-    except (NotFoundError, DamagedError):
-        return None
-
-
-def ensure_store_id(store: Store) -> str:
-    """Return the store's identity, giving it one if it is new or has lost its own."""
-    while (found := store_id(store)) is None:
-        identity = encode(StoreIdentity(id=secrets.token_hex(8)))
-        if not store.create(_IDENTITY, identity) and store_id(store) is None:
-            store.put(_IDENTITY, identity)
-    return found

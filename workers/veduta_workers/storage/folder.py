@@ -2,7 +2,6 @@
 
 import errno
 import os
-import secrets
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -11,11 +10,12 @@ from filelock import FileLock
 
 from veduta_schemas.errors import NotFoundError, UnavailableError
 from veduta_workers.storage.base import Entry
+from veduta_workers.storage.keys import LOCK, SCRATCH, temporary_name
 from veduta_workers.storage.retries import TransientError, with_retries
 
 T = TypeVar("T")
-SCRATCH = "scratch/"
-_LASTING = {errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR}
+_PERMANENT_ERRORS = {errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR}
+_ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
 
 class FolderStore:
@@ -35,7 +35,7 @@ class FolderStore:
                 with self.local_path(key).open("rb") as file:
                     file.seek(offset)
                     return file.read(length)
-            except FileNotFoundError:
+            except _ABSENT:
                 raise NotFoundError(f"the store holds no {key}") from None
 
         return self._with_retries(read)
@@ -46,7 +46,7 @@ class FolderStore:
     def create(self, key: str, data: bytes) -> bool:
         # A lock, not a hard link: exFAT drives and many network shares have no links.
         def move_if_absent(written: Path, target: Path) -> None:
-            with FileLock(self._root / "create.lock"):
+            with FileLock(self._root / LOCK):
                 if not target.exists():
                     written.replace(target)
 
@@ -57,7 +57,7 @@ class FolderStore:
         def look() -> Entry | None:
             try:
                 found = self.local_path(key).stat()
-            except FileNotFoundError:
+            except _ABSENT:
                 return None
             return Entry(key, found.st_size, found.st_mtime, f"{found.st_size}-{found.st_mtime_ns}")
 
@@ -65,7 +65,7 @@ class FolderStore:
 
     def list(self, folder: str) -> Iterator[Entry]:
         for child in self._children(folder):
-            if child.is_dir():
+            if child.is_dir(follow_symlinks=False):
                 yield from self.list(f"{folder}{child.name}/")
             elif entry := self.stat(folder + child.name):
                 yield entry
@@ -76,21 +76,24 @@ class FolderStore:
     def delete(self, key: str) -> None:
         self._with_retries(lambda: self.local_path(key).unlink(missing_ok=True))
 
+    def is_behind_link(self, key: str) -> bool:
+        return os.path.realpath(self._root / key) != str(self._root.resolve() / key)
+
     def local_path(self, key: str) -> Path:
         return self._root / key
 
     def _children(self, folder: str) -> tuple[os.DirEntry[str], ...]:
         def scan() -> tuple[os.DirEntry[str], ...]:
             try:
-                # File managers leave `.DS_Store` and the like; no key starts with a dot.
-                return tuple(c for c in os.scandir(self._root / folder) if c.name[0] != ".")
-            except FileNotFoundError:
+                # A file system's own `lost+found` can be read only by root.
+                return tuple(c for c in os.scandir(self._root / folder) if c.name != "lost+found")
+            except _ABSENT:
                 return ()
 
         return self._with_retries(scan)
 
     def _write(self, key: str, data: bytes, move: Callable[[Path, Path], object]) -> None:
-        target, written = self.local_path(key), self._root / SCRATCH / secrets.token_hex(12)
+        target, written = self.local_path(key), self._root / SCRATCH / temporary_name()
         written.parent.mkdir(parents=True, exist_ok=True)
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -107,7 +110,7 @@ class FolderStore:
             try:
                 return action()
             except OSError as error:
-                if error.errno in _LASTING:
+                if error.errno in _PERMANENT_ERRORS:
                     raise UnavailableError(f"the store {self._root}: {error.strerror}") from error
                 raise TransientError(error.strerror) from error
 

@@ -12,6 +12,7 @@ from veduta_schemas.errors import DamagedError, NotFoundError
 from veduta_schemas.work import Location, PackIndex, Verdict
 from veduta_workers.storage import documents
 from veduta_workers.storage.base import Store
+from veduta_workers.storage.keys import folder_of, new_pack_name
 
 Contents = Mapping[str, tuple[Verdict, bytes]]
 _HEAD_BYTES = 2**16
@@ -31,6 +32,22 @@ def write_pack(store: Store, pack: str, contents: Contents) -> dict[str, Locatio
     head = documents.encode(index)
     store.put(pack, b"".join([head, *(data for _, data in contents.values())]))
     return _locations(pack, index, len(head))
+
+
+def copy_results(store: Store, locations: Mapping[str, Location]) -> dict[str, Location]:
+    """Copy results into new packs of the same folders, and return where the copies lie."""
+    copies: dict[str, Location] = {}
+    ordered = sorted(locations, key=locations.__getitem__)
+    for folder, group in itertools.groupby(ordered, lambda key: folder_of(locations[key].pack)):
+        keys = list(group)
+        sizes = itertools.accumulate(locations[key].length for key in keys)
+        chunk_of = {key: size // _CHUNK_BYTES for key, size in zip(keys, sizes, strict=True)}
+        for _, chunk in itertools.groupby(keys, chunk_of.__getitem__):
+            wanted = {key: locations[key] for key in chunk}
+            read = zip(wanted.items(), read_all(store, wanted.values()), strict=True)
+            contents = {key: (at.verdict, data) for (key, at), data in read}
+            copies |= write_pack(store, folder + new_pack_name(), contents)
+    return copies
 
 
 def read_index(store: Store, pack: str) -> dict[str, Location]:

@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import secrets
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -17,12 +16,12 @@ from minio.error import InvalidResponseError, S3Error, ServerError
 from veduta_schemas.errors import NotFoundError, UnavailableError, UsageError
 from veduta_schemas.settings import S3Access
 from veduta_workers.storage.base import Entry
-from veduta_workers.storage.folder import SCRATCH
+from veduta_workers.storage.keys import SCRATCH, temporary_name
 from veduta_workers.storage.retries import TransientError, with_retries
 
 T = TypeVar("T")
 _PAGE = 1000
-_PASSING_STATUSES = {408, 409, 429}
+_TRANSIENT_STATUSES = {408, 409, 429}
 _BLOCK_BYTES = 2**18
 _CONTENT_TYPE = "application/x-veduta"
 """Given the default type, SeaweedFS gzips each object, which triples its work."""
@@ -130,6 +129,9 @@ class S3Store:
     def delete(self, key: str) -> None:
         self._with_retries(lambda: self._client.remove_object(**self._object(key)), key)
 
+    def is_behind_link(self, key: str) -> bool:
+        return False
+
     def local_path(self, key: str) -> Path | None:
         return None
 
@@ -158,7 +160,7 @@ class S3Store:
         return self._with_retries(write, key)
 
     def _probe_conditions(self) -> None:
-        key = SCRATCH + secrets.token_hex(12)
+        key = SCRATCH + temporary_name()
         self.put(key, b"first")
         overwrote = self._put_if_absent(key, b"second")
         self.delete(key)
@@ -192,7 +194,7 @@ class S3Store:
         return with_retries(attempt, self._service, self._patience_s)
 
     def _fault(self, status: int, message: str) -> Exception:
-        if status >= 500 or status in _PASSING_STATUSES:
+        if status >= 500 or status in _TRANSIENT_STATUSES:
             return TransientError(message)
         return UnavailableError(f"{self._service}: {message}")
 

@@ -7,78 +7,102 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from veduta_schemas.errors import DamagedError, NotFoundError
+from veduta_schemas.errors import DamagedError, NotFoundError, UnavailableError
 from veduta_schemas.snapshots import Segment
+from veduta_workers.storage import keys
 from veduta_workers.storage.base import Store
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.folder import FolderStore
-from veduta_workers.storage.manifests import segment_folder
 
-_SPARE_S = 3600
+_KEEP_UNUSED_S = 3600
 
 
 class Segments:
-    """Hashing a segment is slow, so a mark in the cache remembers each version found sound."""
+    """Hashing a segment is slow, so an empty file in the cache marks each version found intact."""
 
     def __init__(self, store: Store, collection: str, cache: Path) -> None:
         self._store = store
-        self._folder = segment_folder(collection)
+        self._folder = keys.collection_folder(collection, "segments")
         place = hashlib.sha256(ascii((store.location, collection)).encode()).hexdigest()[:16]
         self._cache = FolderStore(cache / "segments" / place, patience_s=0)
 
-    def write(self, bundle: Bundle) -> Segment:
-        """Store a segment, unless an equal and sound one is there."""
+    def write(self, bundle: Bundle, mirrored: bool = False) -> Segment:
+        """Store a segment, unless an equal and intact one is there."""
         data = bundle.encode()
-        segment = Segment(sha256=hashlib.sha256(data).hexdigest(), size=len(data))
-        if not self.is_sound(segment):
-            self._store.put(self._key(segment), data)
-            self._remember(segment, self._mark(segment), data)
+        sha256 = hashlib.sha256(data).hexdigest()
+        segment = Segment(sha256=sha256, size=len(data), mirrored=mirrored)
+        for key in self.keys_of(segment):
+            if not self._is_intact(segment, key, rehash=False):
+                self._put(segment, key, data)
         return segment
 
     def read(self, segment: Segment) -> Bundle:
         """Map a segment into memory. Raises `DamagedError`."""
-        own = self._store.local_path(self._key(segment))
         copy = self._cache.stat(segment.sha256)
-        usable = not own and copy and copy.size == segment.size
-        if not usable and not self.is_sound(segment, afresh=not own):
-            raise DamagedError(self._key(segment))
-        with (own or self._cache.local_path(segment.sha256)).open("rb") as file:
+        path = self._cache.local_path(segment.sha256)
+        if not (copy and copy.size == segment.size):
+            is_remote = self._store.local_path(self._folder) is None
+            if (key := self._intact_key(segment, rehash=is_remote)) is None:
+                raise DamagedError(self._folder + segment.sha256)
+            path = self._store.local_path(key) or path
+        with path.open("rb") as file:
             return Bundle.decode(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
-    def is_sound(self, segment: Segment, afresh: bool = False) -> bool:
-        """Say whether the store's own object is whole; `afresh` trusts no earlier check."""
-        mark = self._mark(segment)
+    def is_intact(self, segment: Segment, rehash: bool = False) -> bool:
+        """Return whether the store has an intact copy. `rehash` ignores earlier checks."""
+        return self._intact_key(segment, rehash) is not None
+
+    def repair(self, segment: Segment, rehash: bool = False) -> list[str]:
+        """Rewrite a damaged or missing copy from the intact one, and return the keys rewritten."""
+        copies = self.keys_of(segment) if segment.mirrored else []
+        intact = [key for key in copies if self._is_intact(segment, key, rehash)]
+        broken = [key for key in copies if intact and key not in intact]
+        for key in broken:
+            self._put(segment, key, self._store.get(intact[0]))
+        return broken
+
+    def keys_of(self, segment: Segment) -> list[str]:
+        key = self._folder + segment.sha256
+        return [key, keys.mirror_key(key)] if segment.mirrored else [key]
+
+    def evict_all_but(self, kept: Iterable[Segment]) -> None:
+        """Drop other segments' local copies. Those that are mapped stay readable."""
+        names = {segment.sha256 for segment in kept}
+        for entry in self._cache.list(""):
+            if entry.key[:64] not in names and entry.modified < time.time() - _KEEP_UNUSED_S:
+                with contextlib.suppress(OSError):
+                    self._cache.local_path(entry.key).unlink()
+
+    def _intact_key(self, segment: Segment, rehash: bool) -> str | None:
+        return next((k for k in self.keys_of(segment) if self._is_intact(segment, k, rehash)), None)
+
+    def _is_intact(self, segment: Segment, key: str, rehash: bool) -> bool:
+        mark = self._mark(key)
         if mark is None:
             return False
-        if not afresh and self._cache.stat(mark):
+        if not rehash and self._cache.stat(mark):
             return True
         try:
-            data = self._store.get(self._key(segment))
+            data = self._store.get(key)
         except NotFoundError:
             return False
         if hashlib.sha256(data).hexdigest() != segment.sha256:
             self._cache.delete(mark)
             return False
-        self._remember(segment, mark, data)
+        self._remember(segment, key, mark, data)
         return True
 
-    def forget_all_but(self, kept: Iterable[Segment]) -> None:
-        """Drop other segments' local copies. Those that are mapped stay readable."""
-        names = {segment.sha256 for segment in kept}
-        for entry in self._cache.list(""):
-            if entry.key[:64] not in names and entry.modified < time.time() - _SPARE_S:
-                with contextlib.suppress(OSError):
-                    self._cache.local_path(entry.key).unlink()
+    def _put(self, segment: Segment, key: str, data: bytes) -> None:
+        self._store.put(key, data)
+        self._remember(segment, key, self._mark(key), data)
 
-    def _key(self, segment: Segment) -> str:
-        return self._folder + segment.sha256
+    def _mark(self, key: str) -> str | None:
+        entry = self._store.stat(key)
+        return f"{key.removeprefix(self._folder)}.{entry.version}" if entry else None
 
-    def _mark(self, segment: Segment) -> str | None:
-        entry = self._store.stat(self._key(segment))
-        return f"{segment.sha256}.{entry.version}" if entry else None
-
-    def _remember(self, segment: Segment, mark: str | None, data: bytes) -> None:
-        if self._store.local_path(self._key(segment)) is None:
+    def _remember(self, segment: Segment, key: str, mark: str | None, data: bytes) -> None:
+        if self._store.local_path(key) is None:
             self._cache.put(segment.sha256, data)
         if mark:
-            self._cache.put(mark, b"")
+            with contextlib.suppress(UnavailableError):  # A full disk must not stop readers or gc.
+                self._cache.put(mark, b"")

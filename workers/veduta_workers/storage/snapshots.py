@@ -3,19 +3,23 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
+from veduta_schemas.annotations import Annotations
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.sources import Catalog, Kind, SourceFile
 from veduta_schemas.work import Location
-from veduta_workers.storage import Entry, Store, documents, manifests, packs
+from veduta_workers.storage import Store, manifests, packs
+from veduta_workers.storage.annotations import AnnotationStore
 from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.keys import result_folder, result_key
 from veduta_workers.storage.ledger import Ledger
 from veduta_workers.storage.segments import Segments
+from veduta_workers.storage.series import Revision
 
 T = TypeVar("T")
-_COMMANDS = {"meshes": "index", "photos": "ingest"}
+COMMANDS: dict[Kind, Literal["index", "ingest"]] = {"meshes": "index", "photos": "ingest"}
 
 
 class Snapshot:
@@ -26,8 +30,14 @@ class Snapshot:
         self.manifest = manifest
         self.cache = cache
         self.segments = Segments(store, manifest.collection, cache)
+        self.annotations = Annotations()
+        """What users have said, as of the last `refresh_annotations`."""
+        self._annotation_store = AnnotationStore(store, manifest.collection)
         self._kept: dict[Any, Any] = {}
         self._lock = threading.RLock()
+
+    def refresh_annotations(self) -> None:
+        self.annotations = self._annotation_store.read(self.manifest)
 
     def opened(self, build: Callable[["Snapshot"], T]) -> T:
         """Return `build(self)`, made once: this is how an index stays warm."""
@@ -41,9 +51,20 @@ class Snapshot:
     def ledger(self) -> Ledger:
         return self._once(Ledger, lambda: Ledger(self.segments.read(self.manifest.ledger)))
 
+    def replicas(self) -> dict[str, Location]:
+        """Return where the second copies of inbox files' results lie."""
+        segment = self.manifest.replicas
+        return Ledger(self.segments.read(segment)).to_dict() if segment else {}
+
     def files(self) -> list[SourceFile]:
         """Read the catalog: every file, failed ones included. This costs a record a file."""
-        return self.segments.read(self.manifest.catalog).record(Catalog).files
+        files = self.segments.read(self.manifest.catalog).record(Catalog).files
+        if not files or files[0].result:
+            return files
+        # A format 1 catalog holds no result keys, because all its results lay in one folder.
+        stage, version = next(iter(self.manifest.versions.items()))
+        folder = result_folder(stage, version, self.manifest.recipe)
+        return [f.model_copy(update={"result": result_key(folder, f.digest)}) for f in files]
 
     def result(self, key: str) -> Bundle:
         """Fetch one task's result from the store."""
@@ -73,28 +94,32 @@ class SnapshotCache:
     def __init__(self, store: Store, cache: Path) -> None:
         self._store = store
         self._cache = cache
-        self._open: dict[str, tuple[Entry, Snapshot]] = {}
+        self._open: dict[str, tuple[Revision, Snapshot]] = {}
         self._lock = threading.Lock()
 
     def latest(self, collection: str, kind: Kind) -> Snapshot:
-        entries = manifests.manifest_entries(self._store, collection)
-        snapshot = self._at(collection, entries[0]) if entries else None
+        """Return the latest snapshot, with the annotations as they are now."""
+        revisions = manifests.series(self._store, collection).revisions()
+        snapshot = self._at(collection, revisions[0]) if revisions else None
         if snapshot is None or snapshot.manifest.removed:
             raise NotFoundError(
                 f"there is no collection named {collection} in {self._store.location}; "
-                f"`veduta {_COMMANDS[kind]} FOLDER` makes one"
+                f"`veduta {COMMANDS[kind]} FOLDER` makes one"
             )
         require_kind(snapshot.manifest, kind)
+        snapshot.refresh_annotations()
         return snapshot
 
-    def _at(self, collection: str, entry: Entry) -> Snapshot:
+    def _at(self, collection: str, revision: Revision) -> Snapshot:
         with self._lock:
-            if collection not in self._open or self._open[collection][0] != entry:
-                manifest = documents.read(self._store, entry.key, Manifest)
-                snapshot = Snapshot(self._store, manifest, self._cache)
-                snapshot.segments.forget_all_but(manifest.every_segment())
-                self._open[collection] = entry, snapshot
-            return self._open[collection][1]
+            held = self._open.get(collection)
+            # The second copy of a manifest appears a moment after the first.
+            if held is None or set(held[0].copies).isdisjoint(revision.copies):
+                manifest = manifests.read_manifest(self._store, collection, revision.number)
+                held = revision, Snapshot(self._store, manifest, self._cache)
+                held[1].segments.evict_all_but(manifest.every_segment())
+                self._open[collection] = held
+            return held[1]
 
 
 def require_kind(manifest: Manifest, kind: Kind) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from veduta.pipeline.request import PathLike
+from veduta.sources.request import PathLike
 from veduta_schemas.errors import InputError, NotFoundError, prefix_errors
 from veduta_schemas.record import shown
 from veduta_workers.io.text import read_text

@@ -13,7 +13,7 @@ from veduta.meshes.evaluation import labels, plots
 from veduta.meshes.evaluation.labels import LabelledQuery, Member
 from veduta.meshes.evaluation.measures import RECALLS, measure, precisions, summarise
 from veduta.meshes.queries import make_query
-from veduta.pipeline.request import PathLike
+from veduta.sources.request import PathLike
 from veduta_schemas.errors import InputError, UsageError
 from veduta_schemas.evaluation import Curve, Evaluation
 from veduta_schemas.limits import Limits

@@ -29,10 +29,8 @@ def get_status(service: Serving, failures: bool = True) -> Status:
 def list_runs(paging: Paging, service: Serving) -> Page[RunRecord]:
     """List the runs, newest first. Those under way have their progress."""
     store, end = service.veduta.store, paging.offset + paging.limit
-    folders = (history.ACTIVE, history.PAST)
-    ids = {entry.key.removeprefix(folder) for folder in folders for entry in store.list(folder)}
     runs = history.recent_runs(store, end)[paging.offset : end]
-    return Page(total=len(ids), offset=paging.offset, items=runs)
+    return Page(total=history.count_runs(store), offset=paging.offset, items=runs)
 
 
 @router.get("/schedules")

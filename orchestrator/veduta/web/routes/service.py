@@ -13,7 +13,7 @@ from veduta_schemas.errors import UnavailableError, VedutaError, prefix_errors
 from veduta_schemas.record import shown
 from veduta_schemas.web import CollectionInfo, Health, Info, Login, Session
 from veduta_workers.io.suffixes import MESH_SUFFIXES
-from veduta_workers.storage.manifests import COLLECTIONS
+from veduta_workers.storage.keys import COLLECTIONS
 
 router = APIRouter(tags=["Service"])
 sessions = APIRouter(prefix="/session", tags=["Service"])

@@ -1,7 +1,5 @@
 """A snapshot of a mesh collection, opened for reading."""
 
-import re
-from bisect import bisect_left
 from functools import cached_property
 
 import numpy as np
@@ -12,13 +10,11 @@ from veduta_schemas.meshes import MeshRecipe, MeshSummary, Model, ModelPage, Pri
 from veduta_schemas.record import shown
 from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.meshes.index.format1 import with_current_names
-from veduta_workers.meshes.index.paths import Paths
 from veduta_workers.meshes.index.sizes import UNITS, has_size, in_millimetres
 from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.lookup import ItemLookup
+from veduta_workers.storage.paths import Paths
 from veduta_workers.storage.snapshots import Snapshot
-
-ID_BYTES = 8
-ID_PATTERN = f"^[0-9a-f]{{{2 * ID_BYTES}}}$"
 
 
 class MeshIndex:
@@ -33,6 +29,8 @@ class MeshIndex:
         parts = [with_current_names(snapshot.segment(name)) for name in summary.parts]
         self.columns = Columns(parts, self._table["rows"])
         self.paths = Paths(self._table)
+        self.lookup = ItemLookup(snapshot, self._table["ids"], self.paths)
+        self.id_of, self.find = self.lookup.id_of, self.lookup.find
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -45,9 +43,6 @@ class MeshIndex:
         """Fetch a model's stored result, which includes its thumbnail and its surface."""
         return self.snapshot.result(self.columns.row("key", model).tobytes().hex())
 
-    def id_of(self, model: int) -> str:
-        return self._table["ids"][model].tobytes().hex()
-
     def describe(self, model: int) -> Model:
         paths = list(map(shown, self.paths.of(model)))
         return Model(
@@ -57,22 +52,8 @@ class MeshIndex:
             dimensions=self._table["dimensions"][model].tolist(),
             unit=UNITS[self._table["unit"][model]],
             faces=int(self._table["faces"][model]),
+            tags=self.snapshot.annotations.tags_of(self.id_of(model)),
         )
-
-    def find(self, name: str) -> int:
-        """Return the model with this id, this path, or a path that ends so."""
-        if re.fullmatch(ID_PATTERN, name):
-            model = bisect_left(range(len(self)), name, key=self.id_of)
-            if model < len(self) and self.id_of(model) == name:
-                return model
-        found = np.unique(self.paths.under(name) if name.strip("/") else [])
-        found = found if len(found) else np.unique(self.paths.ending_with(name))
-        if not len(found):
-            collection = self.snapshot.manifest.collection
-            raise NotFoundError(f"the collection {collection} has no model {shown(name)}")
-        if len(found) > 1:
-            raise UsageError(f"{shown(name)} names {len(found)} models; give a whole path or an id")
-        return int(found[0])
 
     def select(self, under: str | None, size: str | None) -> NDArray[np.bool_] | None:
         """Tell which models pass the filters, or return None if no filter is given."""

@@ -9,6 +9,7 @@ from veduta_workers.meshes.index.mesh_index import MeshIndex, viewpoint
 from veduta_workers.meshes.search.query import Query
 from veduta_workers.meshes.search.query_features import extract_features
 from veduta_workers.meshes.search.ranking import rank
+from veduta_workers.meshes.stages import STAGES
 from veduta_workers.storage.snapshots import Snapshot
 
 _MAX_KEPT_MAPPED = 100_000
@@ -17,6 +18,8 @@ _MAX_KEPT_MAPPED = 100_000
 
 def search(snapshot: Snapshot, query: Query, limits: Limits) -> SearchResult:
     index = snapshot.opened(MeshIndex)
+    for stage in STAGES:
+        stage.require_comparable(snapshot.manifest)
     method = choose_method(index, query.method, query.text)
     allowed = index.select(query.under, query.size)
     if query.like:

@@ -1,5 +1,7 @@
 """Feature extraction: from a photo's bytes to everything that is stored about it."""
 
+import hashlib
+
 import cv2
 import numpy as np
 
@@ -17,12 +19,24 @@ _MIN_FEATURES = 50
 
 
 def describe_photo(
-    data: bytes, limits: Limits, extractor: FeatureExtractor, descriptor: GlobalDescriptor
+    data: bytes,
+    limits: Limits,
+    extractor: FeatureExtractor,
+    descriptor: GlobalDescriptor,
+    earlier: Bundle | None = None,
 ) -> Bundle:
-    """Return the features, global descriptor, thumbnail and `PhotoFacts` of an image file."""
+    """Return the features, global descriptor, thumbnail and `PhotoFacts` of an image file.
+
+    If `earlier` is a result for the same pixels, only the tags are read anew.
+    """
     picture = read_picture(data, limits, max_side=extractor.max_side)
     rgb, tags = flatten(picture), picture.tags
-    features = extractor.extract(rgb, picture.full_size)
+    thumbnail = _thumbnail(rgb)
+    if earlier and pixel_fingerprint(earlier) == _fingerprint(picture.full_size, thumbnail):
+        features, signature = Features.from_arrays(earlier.arrays), global_descriptor_of(earlier)
+    else:
+        features = extractor.extract(rgb, picture.full_size)
+        signature = descriptor.describe(rgb, features)
     scale = features.size[0] / picture.full_size[0]
     facts = PhotoFacts(
         size=picture.full_size,
@@ -36,8 +50,8 @@ def describe_photo(
     )
     return Bundle.of(
         facts,
-        signature=descriptor.describe(rgb, features),
-        thumbnail=_thumbnail(rgb),
+        signature=signature,
+        thumbnail=thumbnail,
         **features.to_arrays(),
     )
 
@@ -45,6 +59,16 @@ def describe_photo(
 def global_descriptor_of(photo: Bundle) -> np.ndarray:
     """Return the global descriptor in a result of `describe_photo`."""
     return photo["signature"]
+
+
+def pixel_fingerprint(photo: Bundle) -> str:
+    """Return a hash that an edit of the photo's tags leaves unchanged."""
+    return _fingerprint(photo.record(PhotoFacts).size, photo["thumbnail"].tobytes())
+
+
+def _fingerprint(size: tuple[int, int], thumbnail: bytes) -> str:
+    """An edit that changes no byte of the thumbnail is too slight to matter to the features."""
+    return hashlib.sha256(b"%d %d " % size + thumbnail).hexdigest()
 
 
 def _why_unusable(size: tuple[int, int], rgb: np.ndarray, features: Features) -> str | None:

@@ -23,12 +23,14 @@ from veduta_workers.photos.sfm.reconstruction import Pose
 from veduta_workers.photos.sites.catalogue import SIGNATURES_SEGMENT, Catalogue
 from veduta_workers.photos.sites.presentation import full_size_camera, points_of
 from veduta_workers.photos.sites.serialization import read_view
+from veduta_workers.photos.stages import FEATURES
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.snapshots import Snapshot
 
 
 def locate(snapshot: Snapshot, image: bytes, limits: Limits) -> Located:
     """Find the site, pose and cluster of a photo. Raises `InputError` if it cannot be read."""
+    FEATURES.require_comparable(snapshot.manifest)
     localizer = snapshot.opened(_Localizer)
     photo = methods.extract(localizer.recipe, image, limits)
     facts = photo.record(PhotoFacts)

@@ -1,19 +1,23 @@
-"""Reading a photo collection's snapshot."""
+"""A photo collection's snapshot, joined with the user's annotations."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import TypeVar
 
+from veduta_schemas.annotations import Annotations
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.mapping import PhotoState, SolvedSite
-from veduta_schemas.photos import Site, Sites
+from veduta_schemas.photos import Exclusion, Photo, Site, Sites, Unplaced
 from veduta_workers.photos.sfm.reconstruction import Reconstruction
 from veduta_workers.photos.sites.serialization import read_reconstruction
+from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.lookup import ItemLookup, pack_ids
+from veduta_workers.storage.paths import Paths, pack_paths
 from veduta_workers.storage.snapshots import Snapshot
 
+P = TypeVar("P", Photo, Unplaced)
 SITES_SEGMENT = "sites"
 STATE_SEGMENT = "state"
 SIGNATURES_SEGMENT = "signatures"
-ID_LENGTH = 16
-"""A photo's id is this much of its digest."""
 
 
 class Catalogue:
@@ -21,16 +25,31 @@ class Catalogue:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        sites = snapshot.segment(SITES_SEGMENT).record(Sites)
-        self.sites = sites.model_copy(update={"snapshot": snapshot.manifest.id})
+        self._stored = snapshot.segment(SITES_SEGMENT).record(Sites)
+        self._joined: tuple[Annotations, Sites] | None = None
         self.state = snapshot.segment(STATE_SEGMENT).record(PhotoState)
         self.solved: dict[str, SolvedSite] = {site.id: site for site in self.state.sites}
-        self.digests = {digest[:ID_LENGTH]: digest for digest in self.state.photos}
-        self.keys = dict(zip(self.state.photos, self.state.keys, strict=True))
         self.model = lru_cache(8)(self._model)
 
+    @property
+    def sites(self) -> Sites:
+        """The sites, with names, tags and exclusions as they are now."""
+        annotations, joined = self._snapshot.annotations, self._joined
+        if joined is None or (joined[0] is not annotations and joined[0] != annotations):
+            self._joined = joined = annotations, self._join(annotations)
+        return joined[1]
+
+    @cached_property
+    def lookup(self) -> ItemLookup:
+        """Its items are the rows of `state.photos`."""
+        paths: dict[str, list[str]] = {self.state.id_of(photo): [] for photo in self.state.photos}
+        for file in self._snapshot.files():
+            paths.get(file.id, []).append(file.path)
+        packed = Bundle(pack_paths(list(paths.values())))
+        return ItemLookup(self._snapshot, pack_ids(paths), Paths(packed))
+
     def site(self, wanted: str | None) -> Site:
-        """Find a site by its id, a former id or its name. None means the only site."""
+        """Find a site by its id or name, present or former. None means the only site."""
         sites = self.sites.sites
         if wanted is None and len(sites) == 1:
             return sites[0]
@@ -38,18 +57,68 @@ class Catalogue:
             raise UsageError(
                 f"there are {len(sites)} sites, so name one; `veduta sites` lists them"
             )
-        found = [site for site in sites if wanted in (site.id, *site.former_ids)]
+        ids = self._snapshot.annotations.lineage(wanted or "")
+        found = [site for id in ids for site in sites if id in (site.id, *site.former_ids)]
         found += [site for site in sites if site.name == wanted]
+        found += [site for site in sites if wanted in site.former_names]
         if not found:
             raise NotFoundError(f"there is no site {wanted or 'yet'}; see `veduta sites`")
         return found[0]
 
     def key_of(self, photo_id: str) -> str:
-        if photo_id not in self.digests:
-            raise NotFoundError(f"there is no photo with the id {photo_id}")
-        return self.keys[self.digests[photo_id]]
+        """Return the key of a photo's features and thumbnail."""
+        for id in self._snapshot.annotations.lineage(photo_id):
+            if id in self._keys:
+                return self._keys[id]
+        raise NotFoundError(f"there is no photo with the id {photo_id}")
+
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        return dict(zip(map(self.state.id_of, self.state.photos), self.state.keys, strict=True))
 
     def _model(self, site_id: str) -> Reconstruction:
         """Rows follow the solved site's `cameras`."""
         site = self.solved[site_id]
         return read_reconstruction(self._snapshot.result(site.key), site.part)
+
+    def _join(self, annotations: Annotations) -> Sites:
+        def tagged(photos: list[P]) -> list[P]:
+            return [
+                photo.model_copy(update={"tags": tags})
+                if (tags := annotations.tags_of(photo.id))
+                else photo
+                for photo in photos
+            ]
+
+        sites = []
+        for site in self._stored.sites:
+            given = (annotations.sites.get(id) for id in (site.id, *site.former_ids))
+            names = [*dict.fromkeys(one.name for one in given if one and one.name)]
+            joined: dict[str, object] = {"name": next(iter(names), None), "former_names": names[1:]}
+            sites.append(site.model_copy(update=joined | {"photos": tagged(site.photos)}))
+        return Sites(
+            snapshot=self._snapshot.manifest.id,
+            sites=sites,
+            unplaced=tagged(self._stored.unplaced),
+            exclusions=self._exclusions(annotations),
+        )
+
+    def _exclusions(self, annotations: Annotations) -> list[Exclusion]:
+        state, stored = self.state, self._stored
+        photos: list[Photo | Unplaced] = [photo for site in stored.sites for photo in site.photos]
+        photos += stored.unplaced
+        paths = {photo.id: photo.path for photo in reversed(photos)}
+        solved_without = {
+            frozenset(map(state.id_of, origins))
+            for origins in (*zip(state.excluded_photos), *state.excluded_pairs)
+        }
+        stale = {state.id_of(p) for id in state.invalidated for p in self.solved[id].cameras}
+        return [
+            Exclusion(
+                ids=list(ids),
+                paths=list(map(paths.get, ids)),
+                applied=stale.isdisjoint(ids)
+                and (frozenset(ids) in solved_without or not paths.keys() >= set(ids)),
+            )
+            for ids in (*zip(annotations.excluded_photos), *annotations.excluded_pairs)
+        ]

@@ -35,9 +35,7 @@ def points_of(cameras: Sequence[Camera], viewing_distance: float) -> Floats:
     return view_space(rotations, np.array([camera.center for camera in cameras]), viewing_distance)
 
 
-def present_site(
-    solved: SolvedSite, photos: Sequence[Photo], name: str | None, wanted: Constraints
-) -> Site:
+def present_site(solved: SolvedSite, photos: Sequence[Photo], wanted: Constraints) -> Site:
     """Give a site's photos their coordinates and layers. Originals must come before copies."""
     centers = np.array([photo.center for photo in photos])
     tags = [None if photo.copy_of else photo.geotag for photo in photos]
@@ -48,7 +46,6 @@ def present_site(
     rough = geodesy.middle_of(known) if known else None
     return Site(
         id=solved.id,
-        name=name,
         former_ids=solved.former_ids,
         photos=sorted((_with_position(p, fit) if fit else p for p in photos), key=lambda p: p.path),
         layers=_layers([photo.path for photo in photos], hierarchy),

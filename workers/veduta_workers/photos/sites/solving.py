@@ -48,7 +48,7 @@ def solve_sites(key: str, task: SiteTask, group: Group) -> Bundle:
     digests, sites = list(number), []
     for part, (model, inherited) in enumerate(solved):
         photos = [digests[photo] for photo in model.photos]
-        known = {"id": key[:6] + f"{part:02x}", "solved_with": len(model)} | inherited
+        known = {"solved_with": len(model)} | inherited
         cameras = dict(zip(photos, solved_cameras(model), strict=True))
         depth, points = model.median_depth(), len(model.points)
         facts = {"key": key, "part": part, "cameras": cameras, "points": points}

@@ -37,11 +37,11 @@ class Request:
     allow_removals: bool = False
     """Remove files that are gone, however many they are."""
     reindex: bool = False
-    """Allow another recipe than the collection's."""
+    """Read every file again, and allow another recipe than the collection's."""
     retry_failed: bool = False
     """Try failed and quarantined files again."""
     verify: bool = False
-    """Read every stored result, and compute again those that are damaged."""
+    """Read every file and stored result again, and recompute what has changed or is damaged."""
     dry_run: bool = False
     """Only say what the run would do."""
     progress: Callable[[Progress], None] | None = None

@@ -1,4 +1,4 @@
-"""The paths of all models, packed so that opening a million of them costs nothing."""
+"""The paths of a collection's items, packed so that opening a million of them costs nothing."""
 
 import os
 import re
@@ -8,16 +8,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.storage.bundle import Bundle
 
 
-def pack_paths(paths_of_models: Sequence[Iterable[str]]) -> Arrays:
+def pack_paths(paths_of_items: Sequence[Iterable[str]]) -> dict[str, NDArray]:
     pairs = sorted(
-        (os.fsencode(path), model) for model, paths in enumerate(paths_of_models) for path in paths
+        (os.fsencode(path), item) for item, paths in enumerate(paths_of_items) for path in paths
     )
-    owners = np.array([model for _, model in pairs], np.int64)
-    counts = np.bincount(owners, minlength=len(paths_of_models))
+    owners = np.array([item for _, item in pairs], np.int64)
+    counts = np.bincount(owners, minlength=len(paths_of_items))
     return {
         "path_bytes": np.frombuffer(b"".join(path for path, _ in pairs), np.uint8),
         "path_starts": np.cumsum([0, *(len(path) for path, _ in pairs)]),
@@ -41,19 +40,19 @@ class Paths:
         start, stop = self._packed["path_starts"][place : place + 2]
         return self._packed["path_bytes"][start:stop].tobytes()
 
-    def of(self, model: int) -> list[str]:
-        start, stop = self._packed["owned_starts"][model : model + 2]
+    def of(self, item: int) -> list[str]:
+        start, stop = self._packed["owned_starts"][item : item + 2]
         return [os.fsdecode(self[place]) for place in self._packed["owned_paths"][start:stop]]
 
     def under(self, location: str) -> NDArray[np.int64]:
-        """Return the models at a path or in a folder, in order of path."""
+        """Return the items at a path or in a folder, in order of path."""
         exact = os.fsencode(location).rstrip(b"/")
         bounds = (exact, exact + b"\0", exact + b"/", exact + b"0")  # "0" follows "/".
         a, b, c, d = (bisect_left(self, bound) for bound in bounds)
         return np.concatenate([self.owners[a:b], self.owners[c:d]])
 
     def containing(self, word: str) -> NDArray[np.int64]:
-        """Return the models that have this word in a path, in either case if it is ASCII."""
+        """Return the items that have this word in a path, in either case if it is ASCII."""
         wanted, starts = os.fsencode(word), self._packed["path_starts"]
         found = re.finditer(b"(?=%s)" % re.escape(wanted), self._packed["path_bytes"].data, re.I)
         at = np.fromiter((match.start() for match in found), np.int64)
@@ -61,7 +60,7 @@ class Paths:
         return self.owners[places[at + len(wanted) <= starts[places + 1]]]
 
     def ending_with(self, tail: str) -> NDArray[np.int64]:
-        """Return the models that have a path whose last components are these."""
+        """Return the items that have a path whose last components are these."""
         wanted = b"/" + os.fsencode(tail)
         stops, data = self._packed["path_starts"][1:], self._packed["path_bytes"]
         places = np.flatnonzero(np.diff(self._packed["path_starts"]) >= len(wanted))

@@ -1,0 +1,154 @@
+"""The per-file round: which files need a task, and what the next snapshot holds afterwards."""
+
+import posixpath
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from veduta.annotations.ids import IdChanges, assign_ids
+from veduta.pipeline.job import Item, Job
+from veduta.pipeline.run import Run, Work
+from veduta.pipeline.state import State
+from veduta.sources.scan import Scan
+from veduta_schemas.record import shown
+from veduta_schemas.sources import FailedFile, SourceFile
+from veduta_workers.storage.keys import result_key
+
+
+@dataclass
+class Contents:
+    files: list[SourceFile] = field(default_factory=list)
+    """The catalog: indexed files, and those that failed."""
+    items: list[Item] = field(default_factory=list)
+    failed: list[FailedFile] = field(default_factory=list)
+    id_changes: IdChanges = field(default_factory=IdChanges)
+    pending: bool = False
+    """Some files have no result yet."""
+    unread: list[str] = field(default_factory=list)
+    """Files that were listed but could not be read."""
+    lost: list[str] = field(default_factory=list)
+    """Those among them that were indexed, and of which no result is left."""
+
+    @property
+    def indexed(self) -> int:
+        return sum(len(item.paths) for item in self.items)
+
+
+class FileRound:
+    """There is one task for each distinct content that has no usable result."""
+
+    def __init__(self, job: Job, run: Run, scan: Scan, state: State) -> None:
+        self._job, self._run, self._scan = job, run, scan
+        self.recipe = job.file_recipe(run.recipe)
+        self._folder = job.stage.folder(self.recipe)
+        best_last = sorted(scan.files.values(), key=lambda f: (not f.missing, f.path in scan.seen))
+        self._readable = {file.digest: file for file in best_last}
+        self._keys = {digest: result_key(self._folder, digest) for digest in self._readable}
+        run.known.unusable((file.result for file in state.files.values()), run.verify)
+        absent = run.known.missing(self._folder, self._keys.values(), run.verify)
+        due = [file for digest, file in self._readable.items() if self._keys[digest] in absent]
+        reused = self._reusable(due)
+        self._keys |= reused
+        earlier = self._earlier_results(state) if job.recognises_edits and due else {}
+        self.work = [
+            Work(digest, key, [key] if key else (), self._readable[digest])
+            for digest in sorted(file.digest for file in due if file.digest not in reused)
+            for key in [earlier.get(digest)]
+        ]
+
+    def gather(self, state: State) -> Contents:
+        """A file that is not done yet, or could not be read, keeps any earlier form."""
+        run, scan, contents = self._run, self._scan, Contents()
+        same_content = self._match_edited_files(state) if self._job.recognises_edits else {}
+        was_failed = {f.path for f in state.manifest.failed} if state.manifest else set()
+        files, failing = [], {}
+        for path, file in sorted(scan.files.items()):
+            key = self._keys[file.digest]
+            result = run.known.get(key)
+            if result and result.verdict != "done":
+                failing[path] = key
+            if result is None or result.verdict == "unread":
+                contents.pending |= result is None
+                contents.unread += [path] if result else []
+                if (old := state.files.get(path)) is None:
+                    continue
+                if run.is_done(old.result):
+                    file, key = old, old.result
+                elif result and shown(path) not in was_failed:
+                    contents.lost.append(path)
+                    continue
+            files.append(file if file.result == key else file.model_copy(update={"result": key}))
+        contents.files, contents.id_changes = assign_ids(
+            files, state.files, same_content, state.annotations
+        )
+        contents.items = self._items(contents.files)
+        by_key = run.failures(failing.values())
+        reasons = {path: by_key[key] for path, key in failing.items()} | scan.unreadable
+        contents.failed = [FailedFile(path=shown(p), reason=r) for p, r in sorted(reasons.items())]
+        return contents
+
+    def _reusable(self, due: list[SourceFile]) -> dict[str, str]:
+        """Find results of earlier versions or other recipes that can stand in, by digest."""
+        run, by_folder = self._run, defaultdict[str, dict[str, str]](dict)
+        for file in due:
+            for folder in self._job.equivalent_folders(run.recipe, file):
+                by_folder[folder][file.digest] = result_key(folder, file.digest)
+        reused = {f.digest: f.result for f in due if f.missing and run.is_done(f.result)}
+        for folder, keys in by_folder.items():
+            run.known.missing(folder, keys.values(), run.verify)
+            reused = {digest: key for digest, key in keys.items() if run.is_done(key)} | reused
+        return reused
+
+    def _earlier_results(self, state: State) -> dict[str, str]:
+        """Return, by new digest, the result of the file that it is likely an edit of."""
+        replaced = {posixpath.basename(file.path): file for file in self._departed(state)}
+        found = {}
+        for digest, file in self._readable.items():
+            old = state.files.get(file.path) or replaced.get(posixpath.basename(file.path))
+            current = old and old.digest != digest and result_key(self._folder, old.digest)
+            if old and old.result == current and self._run.is_done(old.result):
+                found[digest] = old.result
+        return found
+
+    def _departed(self, state: State) -> list[SourceFile]:
+        """Return the indexed files whose content this scan no longer found anywhere."""
+        return [
+            file
+            for file in state.files.values()
+            if (now := self._readable.get(file.digest)) is None
+            or (now.missing and not file.missing)
+            if self._run.is_done(file.result)
+        ]
+
+    def _match_edited_files(self, state: State) -> dict[str, SourceFile]:
+        """Pair each new digest with a departed file that differs from it only in metadata."""
+        run, known = self._run, {file.digest for file in state.files.values()}
+        new = [d for d, key in self._keys.items() if d not in known and run.is_done(key)]
+        departed = self._departed(state) if new else []
+        if not departed:
+            return {}
+        fingerprints = map(self._job.fingerprint, run.read_all(file.result for file in departed))
+        earlier = defaultdict(list)
+        for file, fingerprint in zip(departed, fingerprints, strict=True):
+            earlier[fingerprint].append(file)
+        matched = {}
+        for digest, result in zip(new, run.read_all(map(self._keys.__getitem__, new)), strict=True):
+            if candidates := earlier[self._job.fingerprint(result)]:
+                path = self._readable[digest].path
+                matched[digest] = max(candidates, key=lambda file: file.path == path)
+        superseded = {file.digest for file in matched.values()}
+        for path in [path for path, f in self._scan.files.items() if f.digest in superseded]:
+            del self._scan.files[path]
+        return matched
+
+    def _items(self, files: list[SourceFile]) -> list[Item]:
+        copies = defaultdict(list)
+        for file in files:
+            if self._run.is_done(file.result):
+                copies[file.digest].append(file)
+        items = []
+        for digest, group in sorted(copies.items()):
+            listed = [file for file in group if not file.missing] or group
+            best = max(listed, key=lambda file: file.path in self._scan.seen)
+            paths = tuple(file.path for file in listed)
+            items.append(Item(digest, best.result, paths, best.id, best.origin, best))
+        return items

@@ -1,0 +1,53 @@
+"""Finding a model or a photo by its id, its path or the end of its path."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veduta_schemas.errors import NotFoundError, UsageError
+from veduta_schemas.record import ID_LENGTH, ID_PATTERN, shown
+from veduta_workers.storage.paths import Paths
+from veduta_workers.storage.snapshots import Snapshot
+
+
+def pack_ids(ids: Iterable[str]) -> NDArray[np.uint8]:
+    """Return shape (items, 8)."""
+    return np.frombuffer(bytes.fromhex("".join(ids)), np.uint8).reshape(-1, ID_LENGTH // 2)
+
+
+class ItemLookup:
+    """An item is a row of `ids`."""
+
+    def __init__(self, snapshot: Snapshot, ids: NDArray[np.uint8], paths: Paths) -> None:
+        self._snapshot = snapshot
+        self._ids = ids
+        self.paths = paths
+
+    def id_of(self, item: int) -> str:
+        return self._ids[item].tobytes().hex()
+
+    def find_id(self, id: str) -> int | None:
+        """Return the item that has this id, or that took the place of the one that had it."""
+        for candidate in self._snapshot.annotations.lineage(id):
+            if re.fullmatch(ID_PATTERN, candidate):
+                wanted = pack_ids([candidate]).view(np.uint64)
+                if len(found := np.flatnonzero(self._ids.view(np.uint64) == wanted)):
+                    return int(found[0])
+        return None
+
+    def find(self, name: str) -> int:
+        if (item := self.find_id(name)) is not None:
+            return item
+        found = np.unique(self.paths.under(name) if name.strip("/") else [])
+        found = found if len(found) else np.unique(self.paths.ending_with(name))
+        manifest = self._snapshot.manifest
+        noun = "model" if manifest.kind == "meshes" else "photo"
+        if not len(found):
+            raise NotFoundError(f"the collection {manifest.collection} has no {noun} {shown(name)}")
+        if len(found) > 1:
+            raise UsageError(
+                f"{shown(name)} names {len(found)} {noun}s; give a whole path or an id"
+            )
+        return int(found[0])
