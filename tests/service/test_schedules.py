@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from deploy.servers import free_ports
 from pipeline.parts import published, wait_until, write_parts
 from veduta import Veduta
-from veduta.scheduling.scheduler import serve_schedule
+from veduta.scheduler import serve_schedule
 from veduta.scheduling.times import next_due, next_tick
 from veduta_schemas.errors import UnavailableError, UsageError
 from veduta_schemas.schedules import Schedule, Tick

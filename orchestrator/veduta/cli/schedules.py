@@ -85,7 +85,7 @@ def scheduler(
     broker: options.Broker = None,
 ) -> None:
     """Run the schedules as they fall due, until stopped."""
-    from veduta.scheduling.scheduler import run_scheduler
+    from veduta.scheduler import run_scheduler
     from veduta_workers.execution.logs import log_as_json
 
     log_as_json()

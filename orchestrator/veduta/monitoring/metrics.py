@@ -8,7 +8,8 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from veduta.client import Veduta
+from veduta.monitoring.status import read_status
+from veduta.workspace import Workspace
 from veduta_schemas.errors import VedutaError
 from veduta_schemas.runs import RunRecord
 from veduta_schemas.status import Status
@@ -17,19 +18,19 @@ from veduta_schemas.work import Queue
 _RUNS = 50
 
 
-def metrics_registry(veduta: Veduta) -> CollectorRegistry:
+def metrics_registry(workspace: Workspace) -> CollectorRegistry:
     registry = CollectorRegistry()
-    registry.register(_StatusCollector(veduta))
+    registry.register(_StatusCollector(workspace))
     return registry
 
 
 class _StatusCollector(Collector):
-    def __init__(self, veduta: Veduta) -> None:
-        self._veduta = veduta
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         try:
-            status = self._veduta.status(runs=_RUNS)
+            status = read_status(self._workspace, None, _RUNS)
         except VedutaError:
             status = None
         yield GaugeMetricFamily("veduta_store_up", "1 if the store answers.", float(bool(status)))
