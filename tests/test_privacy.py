@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deploy.servers import free_ports
+from pipeline.parts import write_parts
 from veduta import Veduta, VedutaError
 from veduta_workers.execution.redis_url import without_secrets
 
@@ -41,12 +42,11 @@ assert connection_attempts() > 0, "the kernel's counter does not see attempts"
 
 @pytest.mark.slow
 def test_with_a_warm_cache_nothing_is_sent_and_no_device_id_is_made(tmp_path):
-    from veduta_workers.encoders.siglip import embed_text
-
     if sys.platform != "linux" or subprocess.run([*WITHOUT_NETWORK, "true"]).returncode:
         pytest.skip("this system gives no network namespace to an ordinary user")
-    embed_text("warm")
-    Veduta().meshes().job().before_work(Veduta().meshes().job().settings(None)[0])
+    warming = Veduta(tmp_path / "warming", "").meshes()
+    warming.index(write_parts(tmp_path / "parts", [0]), jobs=1)
+    warming.search(warming.picture("part-0.obj"), text="a mug")
     (home := tmp_path / "home").mkdir()
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("ORT_", "HF_", "XDG_"))}
     own = {"HOME": home, "VEDUTA_CACHE": Veduta().settings.cache, "VEDUTA_STORE": tmp_path / "s"}

@@ -1,6 +1,6 @@
 """`veduta scheduler`: Celery beat keeps time, and each due schedule gets a planner process.
 
-A planner is not sent to the workers as a task, since it would hold the slot that its own batches
+A planner is not sent to the workers as a task, since it would hold the worker that its own batches
 need. So beat's one entry runs in this process, with or without a broker.
 """
 

@@ -33,17 +33,17 @@ def open_executor(settings: Settings, run: str, jobs: int | None) -> Executor:
 
 
 class LocalPool:
-    """A thread for each slot. A slot's process starts with its first batch."""
+    """A thread for each worker process. A process starts with its first batch."""
 
     def __init__(self, settings: Settings, jobs: int) -> None:
         self._batches: queue.SimpleQueue[Batch | None] = queue.SimpleQueue()
         self._outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
-        self._slots = {f"local-{i + 1}": WorkerProcess(settings) for i in range(jobs)}
-        for name in self._slots:
+        self._processes = {f"local-{i + 1}": WorkerProcess(settings) for i in range(jobs)}
+        for name in self._processes:
             threading.Thread(target=self._serve, args=(name,), daemon=True).start()
 
     def workers(self, queue: Queue) -> set[str]:
-        return set(self._slots)
+        return set(self._processes)
 
     def submit(self, batch: Batch, queue: Queue) -> None:
         self._batches.put(batch)
@@ -55,14 +55,14 @@ class LocalPool:
             return None
 
     def close(self) -> None:
-        for slot in self._slots.values():
+        for process in self._processes.values():
             self._batches.put(None)
-            slot.close()
+            process.close()
 
     def _serve(self, name: str) -> None:
         while batch := self._batches.get():
             try:
-                outcome = self._slots[name].run(batch)
+                outcome = self._processes[name].run(batch)
             except Exception as error:  # Such as no more processes: the planner must hear of it.
                 outcome = Outcome(batch=batch.id, state="fault", message=str(error))
             self._outcomes.put(outcome.model_copy(update={"worker": name}))
