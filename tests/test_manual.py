@@ -16,7 +16,7 @@ from veduta import Veduta
 from veduta.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 ONLY_PARSED = re.compile(
     r"veduta (serve|worker|scheduler|fetch)|--queue|--no-wait|/srv/|s3://photos"
 )

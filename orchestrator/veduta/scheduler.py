@@ -28,7 +28,7 @@ from veduta_workers.execution.logs import log_as_json
 from veduta_workers.storage import manifests
 
 log = logging.getLogger("veduta.scheduler")
-_LOOK_EVERY_S = 2
+_POLL_EVERY_S = 2
 
 
 def run_scheduler(veduta: Veduta, jobs: int | None) -> None:
@@ -43,11 +43,11 @@ def run_scheduler(veduta: Veduta, jobs: int | None) -> None:
 
     app = celery_app(veduta.settings.broker)
     app.conf.result_expires = None  # Otherwise beat adds an entry that clears old results.
-    app.conf.beat_schedule = {"look": {"task": "veduta.look", "schedule": _LOOK_EVERY_S}}
+    app.conf.beat_schedule = {"poll": {"task": "veduta.poll", "schedule": _POLL_EVERY_S}}
     log.info("scheduler ready", extra={"store": veduta.store.location})
     try:
         planners.start_due()
-        Service(app, max_interval=_LOOK_EVERY_S, scheduler_cls=InProcess).start()
+        Service(app, max_interval=_POLL_EVERY_S, scheduler_cls=InProcess).start()
     finally:
         planners.stop()
 
@@ -64,7 +64,7 @@ def serve_schedule(veduta: Veduta, name: str, jobs: int | None = None) -> RunRep
         # Check under the lease, because another scheduler may just have served this tick.
         last, now = schedules.last_tick(name), datetime.now(UTC)
         if times.next_due(schedule, last) > now:
-            lease.wants_record = False
+            lease.keeps_record = False
             return None
         tries = last.tries + 1 if last and times.is_to_be_resumed(last) else 1
         tick = Tick(due=now, run=lease.id, tries=tries, served=False)

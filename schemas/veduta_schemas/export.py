@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+from veduta_schemas.annotations import AnnotationExport
 from veduta_schemas.duplicates import Duplicates
 from veduta_schemas.meshes import SearchResult
 from veduta_schemas.photos import Sites
@@ -17,6 +18,7 @@ _SENT: dict[str, type[Record]] = {
     "v1.locate.request": LocateRequest,
 }
 _RETURNED: dict[str, type[Record]] = {
+    "annotations": AnnotationExport,
     "v1.search.reply": SearchReply,
     "v1.locate.reply": LocateReply,
     "duplicates": Duplicates,

@@ -1,11 +1,13 @@
 """The command that serves the web app and the HTTP API."""
 
+import contextlib
 from typing import Annotated
 
 from typer import Option, Typer
 
 from veduta.cli import options
 from veduta.cli.output import note
+from veduta_schemas.errors import UnavailableError
 
 commands = Typer()
 
@@ -46,5 +48,6 @@ def serve(
     settings = checked(WebSettings, {name: value for name, value in given.items() if value})
     logging.basicConfig(format="%(asctime)s %(message)s", force=True)  # With tracebacks.
     veduta = options.connect(store, broker)
-    veduta.require_store()
+    with contextlib.suppress(UnavailableError):  # `/readyz` reports a store that is down.
+        veduta.require_store()
     server.serve(veduta, settings, host, port, announce, open_browser)

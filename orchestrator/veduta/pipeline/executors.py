@@ -11,7 +11,7 @@ from veduta_workers.execution.worker_process import WorkerProcess
 
 
 class Executor(Protocol):
-    """Gives at least one outcome for each batch, and retries nothing."""
+    """Reports at least one outcome for each batch. Retrying is left to the planner."""
 
     def workers(self, queue: Queue) -> set[str]:
         """Name the workers that serve a queue just now."""

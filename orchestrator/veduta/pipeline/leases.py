@@ -34,8 +34,8 @@ class Lease:
         self.id = record.id
         self.progress: Progress | None = None
         self.report: RunReport | None = None
-        self.wants_record = True
-        """Cleared by a holder that finds nothing to do and should leave no trace."""
+        self.keeps_record = True
+        """A holder that finds nothing to do clears this, so that it adds nothing to the history."""
         self._store = store
         self._record = record
         self._renewed_at = time.time()
@@ -45,7 +45,7 @@ class Lease:
 
     @property
     def lapsed(self) -> bool:
-        """Whether others may have taken this lease for dead, as after a suspend."""
+        """Whether other runs may have considered this one dead, as after a suspend."""
         return self._lapsed or time.time() - self._renewed_at > 0.75 * history.LEASE_S
 
     def take(self, wait: bool) -> None:
@@ -76,7 +76,7 @@ class Lease:
             "error": str(error).encode(errors="backslashreplace").decode() if error else None,
             "report": _abridged(self.report) if self.report else None,
         }
-        if self.wants_record:
+        if self.keeps_record:
             self._write(history.past_key(self.id), **ending)
         self._store.delete(history.active_key(self.id))
 
@@ -121,7 +121,7 @@ def leased(
     schedule: str | None = None,
     wait: bool = True,
 ) -> Iterator[Lease]:
-    """Hold a collection. `gc` names none: runs wait for it, and it works around those under way."""
+    """Hold a collection. `gc` names none: new runs wait for it, and it skips those under way."""
     now = datetime.now(UTC)
     record = RunRecord(
         id=f"{now:%Y%m%dT%H%M%S.%f}-{secrets.token_hex(2)}",

@@ -83,7 +83,7 @@ class Run:
     ) -> list[str]:
         """Have each task done or failed, unless it already is; return the keys, in order.
 
-        Tasks are sent in the order given: put those that share needs together, long ones first.
+        Tasks are sent in the order given: group those that share inputs, and put long ones first.
         """
         keys, missing = self.plan(stage, recipe, work)
         self.used.update(keys)
@@ -125,7 +125,7 @@ class Run:
     def read_all(self, keys: Iterable[str]) -> Iterator[Bundle]:
         """Yield the results of tasks that are done, in order, in bounded memory.
 
-        Let `DamagedError` pass: the pipeline computes what is damaged and reduces again.
+        Do not catch `DamagedError`. The pipeline recomputes what is damaged, and reduces again.
         """
         return map(Bundle.decode, packs.read_all(self._store, map(self._locate, keys)))
 

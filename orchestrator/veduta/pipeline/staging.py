@@ -1,4 +1,4 @@
-"""Carrying files through the store to workers that cannot see their source."""
+"""Staging files in the store for workers that cannot see their source."""
 
 from collections.abc import Callable, Sequence
 

@@ -26,7 +26,7 @@ _KEY_PATTERN = rf"{SCHEDULES}({NAME_PATTERN.strip('^$')})\.(json|copy)"
 
 
 class Schedules:
-    """`veduta scheduler` runs them."""
+    """Adds, lists and removes the schedules that `veduta scheduler` runs."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -69,7 +69,7 @@ class Schedules:
             created=datetime.now(UTC),
         )
         times.check_timing(schedule)
-        self._check_fit(schedule, existing)
+        self._check_against_collection(schedule, existing)
         self._workspace.create_store()
         if not self.store(schedule):
             raise UsageError(f"there is a schedule named {name} already; remove it first")
@@ -142,7 +142,7 @@ class Schedules:
             return True
         return bool(self._store.stat(key)) and b'"every_s":' in self._store.get(key)
 
-    def _check_fit(self, schedule: Schedule, existing: Manifest | None) -> None:
+    def _check_against_collection(self, schedule: Schedule, existing: Manifest | None) -> None:
         if schedule.recipe and schedule.kind == "photos":
             raise UsageError("a method and materials are settings of mesh collections")
         if existing:

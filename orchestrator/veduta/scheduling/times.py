@@ -8,8 +8,8 @@ from cronsim import CronSim, CronSimError
 from veduta_schemas.errors import UsageError
 from veduta_schemas.schedules import Schedule, Tick
 
-_TRIES = 3
-"""A tick whose run is interrupted is taken up again, but not for ever."""
+_MAX_TRIES = 3
+"""How often a tick is started if its runs keep being interrupted."""
 
 
 def check_timing(schedule: Schedule) -> None:
@@ -49,4 +49,4 @@ def next_due(schedule: Schedule, last: Tick | None) -> datetime:
 
 
 def is_to_be_resumed(last: Tick) -> bool:
-    return not last.served and last.tries < _TRIES
+    return not last.served and last.tries < _MAX_TRIES

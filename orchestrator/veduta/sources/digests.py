@@ -1,4 +1,4 @@
-"""Reading a new or changed file to learn its identity."""
+"""Hashing a new or changed file together with its side files."""
 
 import os
 import posixpath
@@ -31,8 +31,8 @@ class Digester:
             side.stamp == _stamp(self._stat_side_file(file.path, side.name)) for side in file.sides
         )
 
-    def look(self, path: str, file_stat: FileStat) -> SourceFile:
-        """Raises `UnreadError` or `LimitError`."""
+    def digest(self, path: str, file_stat: FileStat) -> SourceFile:
+        """Read and hash a file. Raises `UnreadError` or `LimitError`."""
         self._limits.check("max_file_bytes", file_stat.size)
         if 0 <= (age_s := time.time() - file_stat.modified) < _QUIET_S:
             time.sleep(_QUIET_S - age_s)
@@ -78,7 +78,7 @@ class Digester:
         return [posixpath.normpath(posixpath.join(posixpath.dirname(name), n)) for n in names]
 
     def _stat_side_file(self, path: str, name: str) -> FileStat | None:
-        """Look at a side file, unless its name or a link leads out of the source."""
+        """Stat a side file, unless its name or a link leads out of the source."""
         side = files.side_path(path, name)
         if name.startswith("/") or "\0" in name or not _is_below(self._root, side):
             return None

@@ -15,7 +15,7 @@ from veduta_schemas.sources import Source
 from veduta_workers.io import files
 from veduta_workers.io.files import FileStat
 
-_CLUTTER = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}
+_IGNORED_NAMES = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}
 
 
 def normal_location(location: str | os.PathLike[str]) -> str:
@@ -32,9 +32,9 @@ def as_indexed(name: str | os.PathLike[str]) -> str:
     return normal_location(name) if os.path.lexists(name) and not is_id else os.fspath(name)
 
 
-def is_clutter(name: str) -> bool:
-    """Hidden files and folders, and those that archivers and file servers add."""
-    return name.startswith(".") or name in _CLUTTER
+def is_ignored(name: str) -> bool:
+    """Return whether a name is hidden, or is one that archivers and file servers add."""
+    return name.startswith(".") or name in _IGNORED_NAMES
 
 
 def covers(location: str, path: str) -> bool:
@@ -42,7 +42,7 @@ def covers(location: str, path: str) -> bool:
     folder = location.rstrip("/") + "/"
     if not path.startswith(folder):
         return path == location
-    return not any(map(is_clutter, path[len(folder) :].split("/")))
+    return not any(map(is_ignored, path[len(folder) :].split("/")))
 
 
 def suffix_of(path: str) -> str:
@@ -102,7 +102,7 @@ class _Lister:
                 self.listing.found[path] = FileStat(entry.size, entry.version, entry.modified)
 
     def walk(self) -> None:
-        """Links are followed after real folders, and no folder twice, so loops end."""
+        """Visit real folders before linked ones, and no folder twice, so that link loops end."""
         folders = deque([self._source.location])
         seen: set[tuple[int, int]] = set()
         while folders:
@@ -118,7 +118,7 @@ class _Lister:
                 continue
             self._check_mount(folder)
             for child in children:
-                if not is_clutter(child.name):
+                if not is_ignored(child.name):
                     self._visit(child, folders)
         kept = (m for m in self._source.mounts if any(covers(u, m) for u in self.listing.unseen))
         self.listing.mounts = sorted({*self.listing.mounts, *kept})

@@ -106,9 +106,9 @@ class Scanner:
             or not digester.is_current(scan.files[path], file_stat)
         ]
 
-        def look(path: str, file_stat: FileStat) -> None:
+        def read(path: str, file_stat: FileStat) -> None:
             try:
-                scan.files[path] = digester.look(path, file_stat)
+                scan.files[path] = digester.digest(path, file_stat)
             except (files.UnreadError, LimitError) as error:
                 scan.unreadable[path] = str(error)
 
@@ -117,7 +117,7 @@ class Scanner:
             for group in _groups(changed):
                 self._progress(_READING, done, len(changed))
                 shares = (group[i::_READERS] for i in range(_READERS))
-                list(readers.map(lambda share: list(itertools.starmap(look, share)), shares))
+                list(readers.map(lambda share: list(itertools.starmap(read, share)), shares))
                 done += len(group)
 
 

@@ -24,7 +24,7 @@ class FileStat(NamedTuple):
 
 
 class UnreadError(Exception):
-    """A file could not be read just now. That says nothing about its content."""
+    """A file could not be read, for a reason that has nothing to do with its content."""
 
 
 def is_s3(path: str) -> bool:
@@ -40,7 +40,7 @@ def bucket_and_key(url: str) -> tuple[Store, str]:
 
 @functools.lru_cache(maxsize=16)
 def _bucket(name: str, *endpoints: str | None) -> Store:
-    """Keep one client a bucket. The endpoints are here only as part of the cache's key."""
+    """Keep one client for each bucket. The endpoints are here only as part of the cache's key."""
     from veduta_workers.storage.s3 import S3Store
 
     own = SourceAccess()
@@ -50,7 +50,7 @@ def _bucket(name: str, *endpoints: str | None) -> Store:
 
 
 def stat_file(path: str) -> FileStat | None:
-    """Look at one file; None unless it is an ordinary file that exists."""
+    """Return a file's size and time, or None unless it is a regular file that exists."""
     if is_s3(path):
         bucket, key = bucket_and_key(path)
         entry = bucket.stat(key) if key else None

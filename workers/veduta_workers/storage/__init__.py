@@ -12,7 +12,7 @@ __all__ = ["Entry", "Store", "open_store"]
 
 
 def open_store(location: str, patience_s: float) -> Store:
-    """Return the store at a folder or `s3://` URL. Each call to it outlasts faults that long."""
+    """Return the store at a folder or `s3://` URL. Each call to it is retried for `patience_s`."""
     if location.startswith("s3://"):
         from veduta_workers.storage.s3 import S3Store
 

@@ -1,4 +1,4 @@
-"""What every store offers."""
+"""The interface of an object store."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +15,7 @@ class Entry(NamedTuple):
 
 
 class Store(Protocol):
-    """Objects appear whole or not at all. A lasting fault raises `UnavailableError`."""
+    """Objects appear whole or not at all. A fault that outlasts the retries raises `UnavailableError`."""
 
     location: str
 

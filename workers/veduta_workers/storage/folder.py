@@ -44,7 +44,7 @@ class FolderStore:
         self._with_retries(lambda: self._write(key, data, Path.replace))
 
     def create(self, key: str, data: bytes) -> bool:
-        # A lock, not a hard link: exFAT drives and many network shares have no links.
+        # A hard link would be atomic too, but exFAT and many network shares have none.
         def move_if_absent(written: Path, target: Path) -> None:
             with FileLock(self._root / LOCK):
                 if not target.exists():
@@ -54,14 +54,14 @@ class FolderStore:
         return self.get(key) == data
 
     def stat(self, key: str) -> Entry | None:
-        def look() -> Entry | None:
+        def stat_file() -> Entry | None:
             try:
                 found = self.local_path(key).stat()
             except _ABSENT:
                 return None
             return Entry(key, found.st_size, found.st_mtime, f"{found.st_size}-{found.st_mtime_ns}")
 
-        return self._with_retries(look)
+        return self._with_retries(stat_file)
 
     def list(self, folder: str) -> Iterator[Entry]:
         for child in self._children(folder):

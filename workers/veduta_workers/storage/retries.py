@@ -1,4 +1,4 @@
-"""Waiting out a fault of the store, the broker or the disk."""
+"""Retrying calls to the store, the broker or the disk, with exponential backoff."""
 
 import contextlib
 import logging
@@ -15,7 +15,7 @@ _no_retries = ContextVar("without_retries", default=False)
 
 
 class TransientError(Exception):
-    """A fault that may be over in a moment."""
+    """A fault after which the call is worth retrying."""
 
 
 def with_retries(action: Callable[[], T], service: str, patience_s: float) -> T:
@@ -35,7 +35,7 @@ def with_retries(action: Callable[[], T], service: str, patience_s: float) -> T:
 
 @contextlib.contextmanager
 def without_retries() -> Iterator[None]:
-    """Try each call only once: for tidying up, when the run is over anyway."""
+    """Try each call only once, as during clean-up after a failure."""
     token = _no_retries.set(True)
     try:
         yield

@@ -47,7 +47,7 @@ class S3Store:
         self._prefix = f"{prefix}/" if prefix else ""
         self._patience_s = patience_s
         self._service = f"{self.location} at {access.endpoint_url}"
-        self._conditions_hold = False
+        self._supports_conditional_put = False
         self._http = _Http(
             timeout=urllib3.Timeout(connect=5, read=30),
             maxsize=16,
@@ -62,7 +62,7 @@ class S3Store:
                 self._client.make_bucket(bucket_name=self._bucket)
 
         self._with_retries(make, "")
-        self._probe_conditions()
+        self._probe_conditional_put()
 
     def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
         def read() -> bytes:
@@ -95,9 +95,9 @@ class S3Store:
         self._with_retries(write, key)
 
     def create(self, key: str, data: bytes) -> bool:
-        if not self._conditions_hold:
-            self._probe_conditions()
-        # A refusal may answer the repeat of a request that did succeed, so look at what is there.
+        if not self._supports_conditional_put:
+            self._probe_conditional_put()
+        # A retried request is refused if its first attempt succeeded, so compare the content.
         return self._put_if_absent(key, data) or self.get(key) == data
 
     def stat(self, key: str) -> Entry | None:
@@ -159,7 +159,7 @@ class S3Store:
 
         return self._with_retries(write, key)
 
-    def _probe_conditions(self) -> None:
+    def _probe_conditional_put(self) -> None:
         key = SCRATCH + temporary_name()
         self.put(key, b"first")
         overwrote = self._put_if_absent(key, b"second")
@@ -169,14 +169,14 @@ class S3Store:
                 f"{self._service} ignores If-None-Match, so one run could overwrite another's "
                 "snapshot; use a service with conditional writes, such as Amazon S3 or SeaweedFS"
             )
-        self._conditions_hold = True
+        self._supports_conditional_put = True
 
     def _with_retries(self, action: Callable[[], T], key: str) -> T:
         def attempt() -> T:
             try:
                 return action()
             except S3Error as error:
-                # The SDK's frame holds its error. That cycle would keep every caller's arrays.
+                # The SDK's frame refers to its error. That cycle would keep callers' arrays alive.
                 error.with_traceback(None)
                 if error.code == "NoSuchKey":
                     raise NotFoundError(f"{self.location} holds no {key}") from None
