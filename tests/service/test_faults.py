@@ -181,7 +181,7 @@ def test_two_runs_on_one_collection_take_turns(slow, start, source, clean, tmp_p
 
 
 def test_a_run_that_loses_the_race_to_publish_merges(copy, tmp_path, monkeypatch):
-    monkeypatch.setattr(leases.Lease, "_rival", lambda self: None)
+    monkeypatch.setattr(leases.Lease, "_conflicting_run", lambda self: None)
     rivals = [write_parts(tmp_path / "rival", [101])]
 
     def overtake(progress):

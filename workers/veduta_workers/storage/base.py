@@ -15,7 +15,7 @@ class Entry(NamedTuple):
 
 
 class Store(Protocol):
-    """Objects appear whole or not at all. A fault that outlasts the retries raises `UnavailableError`."""
+    """Objects appear whole or not at all. A persistent fault raises `UnavailableError`."""
 
     location: str
 
