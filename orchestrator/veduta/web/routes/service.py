@@ -90,6 +90,7 @@ async def is_alive() -> Health:
 def is_ready(service: Serving) -> Health:
     """Answers 200 while the store does, and else 503."""
     try:
+        service.veduta.require_store()
         list(service.veduta.store.folders(COLLECTIONS))
     except VedutaError:
         raise UnavailableError("the store does not answer") from None
