@@ -218,6 +218,34 @@ def test_a_revision_too_fine_for_the_stored_copy_of_a_large_mesh_is_not_the_same
     assert [relative.altered for relative in group.relatives] == [True, True]
 
 
+def collapsed(mesh, seed):
+    """Merge the ends of some edges that share no neighbour, as one pass of a decimator does."""
+    vertices, target = mesh.vertices.copy(), np.arange(len(mesh.vertices))
+    free = np.ones(len(vertices), bool)
+    for a, b in np.random.default_rng(seed).permutation(mesh.edges_unique):
+        if free[a] and free[b]:
+            vertices[a], target[b] = (vertices[a] + vertices[b]) / 2, a
+            free[[a, b, *mesh.vertex_neighbors[a]]] = False
+    return trimesh.Trimesh(vertices, target[mesh.faces], validate=True)
+
+
+def test_a_decimated_copy_is_the_same_shape_unless_it_was_changed_too(tmp_path):
+    crumpled = pebble(3)
+    crumpled.vertices *= np.random.default_rng(0).uniform(0.98, 1.02, (len(crumpled.vertices), 1))
+    halved = collapsed(collapsed(crumpled, 1), 2)
+    meshes = {
+        "original.ply": crumpled,
+        "decimated.stl": turned(halved, 1),
+        "mirrored.stl": turned(halved, 2, -1),
+        "stretched.stl": turned(halved.copy().apply_scale([1.01, 1, 1]), 3),
+        "studded.stl": solids.join(halved, solids.box((9, 9, 9), (0, 0, 20))),
+    }
+    (group,) = indexed(tmp_path, meshes).duplicates("original.ply").groups
+    assert named(group.same) == {"original.ply", "decimated.stl"}
+    assert not group.same[1].exact and 0.01 < group.same[1].deviation < 0.1
+    assert named(one for one in group.relatives if one.mirrored) == {"mirrored.stl"}
+
+
 def test_a_family_of_similar_parts_costs_a_few_comparisons_each(tmp_path, monkeypatch):
     sizes = {f"{i}.stl": solids.box((100 + i / 50, 40, 10)) for i in range(100)}
     meshes, calls = indexed(tmp_path, sizes), []

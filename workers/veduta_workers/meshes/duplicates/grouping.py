@@ -15,7 +15,8 @@ from scipy.spatial import KDTree
 
 from veduta_schemas.duplicates import Copy, DuplicateGroup, Relative
 from veduta_schemas.runs import Progress
-from veduta_workers.geometry.surface import unpack_surface
+from veduta_workers.geometry.surface import MAX_FACES, unpack_surface
+from veduta_workers.meshes.duplicates.decimation import compare_decimated
 from veduta_workers.meshes.duplicates.sampled_surface import SampledSurface
 from veduta_workers.meshes.duplicates.shape_equality import (
     ROUNDING,
@@ -27,6 +28,8 @@ from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.index.sizes import UNITS, in_millimetres
 
 _MAX_INVARIANT_DISTANCE = 0.02
+_MAX_DECIMATED_DISTANCE, _DECIMATED_NEIGHBOURS, _DECIMATED_TRIES = 0.12, 16, 3
+"""Decimation can move the invariants further, so a few more neighbours get its cheaper test."""
 _ROUNDING_CHANGE, _REMESHING_CHANGE = 2e-5, 1e-3
 _MAX_MISSES = 6
 _SURFACES_CACHED = 8
@@ -71,8 +74,8 @@ def duplicates_of(index: MeshIndex, model: int) -> list[DuplicateGroup]:
     """Return the group that has this model first, or none."""
     comparer = _Comparer(index)
     distances = np.linalg.norm(comparer.invariants - comparer.invariants[model], axis=1)
-    near = np.flatnonzero(distances < _MAX_INVARIANT_DISTANCE)
-    others = [other for other in near[np.argsort(distances[near])].tolist() if other != model]
+    near = np.flatnonzero(distances < _MAX_DECIMATED_DISTANCE)
+    others = [(m, distances[m]) for m in near[np.argsort(distances[near])].tolist() if m != model]
     return list(filter(None, [_group(index, model, comparer.related(model, others))]))
 
 
@@ -97,19 +100,19 @@ class _Neighbours:
         self._order = np.argsort(owners, kind="stable")
         self._sorted = owners[self._order]
 
-    def of(self, model: int) -> Iterator[int]:
-        """Yield the models within reach, nearest first, and search no farther than is asked."""
+    def of(self, model: int) -> Iterator[tuple[int, float]]:
+        """Yield models and their distances, nearest first, and search no farther than is asked."""
         start, stop = np.searchsorted(self._sorted, [model, model + 1])
         own, seen, count = self._tree.data[self._order[start:stop]], {model}, 16
         while True:
             distances, places = self._tree.query(
-                own, count, distance_upper_bound=_MAX_INVARIANT_DISTANCE
+                own, count, distance_upper_bound=_MAX_DECIMATED_DISTANCE
             )
             nearest = np.argsort(distances, axis=None)[: np.isfinite(distances).sum()]
-            for other in self._owners[places.ravel()[nearest]].tolist():
-                if other not in seen:
+            for place in nearest:
+                if (other := int(self._owners[places.flat[place]])) not in seen:
                     seen.add(other)
-                    yield other
+                    yield other, distances.flat[place]
             if np.isinf(distances[:, -1]).all():
                 return
             count *= 4
@@ -130,6 +133,7 @@ class _Comparer:
         self.sizes_mm = in_millimetres(self.sizes[:, None], self._units)[:, 0]
         self._surface = lru_cache(_SURFACES_CACHED)(self._read_surface)
         self._relation = cache(self._relate)
+        self._decimation = cache(self._relate_decimated)
 
     def group(
         self,
@@ -145,7 +149,7 @@ class _Comparer:
         for first in order.tolist():
             if first not in taken:
                 taken.add(first)
-                members = self.related(first, (m for m in near.of(first) if m not in taken))
+                members = self.related(first, (m for m in near.of(first) if m[0] not in taken))
                 groups[first] = {
                     m: relation for m, relation in members.items() if relation.same or not only_same
                 }
@@ -153,14 +157,21 @@ class _Comparer:
                 progress(Progress(phase=phase, done=len(taken), total=len(order)))
         return groups
 
-    def related(self, first: int, others: Iterable[int]) -> Members:
-        members, misses = {}, 0
-        for other in others:
-            if relation := self._relation(first, other):
-                members[other] = relation
-            misses = 0 if relation and not relation.altered else misses + 1
-            if misses == _MAX_MISSES:
+    def related(self, first: int, others: Iterable[tuple[int, float]]) -> Members:
+        """`others` are models with their invariants' distances, nearest first."""
+        members, misses, further = {}, 0, []
+        for other, distance in others:
+            if misses < _MAX_MISSES and distance < _MAX_INVARIANT_DISTANCE:
+                if relation := self._relation(first, other):
+                    members[other] = relation
+                misses = 0 if relation and not relation.altered else misses + 1
+                continue
+            further.append(other)
+            if len(further) == _DECIMATED_NEIGHBOURS:
                 break
+        for other in [m for m in further if self._may_be_decimated(first, m)][:_DECIMATED_TRIES]:
+            if relation := self._decimation(first, other):
+                members[other] = relation
         # Subdivision hides a mesh's chordal error, so check revisions against its coarsest copy.
         copies = [model for model, relation in members.items() if relation.same and relation.exact]
         coarsest = min([first, *copies], key=self.faces.__getitem__)
@@ -177,7 +188,26 @@ class _Comparer:
         (fixed, fixed_cell), (moved, moved_cell) = self._surface(first), self._surface(other)
         simplification_error = fixed_cell + moved_cell
         match = compare(fixed, moved, simplification_error)
-        return None if match is None else self._interpret(first, other, match, simplification_error)
+        relation = self._interpret(first, other, match, simplification_error) if match else None
+        if (relation is None or not relation.same) and self._may_be_decimated(first, other):
+            decimated = self._decimation(first, other)
+            return decimated if decimated and (decimated.same or not relation) else relation
+        return relation
+
+    def _may_be_decimated(self, first: int, other: int) -> bool:
+        faces = self.faces[[first, other]]
+        scale = self._in_stated_units(first, other, self.sizes[other] / self.sizes[first])[0]
+        comparable = faces.max() <= MAX_FACES and not similar_face_counts(*faces)
+        return bool(comparable and abs(np.log(scale)) < _MAX_DECIMATED_DISTANCE)
+
+    def _relate_decimated(self, first: int, other: int) -> _Relation | None:
+        fine, coarse = sorted([first, other], key=lambda model: -self.faces[model])
+        # Decimation moves the radius, so the scale comes from the files' own numbers.
+        scale = self._in_stated_units(fine, coarse, self._radii[coarse] / self._radii[fine])[0]
+        match = compare_decimated(self._surface(fine)[0], self._surface(coarse)[0], scale)
+        if match is None:
+            return None
+        return _Relation(False, round(match.deviation, 5), 1.0, match.mirrored, not match.explained)
 
     def _interpret(
         self, first: int, other: int, match: ShapeMatch, simplification_error: float

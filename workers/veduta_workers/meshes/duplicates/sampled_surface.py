@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from veduta_workers.geometry.nearest import Floats, TriangleTree
 
@@ -30,6 +31,17 @@ class SampledSurface:
     @cached_property
     def tree(self) -> TriangleTree:
         return TriangleTree(self.triangles)
+
+    @cached_property
+    def vertex_tree(self) -> KDTree:
+        return KDTree(self.vertices)
+
+    @cached_property
+    def ordered_triangles(self) -> tuple[Floats, Floats]:
+        """The triangles and their sides' lengths, with corners in order of the opposite side."""
+        sides = np.linalg.norm(self.triangles[:, [1, 2, 0]] - self.triangles[:, [2, 0, 1]], axis=2)
+        order = np.argsort(sides, axis=1)
+        return np.take_along_axis(self.triangles, order[..., None], 1), np.sort(sides, axis=1)
 
     @cached_property
     def covariance(self) -> Floats:

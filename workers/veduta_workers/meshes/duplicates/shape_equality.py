@@ -172,13 +172,13 @@ def _is_remeshed(
             (beyond > _OUTLIER_SAGS * sags + anywhere).any()
             or beyond.max() > largest
             or outliers.mean() > _MAX_OUTLIER_SHARE
-            or _has_moved_patch(surface, outliers)
+            or has_moved_patch(surface, outliers)
         ):
             return False
     return True
 
 
-def _has_moved_patch(surface: SampledSurface, outliers: NDArray[np.bool_]) -> bool:
+def has_moved_patch(surface: SampledSurface, outliers: NDArray[np.bool_]) -> bool:
     """Tell whether the outliers make up one feature, such as the wall of a widened hole."""
     sizes = np.bincount(surface.patches)
     off = np.bincount(surface.patches, surface.of_faces(outliers))
