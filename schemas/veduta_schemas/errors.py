@@ -41,6 +41,12 @@ class MissingExtraError(InputError):
     code = "missing_extra"
 
 
+class SlicedFileError(InputError):
+    """A file holds a print job and no mesh. A run counts it as not read, and not as a failure."""
+
+    code = "sliced_file"
+
+
 class UnavailableError(VedutaError):
     """The store, broker, disk, a source or a model download failed. No input is to blame."""
 

@@ -7,7 +7,11 @@ from pydantic import AfterValidator, ConfigDict, Field
 from veduta_schemas.record import Fault, Recipe, Record
 
 Method = Literal["appearance", "silhouette"]
+LeftOut = Literal["ground plane", "specks", "supports", "negative volumes"]
+"""Geometry of a file that its model does not include."""
 Vector = tuple[float, float, float]
+MILLIMETRES = {None: 1, "um": 1e-3, "mm": 1, "cm": 10, "m": 1000, "in": 25.4, "ft": 304.8}
+"""The size of each unit. A file that states none is taken to be in millimetres, as slicers do."""
 MAX_HITS = 10_000
 MAX_IMAGES = 16
 
@@ -96,7 +100,11 @@ class Model(Record):
     dimensions: Vector
     """Of the bounding box along the file's x, y and z, in the file's unit."""
     unit: str | None
-    """Where the format states one."""
+    """Where the file states a credible one."""
+    dimensions_mm: Vector = Field(
+        default_factory=lambda m: tuple(side * MILLIMETRES[m["unit"]] for side in m["dimensions"])
+    )
+    """The size that is shown, and that filters compare."""
     faces: int
     tags: list[str] = []
 

@@ -11,9 +11,10 @@ from veduta_schemas.sources import SourceFile
 
 Queue = Literal["bulk", "mapping", "query"]
 
-Verdict = Literal["done", "failed", "failed_for_now", "unread"]
-"""`failed` holds until the input changes. Every run retries the last two: `failed_for_now`
-exceeded a limit, needs an extra or hit a bug; `unread` could not be read."""
+Verdict = Literal["done", "failed", "failed_for_now", "unread", "sliced"]
+"""`failed` holds until the input changes, as does `sliced`: a print job with no mesh, which is no
+failure. Every run retries the other two: `failed_for_now` exceeded a limit, needs an extra or hit
+a bug; `unread` could not be read."""
 
 
 class Location(NamedTuple):

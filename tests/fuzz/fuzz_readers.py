@@ -20,10 +20,10 @@ import numpy as np
 with atheris.instrument_imports(include=["veduta_workers"], enable_loader_override=False):
     from veduta_workers.io.images import read_picture
     from veduta_workers.io.meshes import threemf
-    from veduta_workers.io.meshes.load import load_mesh, side_file_names
+    from veduta_workers.io.meshes.load import load_file, side_file_names
 
 from benchmarks import mesh_files as files
-from inputs import test_dae, test_exporters, test_images, test_materials, test_scenes
+from inputs import test_dae, test_exporters, test_images, test_materials, test_scenes, test_slicers
 from inputs.solids import SQUARE, SQUARE_FACES
 from veduta_schemas.errors import InputError
 from veduta_schemas.limits import Limits
@@ -36,7 +36,9 @@ SCENES = {
         test_scenes.gpu_instanced_gltf,
         test_scenes.skinned_gltf,
         test_scenes.packed_gltf,
+        test_scenes.meshopt_gltf,
     ],
+    "3mf": [lambda data=data: data for data in test_slicers.NEGATIVE.values()],
     "dae": [test_scenes.nested_dae, lambda: test_dae.rigged(test_dae.SKINNED)],
 }
 KERNELS = {"scan_lines", "scan_attributes", "_fans"}
@@ -46,12 +48,17 @@ def check_mesh(data, name, side_files=SIDE_FILES):
     materials = len(data) % 4 > 0
     assert not any(map(os.path.isabs, side_file_names(data, name, materials=True)))
     try:
-        mesh = load_mesh(data, name, LIMITS, side_files, materials=materials)
+        file = load_file(data, name, LIMITS, side_files, materials=materials)
     except InputError as error:
         # Compiled, the kernel would not have raised, but gone out of bounds.
         frames = traceback.extract_tb(error.__cause__.__traceback__) if error.__cause__ else []
         assert not KERNELS & {frame.name for frame in frames}
         return
+    for subject in [file.subject, *(one.subject for one in file.objects())]:
+        check_surface(subject.mesh)
+
+
+def check_surface(mesh):
     assert np.isfinite(mesh.vertices).all() and 0 < len(mesh.faces) <= LIMITS.max_faces
     assert np.array_equal(np.unique(mesh.faces), np.arange(len(mesh.vertices)))
     for part in mesh.parts:

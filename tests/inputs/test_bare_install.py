@@ -14,7 +14,7 @@ from veduta_workers.io.meshes.load import load_mesh
 
 @pytest.fixture(autouse=True)
 def no_extras(monkeypatch):
-    for name in ("assimp_py", "cascadio", "pyrender", "trimesh"):
+    for name in ("assimp_py", "cascadio", "pyrender"):
         monkeypatch.setitem(sys.modules, name, None)
 
 

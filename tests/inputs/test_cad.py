@@ -83,7 +83,16 @@ def test_a_step_ball_of_any_size_is_round_and_prints_nothing(radius_mm, capfd):
 
 
 def test_an_fbx_has_its_concave_polygons_in_their_place():
-    assert_surface(load_mesh(fbx(), "a.fbx", materials=True), VERTICES + 5)
+    assert_surface(load_mesh(fbx(), "a.fbx", materials=True), (VERTICES + 5) / 100)
+
+
+def test_an_fbx_in_inches_is_converted_to_metres():
+    unit = (
+        b'GlobalSettings: {\n Properties70: {\n P: "UnitScaleFactor", "double", "", "",2.54\n}\n}\n'
+    )
+    mesh = load_mesh(fbx().replace(b"Objects:", unit + b"Objects:"), "a.fbx")
+    assert mesh.unit == "m"
+    assert_surface(mesh, (VERTICES + 5) * 0.0254)
 
 
 def test_a_3ds_is_turned_from_z_up_to_y_up():

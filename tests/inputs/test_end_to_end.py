@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 from PIL import Image, ImageDraw
 
-from benchmarks.mesh_files import WRITERS
+from benchmarks.mesh_files import WRITERS, model_3mf, package_3mf
 from inputs.solids import FACES, OUTLINE, VERTICES
 from pipeline.parts import index, write, write_parts
 from veduta import Veduta
@@ -101,10 +101,24 @@ def test_filters_take_folders_and_sizes_as_people_write_them(meshes, tmp_path):
     assert len(names(size="..20")) == 5 and names(size="30x20x8") == []
 
 
+def test_print_jobs_are_counted_and_are_no_failures(cli, tmp_path):
+    folder = write_parts(tmp_path / "parts", range(1))
+    (folder / "job.3mf").write_bytes(package_3mf(model_3mf(b"", b""), {"Metadata/a.gcode": "G28"}))
+    (folder / "resin.ctb").write_bytes(b"x")
+    for added in (1, 0):
+        arguments = "index", folder, "--method", "silhouette", "--jobs", 1, "--json"
+        report = json.loads(cli(*arguments, store=tmp_path / "store").stdout)
+        assert (report["added"], report["computed"], report["failed"]) == (added, 2 * added, [])
+        assert report["unread"] == {
+            ".ctb": [str(folder / "resin.ctb")],
+            ".gcode.3mf": [str(folder / "job.3mf")],
+        }
+
+
 def test_show_and_plot_draw_pictures(meshes, cli, tmp_path):
     (tmp_path / "$q$.png").write_bytes(PICTURES["plain.png"])
     options = {"store": meshes.workspace.settings.store, "cwd": tmp_path}
-    assert "30 x 20 x 5" in cli("show", "BRACKET.STL", **options).stdout
+    assert "30 x 20 x 5 mm" in cli("show", "BRACKET.STL", **options).stdout
     listed = cli("search", "$q$.png", "--plot", "hits.png", **options).stdout
     assert listed.splitlines()[1].endswith("shelf é/BRACKET.STL")
     for name in ("BRACKET-views.png", "hits.png"):

@@ -1,5 +1,6 @@
 """Every part of a scene ends up in its place, and only the given side files are seen."""
 
+import meshopt
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -105,6 +106,40 @@ def test_strips_and_fans_are_unrolled(mode, tag, order):
         assert_surface(load_mesh(data, name), SQUARE, faces=SQUARE_FACES)
 
 
+@pytest.mark.parametrize(("on_mesh", "on_node", "height"), [(0, 0, 1), (0.5, 0, 3), (0.5, 1, 5)])
+def test_gltf_morph_targets_have_their_default_weights(on_mesh, on_node, height):
+    file = files.Gltf(VERTICES, FACES)
+    file.primitive["targets"] = [{"POSITION": file.accessor((VERTICES * [0, 0, 4]).astype("f4"))}]
+    file.json["meshes"][0]["weights"] = [on_mesh]
+    file.json["nodes"][0] |= {"weights": [on_node]} if on_node else {}
+    assert_surface(load_mesh(file.binary(), "a.glb"), VERTICES * [1, 1, height])
+
+
+def test_a_hidden_gltf_node_hides_its_children():
+    file = files.Gltf(VERTICES, FACES)
+    hidden = {"extensions": {"KHR_node_visibility": {"visible": False}}}
+    file.json["nodes"] += [{"children": [2]} | hidden, {"mesh": 0, "translation": [9, 0, 0]}]
+    file.json["scenes"] = [{"nodes": [0, 1]}]
+    assert_bracket(file.binary(), "a.glb")
+
+
+def meshopt_gltf():
+    file = files.Gltf(VERTICES, FACES)
+    streams = (
+        (VERTICES.astype("f4"), 12, "ATTRIBUTES"),
+        (FACES.astype("u4").ravel(), 4, "TRIANGLES"),
+    )
+    for view, (values, stride, mode) in zip(file.json["bufferViews"][:], streams, strict=True):
+        file.view(meshopt.encode_gltf_buffer(values, mode))
+        packed = file.json["bufferViews"].pop() | {"byteStride": stride, "count": len(values)}
+        view |= {"buffer": 1, "extensions": {"EXT_meshopt_compression": packed | {"mode": mode}}}
+    return file.text()
+
+
+def test_meshopt_compression_is_read():
+    assert_bracket(meshopt_gltf(), "a.gltf")
+
+
 def test_a_part_that_contains_itself_fails():
     file = files.Gltf(VERTICES, FACES)
     file.json["nodes"] = [{"children": [1]}, {"mesh": 0, "children": [0]}]
@@ -155,15 +190,6 @@ def test_3mf_components_nest_and_may_lie_in_other_files():
     assert_surface(load_mesh(data, "a.3mf"), MOVED, MOVED + ASIDE)
     with pytest.raises(InputError, match="lacks its part"):
         load_mesh(files.package_3mf(main), "a.3mf")
-
-
-def test_a_slicers_support_blocker_is_no_part_of_the_model():
-    mesh = files.mesh_3mf(np.vstack([VERTICES, MOVED]), np.vstack([FACES, FACES + 12]))
-    volume = '<volume firstid="%d" lastid="%d"><metadata key="volume_type" value="%s"/></volume>'
-    volumes = volume % (0, 19, "ModelPart") + volume % (20, 39, "SupportBlocker")
-    settings = {"Metadata/Slic3r_PE_model.config": f'<c><object id="1">{volumes}</object></c>'}
-    model = files.model_3mf(b'<object id="1">%b</object>' % mesh)
-    assert_bracket(files.package_3mf(model, settings), "a.3mf")
 
 
 def nested_dae():

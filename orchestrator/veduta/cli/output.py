@@ -46,9 +46,9 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 
 def dimensions(model: "Model") -> str:
     sides = " x ".join(
-        f"{side:,.0f}" if side >= 1000 else f"{side:.3g}" for side in model.dimensions
+        f"{side:,.0f}" if side >= 1000 else f"{side:.3g}" for side in model.dimensions_mm
     )
-    return f"{sides} {model.unit or ''}".strip()
+    return f"{sides} mm"
 
 
 def duration(seconds: float) -> str:

@@ -52,7 +52,8 @@ def search(
     method: shared.SearchMethod = None,
     under: Annotated[str | None, Option(metavar="PATH", help="Only models in this folder.")] = None,
     size: Annotated[
-        str | None, Option("--size", metavar="SIZE", help="Only this size: 40, 40x20x10 or 30..50.")
+        str | None,
+        Option("--size", metavar="SIZE", help="Only this size: 40, 4cm, 40x20 or 30-50."),
     ] = None,
     batch: Annotated[
         Path | None,

@@ -20,6 +20,8 @@ class Contents:
     """The catalog: indexed files, and those that failed."""
     items: list[Item] = field(default_factory=list)
     failed: list[FailedFile] = field(default_factory=list)
+    sliced: list[str] = field(default_factory=list)
+    """Files that turned out to hold a print job and no mesh."""
     id_changes: IdChanges = field(default_factory=IdChanges)
     pending: bool = False
     """Some files have no result yet."""
@@ -64,7 +66,9 @@ class FileRound:
         for path, file in sorted(scan.files.items()):
             key = self._keys[file.digest]
             result = run.known.get(key)
-            if result and result.verdict != "done":
+            if result and result.verdict == "sliced":
+                contents.sliced.append(shown(path))
+            elif result and result.verdict != "done":
                 failing[path] = key
             if result is None or result.verdict == "unread":
                 contents.pending |= result is None

@@ -111,6 +111,6 @@ class KnownResults:
         self._indexed.update(unread)
 
     def _is_final(self, location: Location) -> bool:
-        return location.verdict == "done" or (
+        return location.verdict in ("done", "sliced") or (
             location.verdict == "failed" and not self._retry_failed
         )

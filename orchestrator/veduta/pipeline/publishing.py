@@ -60,7 +60,9 @@ def draft_manifest(
     if not run.verify and (pack := run.known.a_missing_pack(run.used)):
         raise DamagedError(pack)
     kept = {
-        k: at for k in run.used if (at := run.known.get(k)) and at.verdict in ("done", "failed")
+        k: at
+        for k in run.used
+        if (at := run.known.get(k)) and at.verdict in ("done", "failed", "sliced")
     }
     manifest = Manifest(
         collection=collection,

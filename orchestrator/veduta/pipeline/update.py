@@ -158,13 +158,15 @@ class Update:
             )
         report = self._report(scan, {file.path: file for file in contents.files})
         new = {shown(file.path) for file in contents.files if file.path not in (self._before or ())}
-        added = report.added - sum(failure.path in new for failure in contents.failed)
+        added = report.added - len(new & {*contents.sliced, *(f.path for f in contents.failed)})
+        sliced = {".gcode.3mf": contents.sliced} if contents.sliced else {}
         return report.model_copy(
             update={
                 "snapshot": number,
                 "items": contents.indexed,
                 "added": added,
                 "failed": contents.failed,
+                "unread": report.unread | sliced,
             }
         )
 

@@ -18,6 +18,7 @@ from veduta_schemas.errors import (
     LimitError,
     MissingExtraError,
     RefusedError,
+    SlicedFileError,
     UnavailableError,
     VedutaError,
 )
@@ -171,6 +172,8 @@ def _classify_failure(error: Exception) -> tuple[Verdict, str]:
         return "unread", str(error)
     if isinstance(error, LimitError | MissingExtraError):
         return "failed_for_now", str(error)
+    if isinstance(error, SlicedFileError):
+        return "sliced", str(error)
     if isinstance(error, InputError):
         return "failed", str(error)
     if isinstance(error, MemoryError):

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import numpy as np
 from collada import controller, material, scene
 
-from veduta_workers.geometry.mesh import Material, Part
+from veduta_workers.geometry.mesh import Material
 from veduta_workers.io.meshes.dae_document import (
     MORPH_OF_SKIN,
     metres_per_unit,
@@ -22,7 +22,7 @@ from veduta_workers.io.meshes.polygons import (
     triangulate_polygon,
 )
 from veduta_workers.io.meshes.rows import as_integers
-from veduta_workers.io.meshes.scene import IDENTITY, Node, Scene, flatten_graph, in_unit
+from veduta_workers.io.meshes.scene import IDENTITY, Node, Scene, read_graph
 from veduta_workers.io.meshes.skinning import skin
 from veduta_workers.io.meshes.source import Source, candidate_paths
 from veduta_workers.io.meshes.tokens import Floats, Ints
@@ -35,7 +35,7 @@ Key = tuple[Any, tuple[tuple[str, Any], ...]]
 def read(source: Source) -> Scene:
     reader = _Reader(source)
     root: Key = reader.document, ()
-    return in_unit(Scene(flatten_graph(root, reader.node, source.limits)), reader.metres)
+    return read_graph(root, reader.node, source.limits, reader.metres)
 
 
 def side_names(data: bytes, materials: bool) -> list[str]:
@@ -56,15 +56,15 @@ class _Reader:
         item, bindings = key
         if item is self.document:
             if self.scene is None:
-                return [], [((geometry, ()), IDENTITY) for geometry in item.geometries]
-            return [], [*self._links(self.scene.nodes), *self._skins()]
+                return Node((), [((geometry, ()), IDENTITY) for geometry in item.geometries])
+            return Node((), [*self._links(self.scene.nodes), *self._skins()])
         if isinstance(item, scene.Node):
-            return [], list(self._links(item.children))
+            return Node((), list(self._links(item.children)), item.name or "")
         if isinstance(item, controller.Skin):
-            return self._parts(item.geometry, self._skinned(item), dict(bindings)), []
+            return self._object(item.geometry, self._skinned(item), dict(bindings))
         if isinstance(item, controller.Morph):
-            return self._parts(item.source_geometry, self._morphed(item), dict(bindings)), []
-        return self._parts(item, self._positions(item), dict(bindings)), []
+            return self._object(item.source_geometry, self._morphed(item), dict(bindings))
+        return self._object(item, self._positions(item), dict(bindings))
 
     def _links(self, children: list[Any]) -> Iterator[tuple[Key, Floats]]:
         for child in children:
@@ -140,7 +140,7 @@ class _Reader:
             rig.weights.data.ravel()[np.concatenate(rig.weight_index)],
         )
 
-    def _parts(self, geometry: Any, vertices: Floats, bindings: dict[str, Any]) -> list[Part]:
+    def _object(self, geometry: Any, vertices: Floats, bindings: dict[str, Any]) -> Node[Key]:
         parts = []
         for primitive in geometry.primitives:
             column = primitive.sources["VERTEX"][0][0]
@@ -151,7 +151,7 @@ class _Reader:
                 coloring = Coloring(colors, uv, [self._material(bindings.get(primitive.material))])
             limits = self.source.limits
             parts += polygon_parts(vertices, corners[:, column], sizes, limits, coloring)
-        return parts
+        return Node(parts, (), geometry.name)
 
     def _material(self, bound: Any) -> Material | None:
         diffuse = bound and bound.effect.diffuse

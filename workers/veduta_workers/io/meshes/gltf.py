@@ -1,5 +1,7 @@
-"""glTF 2.0 and GLB, with Draco compression, instances and skins."""
+"""glTF 2.0 and GLB, with compression, instances, skins, morph targets and hidden nodes."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -17,22 +19,29 @@ from veduta_workers.io.meshes.gltf_document import (
 )
 from veduta_workers.io.meshes.polygons import Coloring, strip_triangles, triangle_parts
 from veduta_workers.io.meshes.rows import as_integers
-from veduta_workers.io.meshes.scene import IDENTITY, Node, Scene, flatten_graph
+from veduta_workers.io.meshes.scene import IDENTITY, Node, Scene, read_graph
 from veduta_workers.io.meshes.skinning import skin
 from veduta_workers.io.meshes.source import Source, candidate_paths, relative_name
 from veduta_workers.io.meshes.tokens import Floats
 
-_TRIANGLES, _STRIP, _FAN = 4, 5, 6
+_POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
 _DRACO = "KHR_draco_mesh_compression"
 _GAMMA = 2.2
 _TRS_DEFAULTS = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 
-Key = tuple[str, int]
+Key = tuple[str, int, tuple[float, ...]]
+"""A kind of item, its index, and a mesh's morph weights."""
 
 
-def read(source: Source) -> Scene:
-    parts = flatten_graph(("scene", 0), _Reader(Document(source)).node, source.limits)
-    return Scene(parts, "m")
+def read(source: Source, *, from_cad: bool = False) -> Scene:
+    """`from_cad` marks OpenCASCADE's output, which names its meshes and numbers its nodes."""
+    document = Document(source)
+    root: Key = "scene", 0, ()
+    scene = read_graph(root, _Reader(document, names_nodes=not from_cad).node, source.limits, 1.0)
+    made_for_viewing = any(map(document.json.get, ("images", "skins", "animations", "cameras")))
+    return replace(
+        scene, is_assembly=from_cad, may_be_millimetres=not (from_cad or made_for_viewing)
+    )
 
 
 def side_names(data: bytes, materials: bool) -> list[str]:
@@ -69,8 +78,17 @@ def _parent_from_node(node: Json) -> Floats:
     return _matrices(*trs) if _TRS_DEFAULTS.keys() & node else IDENTITY
 
 
+def _is_visible(node: Json) -> bool:
+    return bool(node.get("extensions", {}).get("KHR_node_visibility", {}).get("visible", True))
+
+
+def _srgb(linear: NDArray) -> Floats:
+    return linear.clip(0, 1) ** (1 / _GAMMA)
+
+
 class _Reader:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, *, names_nodes: bool) -> None:
+        self.names_nodes = names_nodes
         self.document, self.source = document, document.source
         self.nodes: list[Json] = document.json.get("nodes", [])
         self.parents = {
@@ -79,39 +97,49 @@ class _Reader:
             for child in node.get("children", [])
         }
         self.material = cache(self._material)
+        meshes = document.json.get("meshes", [])
+        modes = {one.get("mode", _TRIANGLES) for mesh in meshes for one in mesh["primitives"]}
+        self.modes = modes & {_TRIANGLES, _STRIP, _FAN} or modes & {_POINTS}
 
     def node(self, key: Key) -> Node[Key]:
-        kind, index = key
+        kind, index, weights = key
         if kind == "scene":
-            return [], self._roots()
+            return Node((), self._roots())
         if kind == "mesh":
-            return self._mesh(index, None), []
+            name = str(self.document.item("meshes", index).get("name", ""))
+            return Node(self._mesh(index, weights, None), (), name)
         node = self.document.item("nodes", index)
+        name = str(node.get("name", "")) if self.names_nodes else ""
+        weights = tuple(map(float, node.get("weights", ())))
         if kind == "skinned":
-            return self._mesh(node["mesh"], self._scene_from_bind(node["skin"])), []
-        children = self._placed(node.get("children", []))
+            joints = self._scene_from_bind(node["skin"])
+            return Node(self._mesh(node["mesh"], weights, joints), (), name)
+        children = self._links(node.get("children", []))
         if "mesh" in node and "skin" not in node:
-            children.append((("mesh", node["mesh"]), self._instances(node)))
-        return [], children
+            children.append((("mesh", node["mesh"], weights), self._instances(node)))
+        return Node((), children, name)
 
-    def _placed(self, nodes: list[int]) -> list[tuple[Key, Floats]]:
-        return [(("node", at), _parent_from_node(self.document.item("nodes", at))) for at in nodes]
+    def _links(self, indices: list[int]) -> list[tuple[Key, Floats]]:
+        nodes = {index: self.document.item("nodes", index) for index in indices}
+        visible = (index for index in indices if _is_visible(nodes[index]))
+        return [(("node", index, ()), _parent_from_node(nodes[index])) for index in visible]
 
     def _roots(self) -> list[tuple[Key, Floats]]:
         json = self.document.json
         if not self.nodes:
-            return [(("mesh", index), IDENTITY) for index in range(len(json.get("meshes", [])))]
+            return [(("mesh", index, ()), IDENTITY) for index in range(len(json.get("meshes", [])))]
         if json.get("scenes"):
             roots = self.document.item("scenes", json.get("scene", 0)).get("nodes", [])
         else:
             roots = [index for index in range(len(self.nodes)) if index not in self.parents]
+        links = self._links(roots)
         # The specification places a skinned mesh by its joints, and ignores its node's transform.
-        skinned = [
-            index
-            for index, node in enumerate(self.nodes)
-            if "skin" in node and "mesh" in node and self._ancestry(index)[-1] in roots
-        ]
-        return self._placed(roots) + [(("skinned", index), IDENTITY) for index in skinned]
+        for index, node in enumerate(self.nodes):
+            if "skin" in node and "mesh" in node:
+                ancestry = self._ancestry(index)
+                if ancestry[-1] in roots and all(_is_visible(self.nodes[at]) for at in ancestry):
+                    links.append((("skinned", index, ()), IDENTITY))
+        return links
 
     def _ancestry(self, index: int) -> list[int]:
         chain = [index]
@@ -129,8 +157,8 @@ class _Reader:
             stated = self.document.array(skin["inverseBindMatrices"])
             matrices[:] = stated[: len(matrices)].reshape(-1, 4, 4).mT
         for matrix, joint in zip(matrices, skin["joints"], strict=True):
-            for _, parent_from_node in self._placed(self._ancestry(joint)):
-                matrix[:] = parent_from_node @ matrix
+            for ancestor in self._ancestry(joint):
+                matrix[:] = _parent_from_node(self.document.item("nodes", ancestor)) @ matrix
         return matrices
 
     def _instances(self, node: Json) -> Floats:
@@ -143,22 +171,42 @@ class _Reader:
         )
         return _matrices(*(np.array(values, float) for values in trs))
 
-    def _mesh(self, index: int, joints: Floats | None) -> list[Part]:
+    def _mesh(self, index: int, weights: Sequence[float], joints: Floats | None) -> list[Part]:
+        """A node's morph weights override its mesh's."""
+        mesh = self.document.item("meshes", index)
+        weights = weights or mesh.get("weights", ())
         primitives = [
             primitive
-            for primitive in self.document.item("meshes", index)["primitives"]
-            if primitive.get("mode", _TRIANGLES) >= _TRIANGLES
+            for primitive in mesh["primitives"]
+            if primitive.get("mode", _TRIANGLES) in self.modes
             and "POSITION" in primitive["attributes"]
         ]
+        if _POINTS in self.modes:
+            return self._point_cloud(primitives)
         self.source.limits.check("max_faces", sum(map(self._stated_faces, primitives)))
-        return [part for primitive in primitives for part in self._primitive(primitive, joints)]
+        return [part for one in primitives for part in self._primitive(one, weights, joints)]
+
+    def _point_cloud(self, primitives: list[Json]) -> list[Part]:
+        from veduta_workers.io.meshes.point_cloud import surface_of
+
+        names = {"POSITION", "COLOR_0"}
+        clouds = [self._geometry(one, names & one["attributes"].keys())[0] for one in primitives]
+        if not clouds:
+            return []
+        colors = None
+        if all("COLOR_0" in cloud for cloud in clouds):
+            colors = _srgb(np.concatenate([cloud["COLOR_0"][:, :3] for cloud in clouds]))
+        points = np.concatenate([cloud["POSITION"] for cloud in clouds]).reshape(-1, 3)
+        return surface_of(points, self.source, colors)
 
     def _stated_faces(self, primitive: Json) -> int:
         accessor = primitive.get("indices", primitive["attributes"]["POSITION"])
         count = max(int(self.document.item("accessors", accessor)["count"]), 2)
         return count // 3 if primitive.get("mode", _TRIANGLES) == _TRIANGLES else count - 2
 
-    def _primitive(self, primitive: Json, joints: Floats | None) -> list[Part]:
+    def _primitive(
+        self, primitive: Json, morph_weights: Sequence[float], joints: Floats | None
+    ) -> list[Part]:
         wanted = {"POSITION"}
         if joints is not None:
             wanted |= {"JOINTS_0", "WEIGHTS_0"}
@@ -171,6 +219,9 @@ class _Reader:
         vertices = values["POSITION"]
         if vertices.shape[1:] != (3,):
             raise InputError("has positions that are not in three dimensions")
+        for target, weight in zip(primitive.get("targets", ()), morph_weights, strict=False):
+            if weight and "POSITION" in target:
+                vertices = vertices + float(weight) * self.document.array(target["POSITION"])
         if joints is not None and "JOINTS_0" in values:
             indices, weights = as_integers(values["JOINTS_0"]), values["WEIGHTS_0"]
             owners = np.arange(len(vertices)).repeat(indices.shape[1])
@@ -179,9 +230,7 @@ class _Reader:
         if self.source.materials:
             colors, uv = values.get("COLOR_0"), values.get(uv_name)
             coloring = Coloring(
-                None
-                if colors is None
-                else colors[:, [0, 1, 2]][corners].clip(0, 1) ** (1 / _GAMMA),
+                None if colors is None else _srgb(colors[:, [0, 1, 2]][corners]),
                 None if uv is None else uv[:, [0, 1]][corners] * [1, -1] + [0, 1],
                 [material],
             )
@@ -203,7 +252,7 @@ class _Reader:
             for name in packed:
                 stored = mesh.get_attribute_by_unique_id(draco["attributes"][name])["data"]
                 values[name] = dequantise(stored, document.item("accessors", accessors[name]))
-            return values, np.ravel(mesh.faces)
+            return values, np.ravel(getattr(mesh, "faces", ()))
         if "indices" in primitive:
             indices = document.array(primitive["indices"])[:, 0]
             indices = indices if indices.dtype.kind == "u" else as_integers(indices)
@@ -219,7 +268,7 @@ class _Reader:
         legacy = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
         model = material.get("pbrMetallicRoughness", {})
         linear = model.get("baseColorFactor", legacy.get("diffuseFactor", (1, 1, 1)))
-        red, green, blue = np.array(linear[:3], float).clip(0, 1) ** (1 / _GAMMA)
+        red, green, blue = _srgb(np.array(linear[:3], float))
         use = model.get("baseColorTexture", legacy.get("diffuseTexture", {}))
         texture = self._texture(use["index"]) if use else None
         return Material((red, green, blue), texture), f"TEXCOORD_{use.get('texCoord', 0)}"

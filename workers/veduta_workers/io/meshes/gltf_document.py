@@ -15,6 +15,7 @@ from veduta_workers.io.meshes.source import INCOMPLETE, Source, relative_name, t
 Json = dict[str, Any]
 
 _DTYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+_MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 
 
@@ -57,6 +58,7 @@ class Document:
         self.source = source
         self.json, self._chunk = split_chunks(source.data)
         self._buffers: dict[int, memoryview] = {}
+        self._decompressed: dict[int, memoryview] = {}
         if str(self.json.get("asset", {}).get("version", "2")).startswith("1"):
             raise InputError("is glTF 1.0, which is not read; export it as glTF 2.0")
 
@@ -68,8 +70,29 @@ class Document:
 
     def view(self, index: int) -> memoryview:
         view = self.item("bufferViews", index)
-        if any("meshopt" in name for name in self.json.get("extensionsRequired", [])):
-            raise InputError("uses meshopt compression, which is not read; use Draco or none")
+        extensions = view.get("extensions", {})
+        if packed := next((extensions[name] for name in _MESHOPT if name in extensions), None):
+            if index not in self._decompressed:
+                self._decompressed[index] = self._decompress(packed)
+            return self._decompressed[index]
+        return self._slice(view)
+
+    def _decompress(self, packed: Json) -> memoryview:
+        import meshopt
+
+        count, stride = int(packed["count"]), int(packed["byteStride"])
+        held = sum(map(len, self._decompressed.values()))
+        self.source.limits.check("max_unpacked_bytes", held + count * stride)
+        data = bytes(self._slice(packed))
+        try:
+            rows = meshopt.decode_gltf_buffer(
+                data, count, stride, packed["mode"], packed.get("filter")
+            )
+        except (RuntimeError, ValueError) as error:
+            raise InputError(f"has damaged meshopt data ({error})") from None
+        return memoryview(rows.tobytes())
+
+    def _slice(self, view: Json) -> memoryview:
         buffer, start = self._buffer(view["buffer"]), view.get("byteOffset", 0)
         if not 0 <= start <= start + view["byteLength"] <= len(buffer):
             raise InputError(f"has a buffer that ends before its contents do; {INCOMPLETE}")

@@ -3,7 +3,7 @@
 import importlib
 import posixpath
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +15,9 @@ from veduta_workers.io.junk import reject_junk
 from veduta_workers.io.meshes.source import INCOMPLETE, Source
 
 if TYPE_CHECKING:
+    from veduta_workers.io.meshes.objects import MeshObject
     from veduta_workers.io.meshes.scene import Scene
+    from veduta_workers.io.meshes.subject import Subject
 
 # Readers are imported on first use, since each takes time to import or to compile.
 _READERS = {
@@ -31,6 +33,8 @@ _READERS = {
     ".stp": "cad.read_step",
     ".fbx": "cad.read_fbx",
     ".3ds": "cad.read_3ds",
+    **dict.fromkeys((".usd", ".usda", ".usdc", ".usdz"), "usd.read"),
+    **dict.fromkeys((".xyz", ".pts"), "point_cloud.read_xyz"),
 }
 _SIDE_FILE_LISTERS = {
     ".obj": "obj.side_names",
@@ -47,6 +51,21 @@ _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticErro
 """The exceptions raised by walking JSON or XML that lacks a field or has one of the wrong type."""
 
 
+@dataclass(frozen=True)
+class MeshFile:
+    """A file's subject, and the objects within it."""
+
+    subject: "Subject"
+    scene: "Scene"
+    limits: Limits
+
+    def objects(self) -> list["MeshObject"]:
+        from veduta_workers.io.meshes.objects import find_objects
+
+        with np.errstate(all="ignore"):
+            return find_objects(self.scene, self.subject, self.limits)
+
+
 def load_mesh(
     data: bytes,
     name: str,
@@ -55,11 +74,26 @@ def load_mesh(
     *,
     materials: bool = False,
 ) -> Mesh:
-    """Return the surface in a file, or raise `InputError` with the cause.
+    """Return the subject's surface, as `load_file` finds it."""
+    return load_file(data, name, limits, side_files, materials=materials).subject.everything
+
+
+def load_file(
+    data: bytes,
+    name: str,
+    limits: Limits = Limits(),
+    side_files: Mapping[str, bytes] = {},
+    *,
+    materials: bool = False,
+) -> MeshFile:
+    """Read a mesh file, or raise `InputError` with the cause.
 
     The suffix of `name` tells the format. `side_files` holds those of `side_file_names` that
     exist, under normalised paths relative to this file's folder.
     """
+    from veduta_workers.io.meshes.subject import subject_of_scene
+    from veduta_workers.io.meshes.weld import is_closed, merge_parts
+
     suffix = _suffix(name)
     if suffix not in _READERS:
         raise InputError(
@@ -76,7 +110,10 @@ def load_mesh(
                 raise
             detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
             raise InputError(f"is a damaged {suffix[1:].upper()} file ({detail[:200]})") from error
-        return _merged(scene)
+        merged = merge_parts(scene.parts, scene.unit)
+        if scene.truncation_sign and not is_closed(merged.faces):
+            raise InputError(f"{scene.truncation_sign}; {INCOMPLETE}")
+        return MeshFile(subject_of_scene(scene, merged), scene, limits)
 
 
 def side_file_names(data: bytes, name: str, *, materials: bool) -> list[str]:
@@ -101,26 +138,3 @@ def _suffix(name: str) -> str:
 def _function(name: str) -> Callable[..., Any]:
     module, function = name.split(".")
     return getattr(importlib.import_module(f"veduta_workers.io.meshes.{module}"), function)
-
-
-def _merged(scene: "Scene") -> Mesh:
-    from veduta_workers.io.meshes.scene import compact
-    from veduta_workers.io.meshes.weld import is_closed, weld
-
-    parts = [compact(part) for part in scene.parts if len(part.faces)]
-    if not parts:
-        raise InputError("has no faces; point clouds and curves are not read")
-    vertices, faces = parts[0].vertices, parts[0].faces
-    if len(parts) > 1:
-        offsets = np.cumsum([0] + [len(part.vertices) for part in parts[:-1]]).tolist()
-        vertices = np.concatenate([part.vertices for part in parts], dtype=np.float64)
-        faces = np.concatenate([part.faces + at for part, at in zip(parts, offsets, strict=True)])
-    vertices, faces = weld(vertices, faces)
-    if scene.truncation_sign and not is_closed(faces):
-        raise InputError(f"{scene.truncation_sign}; {INCOMPLETE}")
-    if not any(part.material or part.colors is not None for part in parts):
-        return Mesh(vertices, faces, scene.unit)
-    colored = (
-        replace(part, vertices=part.vertices.astype(np.float64, copy=False)) for part in parts
-    )
-    return Mesh(vertices, faces, scene.unit, tuple(colored))

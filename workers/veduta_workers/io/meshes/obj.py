@@ -30,8 +30,10 @@ def read(source: Source) -> Scene:
     vertex_rows, faces = read_rows(text, b"v"), read_rows(text, b"f", field=0)
     if not len(vertex_rows) and not len(faces):
         raise InputError("is not a Wavefront OBJ file: it has no vertices and no faces")
+    if not len(faces):
+        return _point_cloud(source, vertex_rows)
     sizes = faces.widths
-    ends_in_face = len(faces) > 0 and not re.search(rb"[\r\n]", text[faces.offsets[-1] :])
+    ends_in_face = not re.search(rb"[\r\n]", text[faces.offsets[-1] :])
     if ends_in_face and (sizes[-1] < 3 or text.endswith((b"/", b"-"))):
         raise InputError(f"ends inside a face; {INCOMPLETE}")
     corners = _resolve(as_integers(faces.flat), faces, vertex_rows)
@@ -64,6 +66,17 @@ def texture_names(data: bytes, materials: bool) -> list[str]:
     """Return the textures that an MTL file names."""
     textures = [entry[b"map_kd"] for entry in _mtl_entries(data).values() if b"map_kd" in entry]
     return [name for line in textures if materials for name in candidate_paths(_map_name(line))]
+
+
+def _point_cloud(source: Source, rows: Rows) -> Scene:
+    """A mesh that was cut short among its vertices must not pass for a point cloud."""
+    from veduta_workers.io.meshes.point_cloud import surface_of
+
+    ends_in_vertex = not re.search(rb"[\r\n]", rows.text[rows.offsets[-1] :])
+    if ends_in_vertex or len(read_rows(rows.text, b"vt")):
+        raise InputError(f"has no faces; {INCOMPLETE}")
+    colors = rows.columns(6)[:, 3:] if (rows.widths >= 6).all() else None
+    return Scene(surface_of(rows.columns(3), source, colors))
 
 
 def _truncation_sign(corners: Ints, vertex_count: int) -> str | None:

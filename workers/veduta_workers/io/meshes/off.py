@@ -44,6 +44,10 @@ def read(source: Source) -> Scene:
         raise truncation_error(len(rows) - vertex_count, face_count, "faces")
     vertex_rows, face_rows = rows.take(0, vertex_count), rows.take(vertex_count, face_count)
     vertices = vertex_rows.columns(3)
+    if not face_count:
+        from veduta_workers.io.meshes.point_cloud import surface_of
+
+        return Scene(surface_of(vertices, source))
     sizes = as_integers(rows.values[face_rows.starts[:-1]])
     face_rows.require((sizes >= 0) & (sizes < face_rows.widths), "ends before its face does")
     if face_count and len(face_rows.flat) == 4 * face_count and (sizes == 3).all():

@@ -88,9 +88,14 @@ class _Table:
 def read(source: Source) -> Scene:
     tables = _read_tables(source)
     points, faces = tables.get("vertex"), tables.get("face", tables.get("tristrips"))
-    if points is None or faces is None:
+    if points is None:
         return Scene([])
     vertices = points.first_of("x y z")
+    if faces is None:
+        from veduta_workers.io.meshes.point_cloud import surface_of
+
+        colors = points.first_of(*_COLORS)
+        return Scene([] if vertices is None else surface_of(vertices, source, colors))
     name = next((name for name in ("vertex_indices", "vertex_index") if name in faces.lengths), "")
     if vertices is None or not name:
         raise InputError("has a header that lacks x, y and z, or the faces' vertex_indices")

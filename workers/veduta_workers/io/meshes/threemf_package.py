@@ -1,13 +1,9 @@
 """The zip package of a 3MF file, and its models' long lists of vertices and triangles."""
 
 import io
-import posixpath
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from urllib.parse import unquote
 
 import numpy as np
 
@@ -17,8 +13,8 @@ from veduta_workers.io.meshes.rows import ascii_compatible
 from veduta_workers.io.meshes.source import INCOMPLETE
 from veduta_workers.io.meshes.tokens import Floats, scan_attributes
 from veduta_workers.io.meshes.xml_parser import Element, parse_xml
+from veduta_workers.io.meshes.zip_package import ZipPackage, member_key
 
-_CHUNK_BYTES = 1 << 22
 _MAX_TAGS = 2_000_000
 _LIST_OR_COMMENT = re.compile(rb"<(?:!--|((?:\w+:)?(?:vertices|triangles))(?:\s[^<>]*)?(?<!/)>)")
 
@@ -38,21 +34,10 @@ class Model:
         return table[: scan_attributes(np.frombuffer(self.text, np.uint8)[start:end], codes, table)]
 
 
-class Package:
-    """Counts what it unpacks against the limits."""
-
+class Package(ZipPackage):
     def __init__(self, data: bytes, limits: Limits) -> None:
-        try:
-            self._zip = zipfile.ZipFile(io.BytesIO(data))
-        except (zipfile.BadZipFile, NotImplementedError):
-            cause = f"is cut short; {INCOMPLETE}" if data[:2] == b"PK" else "is not a 3MF package"
-            raise InputError(cause) from None
-        self._members = {member_key(info.filename): info for info in self._zip.infolist()}
-        self._limits = limits
-        self._unpacked = self._faces = 0
-
-    def __contains__(self, path: str) -> bool:
-        return member_key(path) in self._members
+        super().__init__(data, limits, "3MF")
+        self._faces = 0
 
     def main_model(self) -> str:
         if "_rels/.rels" in self:
@@ -61,40 +46,17 @@ class Package:
                     return member_key(link.get("Target", ""))
         return "3d/3dmodel.model"
 
-    def read(self, path: str) -> bytes:
-        return b"".join(self._chunks(path))
-
     def model(self, path: str) -> Model:
         unpacked = io.BytesIO()
-        for chunk in self._chunks(path):
+        for chunk in self.chunks(path):
             self._faces += chunk.count(b"<triangle ")
-            self._limits.check("max_faces", self._faces)
+            self.limits.check("max_faces", self._faces)
             unpacked.write(chunk)
         text = ascii_compatible(unpacked.getvalue())
         skeleton = b"".join(_without_lists(text))
         if skeleton.count(b"<") > _MAX_TAGS:
             raise InputError(f"has over {_MAX_TAGS:,} XML tags besides its vertices and triangles")
         return Model(parse_xml(skeleton), text)
-
-    def _chunks(self, path: str) -> Iterator[bytes]:
-        """zipfile stops at a member's stated size, so a false size unpacks no more than that."""
-        if path not in self:
-            raise InputError(f"lacks its part {path[:200]!r}")
-        member = self._members[member_key(path)]
-        self._unpacked += member.file_size
-        self._limits.check("max_unpacked_bytes", self._unpacked)
-        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise InputError("is packed by a method that 3MF does not allow")
-        try:
-            with self._zip.open(member) as stream:
-                yield from iter(lambda: stream.read(_CHUNK_BYTES), b"")
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-            raise InputError(f"is a damaged or encrypted package ({error})") from None
-
-
-def member_key(path: str) -> str:
-    """Names in a package ignore case, and may or may not be percent-encoded."""
-    return posixpath.normpath(unquote(path).replace("\\", "/").lower()).lstrip("/")
 
 
 def _without_lists(text: bytes) -> Iterator[bytes]:

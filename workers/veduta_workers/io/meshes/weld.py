@@ -1,11 +1,16 @@
 """Vertex welding, which gives a surface one canonical form whatever its file format."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from veduta_schemas.errors import InputError
+from veduta_workers.geometry.mesh import Mesh, Part
 from veduta_workers.io.meshes.inlining import inlined
+from veduta_workers.io.meshes.scene import compact
 
 Vertices = NDArray[np.float64]
 Faces = NDArray[np.int32]
@@ -14,6 +19,23 @@ _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _HALF_WORD = np.uint64(32)
 _MAX_COORDINATE = 1e100
 _MIN_ASPECT_RATIO = 1e-12
+
+
+def merge_parts(parts: Sequence[Part], unit: str | None = None) -> Mesh:
+    """Return the parts as one welded surface. It keeps them too if any has a colour."""
+    parts = [compact(part) for part in parts if len(part.faces)]
+    if not parts:
+        raise InputError("has no faces, and not enough points for a point cloud")
+    vertices, faces = parts[0].vertices, parts[0].faces
+    if len(parts) > 1:
+        offsets = np.cumsum([0] + [len(part.vertices) for part in parts[:-1]]).tolist()
+        vertices = np.concatenate([part.vertices for part in parts], dtype=np.float64)
+        faces = np.concatenate([part.faces + at for part, at in zip(parts, offsets, strict=True)])
+    vertices, faces = weld(vertices, faces)
+    if not any(part.material or part.colors is not None for part in parts):
+        return Mesh(vertices, faces, unit)
+    colored = (replace(part, vertices=np.asarray(part.vertices, np.float64)) for part in parts)
+    return Mesh(vertices, faces, unit, tuple(colored))
 
 
 def weld(vertices: NDArray, faces: Faces) -> tuple[Vertices, Faces]:

@@ -7,27 +7,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_schemas.errors import UsageError
+from veduta_schemas.meshes import MILLIMETRES
 
-_MILLIMETRES = {None: 1, "um": 1e-3, "mm": 1, "cm": 10, "m": 1000, "in": 25.4, "ft": 304.8}
-UNITS = tuple(_MILLIMETRES)
+UNITS = tuple(MILLIMETRES)
 """A model's unit is stored as its index in this tuple."""
+
 _TOLERANCE = 0.1
-_NUMBER = r"\d+(?:\.\d+)?|\.\d+"
+_SHOWN_ROUNDING = 0.005
+"""Sizes are shown to three digits, and a range that ends at a shown size includes it."""
+_SPELLINGS = {'"': "in", "inch": "in", "inches": "in", "\N{GREEK SMALL LETTER MU}m": "um"}
+_LENGTH = re.compile(r"((?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]\d+)?)(\D*)")
+_RANGE_MARK = re.compile(r"\.\.+|(?<!e)-|\N{EN DASH}|to")
 
 
 def in_millimetres(dimensions: NDArray[np.float64], units: NDArray[np.uint8]) -> NDArray:
-    """Convert lengths (models, n). Those of a file that states no unit are taken as they are."""
-    return dimensions * np.array(list(_MILLIMETRES.values()))[units][:, None]
+    """Convert lengths (models, n) from each model's unit."""
+    return dimensions * np.array(list(MILLIMETRES.values()))[units][:, None]
 
 
 def has_size(dimensions_mm: NDArray[np.float64], size: str) -> NDArray[np.bool_]:
-    """Tell which of the boxes (models, 3) fit `40`, `40x20x10`, `30..50`, `30..` or `..50`."""
-    text = "".join(size.lower().split()).replace("\N{MULTIPLICATION SIGN}", "x").removesuffix("mm")
-    if bounds := re.fullmatch(rf"(?!\.\.$)({_NUMBER})?\.\.({_NUMBER})?", text):
-        longest = dimensions_mm.max(axis=1) * np.array([[1 + 1e-6], [1 - 1e-6]])
-        return (longest[0] >= float(bounds[1] or 0)) & (longest[1] <= float(bounds[2] or math.inf))
-    if re.fullmatch(rf"(?:{_NUMBER})(?:x(?:{_NUMBER})){{0,2}}", text):
-        wanted = np.sort([float(side) for side in text.split("x")])
-        sides = np.sort(dimensions_mm, axis=1)[:, -len(wanted) :]
-        return (np.abs(sides - wanted) <= _TOLERANCE * wanted).all(axis=1)
-    raise UsageError(f"the size {size} is not of the form 40, 40x20x10, 30..50, 30.. or ..50")
+    """Tell which of the boxes (models, 3) fit a size such as `4cm`, `40x20x10` or `800-1000`."""
+    text = "".join(size.casefold().split())
+    text = re.sub(r"(?<=\d)(?<!\b0),(?=\d{3}(?!\d))", "", text).replace(",", ".")
+    if len(ends := _RANGE_MARK.split(text)) == 2 and any(ends):
+        given = iter(_lengths_mm([end for end in ends if end], size))
+        low, high = sorted([next(given) if ends[0] else 0, next(given, math.inf)])
+        longest = dimensions_mm.max(axis=1)
+        return (longest * (1 + _SHOWN_ROUNDING) >= low) & (longest * (1 - _SHOWN_ROUNDING) <= high)
+    wanted = np.sort(_lengths_mm(re.split(r"[x*\N{MULTIPLICATION SIGN}]", text, maxsplit=2), size))
+    sides = np.sort(dimensions_mm, axis=1)[:, -len(wanted) :]
+    return (np.abs(sides - wanted) <= _TOLERANCE * wanted + 1e-6 * wanted[-1]).all(axis=1)
+
+
+def _lengths_mm(words: list[str], size: str) -> list[float]:
+    """A number without a unit takes the next one given, as in `4x2cm`, or else millimetres."""
+    lengths, unit = [], "mm"
+    for word in reversed(words):
+        length = _LENGTH.fullmatch(word)
+        if length is None or (unit := _SPELLINGS.get(length[2], length[2]) or unit) not in UNITS:
+            raise UsageError(
+                f"the size {size} is not of the form 40, 4cm, 40x20x10, 800-1000, 30.. or ..50"
+            )
+        lengths.append(float(length[1]) * MILLIMETRES[unit])
+    return lengths[::-1]

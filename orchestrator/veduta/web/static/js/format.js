@@ -12,8 +12,8 @@ export const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
 export const siteTitle = (site) => site.name || site.folder || `Site ${site.id}`;
 
 export function dimensions(model) {
-  const side = (length) => number(length >= 1000 ? Math.round(length) : +length.toPrecision(3));
-  return `${model.dimensions.map(side).join(" × ")} ${model.unit ?? ""}`.trim();
+  const side = (length) => (length >= 1000 ? number(Math.round(length)) : +length.toPrecision(3));
+  return `${model.dimensions_mm.map(side).join(" × ")} mm`;
 }
 
 export function coordinates({ latitude, longitude }, digits = 5) {

@@ -73,7 +73,7 @@ export async function modelPage({ info, collection: name, id, parameters, signal
         )
       : h("p.muted", "Its file cannot be reached from this service."),
     facts([
-      ["Size", dimensions(model) + (model.unit ? "" : " (no unit)")],
+      ["Size", dimensions(model) + (model.unit ? "" : " (unit assumed)")],
       ["Faces", number(model.faces)],
       ["Id", h("code", model.id)],
     ]),

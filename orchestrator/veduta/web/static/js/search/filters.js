@@ -26,7 +26,7 @@ export function filters(collection, values, onchange, { methods = false } = {}) 
       { id: "sources" },
       collection.sources.slice(0, 50).map((value) => h("option", { value })),
     ),
-    field("size", "Size in mm", h("input.field", { placeholder: "40, 40x20x10 or 30..50" })),
+    field("size", "Size in mm", h("input.field", { placeholder: "40, 4cm, 40x20x10 or 30-50" })),
     methods &&
       collection.method === "appearance" &&
       field(
