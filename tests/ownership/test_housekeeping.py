@@ -183,6 +183,7 @@ class Housekeeping(RuleBasedStateMachine):
         assert self.collections["meshes"].thumbnail(self.only_copy.id)
 
 
+@pytest.mark.slow
 def test_housekeeping_loses_nothing(warm_store, tmp_path_factory):
     run_state_machine_as_test(
         lambda: Housekeeping(warm_store, tmp_path_factory.mktemp("library")),

@@ -17,6 +17,8 @@ EXPECTED = json.loads((STORED / "expected.json").read_text())
 @pytest.fixture
 def veduta(inline, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "copy"))
+    for inbox in ("inbox", "photo-inbox"):  # Git keeps no empty folders.
+        Path(inbox).mkdir(exist_ok=True)
     return Veduta("store")
 
 
