@@ -28,6 +28,10 @@ from veduta_workers.rendering.renderer import Renderer
 
 DIMENSIONS = 256
 PLAIN_CAPTION = "a photo of a {}"
+FRONT_AND_REAR = (
+    ("a {} seen from the front", "a {} seen from behind"),
+    ("front view of a {}", "rear view of a {}"),
+)
 NOUNS_PER_STYLE = 16
 PHYSICAL_THINGS = {"05", "06", "08", "13", "17", "20"}
 """WordNet's lexicographer files: animal, artifact, body, food, natural object and plant."""
@@ -63,6 +67,16 @@ def embed_words(encoder: Encoder, nouns: Sequence[str]) -> tuple[NDArray, NDArra
     return plain, np.stack(offsets)
 
 
+def frontal_probe(encoder: Encoder, nouns: Sequence[str]) -> NDArray:
+    """Return the mean difference between captions of front views and of rear views."""
+    differences = [
+        encoder.embed_text(front.format(noun)) - encoder.embed_text(rear.format(noun))
+        for noun in nouns[:: 1 + len(nouns) // 32]
+        for front, rear in FRONT_AND_REAR
+    ]
+    return l2_normalise(np.mean(differences, axis=0))
+
+
 def upright_furniture(folder: Path) -> Iterator[Shape]:
     """Yield Sweet Home 3D's models that are stored with Y up, except doors and windows."""
     for library in map(ZipFile, sorted(folder.glob("*.sh3f"))):
@@ -86,7 +100,12 @@ def embed_orientations(encoder: Encoder, shapes: Iterable[Shape]) -> tuple[NDArr
 
 
 def fit(
-    nouns: NDArray, styles: NDArray, views: NDArray, upright: NDArray, dimensions: int = DIMENSIONS
+    nouns: NDArray,
+    styles: NDArray,
+    views: NDArray,
+    upright: NDArray,
+    frontal: NDArray,
+    dimensions: int = DIMENSIONS,
 ) -> Projection:
     """Take the nouns' principal components, and partly whiten the variation of pose and style.
 
@@ -102,6 +121,7 @@ def fit(
     return Projection(
         basis=basis,
         upright=np.linalg.solve(pose + 1e-3 * np.eye(len(pose)), by_pose[is_upright].mean(axis=0)),
+        frontal=frontal,
         mean_view=views[is_upright].mean(axis=0) @ basis,
         nouns=l2_normalise((nouns - nouns.mean(axis=0)) @ basis),
     )
@@ -121,7 +141,8 @@ if __name__ == "__main__":
     chosen, share = find_encoder(given.encoder), given.root / "usr" / "share"
     if chosen.projection is None:
         parser.error(f"give the encoder {chosen.name} a `projection` name first")
-    words = embed_words(chosen, everyday_nouns(share / "wordnet"))
+    names = everyday_nouns(share / "wordnet")
+    words = embed_words(chosen, names)
     furniture = embed_orientations(chosen, upright_furniture(share / "sweethome3d" / "furniture"))
-    save(fit(*words, *furniture), projection_file(chosen.projection))
+    save(fit(*words, *furniture, frontal_probe(chosen, names)), projection_file(chosen.projection))
     print(f"Wrote {projection_file(chosen.projection)}")

@@ -40,7 +40,7 @@ def test_a_fit_finds_planted_directions_and_survives_saving(tmp_path, monkeypatc
     styles = rng.normal(size=(40, 16)) * np.where(np.arange(16) == 0, 1, 0.01)
     views, upright = rng.normal(0, 0.1, (200, 6, 16)), rng.integers(6, size=200)
     views[np.arange(200), upright, 12] += 1
-    fitted = fit_projection.fit(nouns, styles, views, upright, dimensions=8)
+    fitted = fit_projection.fit(nouns, styles, views, upright, np.zeros(16), dimensions=8)
     monkeypatch.setattr(projection, "DATA", tmp_path)
     fit_projection.save(fitted, projection.projection_file("planted"))
     loaded = projection.load_projection("planted")

@@ -23,6 +23,8 @@ class Projection:
     """Shape (encoder's dimensions, projected dimensions)."""
     upright: NDArray[np.float32]
     """Shape (encoder's dimensions,): a linear probe for the log-odds that a view is upright."""
+    frontal: NDArray[np.float32]
+    """Shape (encoder's dimensions,): a probe that scores front views above rear views."""
     mean_view: NDArray[np.float32]
     """Shape (projected dimensions,): the mean embedding of grey views of everyday objects."""
     nouns: NDArray[np.float32]
@@ -46,4 +48,4 @@ def load_projection(name: str) -> Projection:
 def identity_projection(dimensions: int) -> Projection:
     """Return the projection of an encoder that has none fitted. It prefers no orientation."""
     zeros = np.zeros(dimensions, np.float32)
-    return Projection(np.eye(dimensions, dtype=np.float32), zeros, zeros, zeros[None])
+    return Projection(np.eye(dimensions, dtype=np.float32), zeros, zeros, zeros, zeros[None])

@@ -33,8 +33,8 @@ def describe_mesh(mesh: Mesh, recipe: MeshRecipe) -> tuple[Arrays, Arrays]:
         **descriptors.describe(shape),
     }
     if recipe.method == "appearance":
-        columns |= views.describe(encoder_of(recipe), projection_of(recipe), renderer) | {
-            "zernike_summary": zernike_summary(columns)
-        }
+        columns |= views.describe(
+            encoder_of(recipe), projection_of(recipe), renderer, columns["contour_points"]
+        ) | {"zernike_summary": zernike_summary(columns)}
     thumbnail = encode_png(renderer.rgba(columns["standard_view"][None], _THUMBNAIL_SIDE)[0])
     return columns, {"thumbnail": np.frombuffer(thumbnail, np.uint8), **pack_surface(shape)}

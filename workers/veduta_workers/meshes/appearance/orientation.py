@@ -10,6 +10,7 @@ FRONT_VIEW = look_from([0.55, 0.35, 0.8], [0, 1, 0])
 """cam_from_upright of the front three-quarter view, shape (3, 3)."""
 OTHER_VIEWS = look_from([[0.26, 0.18, -0.97], [-0.9, 0.2, 0.4]], [0, 1, 0])
 """cam_from_upright from behind and from the side, shape (2, 3, 3)."""
+_MIRRORED_POINTS = 64
 
 
 def candidate_orientations(frame: CanonicalFrame) -> NDArray[np.float64]:
@@ -31,3 +32,18 @@ def _orientation(frame: CanonicalFrame, axis: int, sign: int) -> NDArray[np.floa
     else:
         forward = np.cross(frame.axes[side] * np.copysign(1, offset[side]), up)
     return np.stack([np.cross(up, forward), up, forward])
+
+
+def is_in_profile(contour_points: NDArray[np.int8], upright_from_model: NDArray) -> bool:
+    """Tell whether a shape is more symmetric from front to back than from left to right.
+
+    Its broad side is then a flank, as a car's or a horse's is, and its true front is at one end.
+    """
+    points = (upright_from_model @ contour_points).T
+
+    def asymmetry(mirror: list[int]) -> float:
+        mirrored = points[:_MIRRORED_POINTS] * mirror
+        squares = (points**2).sum(axis=1) - 2 * mirrored @ points.T
+        return float((squares.min(axis=1) + (mirrored**2).sum(axis=1)).mean())
+
+    return asymmetry([1, 1, -1]) < asymmetry([-1, 1, 1])

@@ -10,29 +10,40 @@ from veduta_workers.meshes.appearance.orientation import (
     FRONT_VIEW,
     OTHER_VIEWS,
     candidate_orientations,
+    is_in_profile,
 )
 from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.rendering.renderer import Renderer
 
 _FILE_UP_LOG_ODDS = np.array([0, 1.0, 0.7])
 """The prior that a file's +X, +Y or +Z is up. It affects the standard view, but no embedding."""
+_HALF_TURN = np.diag([-1.0, 1.0, -1.0])
 
 
 def describe(
-    encoder: Encoder, projection: Projection, renderer: Renderer, threads: int = 1
+    encoder: Encoder,
+    projection: Projection,
+    renderer: Renderer,
+    contour_points: NDArray[np.int8],
+    threads: int = 1,
 ) -> Arrays:
     """Embed the front view of six candidate orientations, and two more views of the best one.
 
     The view embeddings serve to find the exact model from any side. The pooled embedding is their
     mean, weighted by how upright each view looks, since objects are mostly pictured upright.
+    The standard view shows the model upright and from its true front, which for a model in profile
+    is on the right.
     """
     orientations = candidate_orientations(find_axes(renderer.shape))
     fronts = embed_views(encoder, renderer, FRONT_VIEW @ orientations, threads)
     uprightness = fronts @ projection.upright
-    best = orientations[uprightness.argmax()]
-    others = embed_views(encoder, renderer, OTHER_VIEWS @ best, threads)
+    best = uprightness.argmax()
+    others = embed_views(encoder, renderer, OTHER_VIEWS @ orientations[best], threads)
     embeddings = np.concatenate([fronts, others]) @ projection.basis
     weights = np.append(np.exp(uprightness - uprightness.max()), np.ones(len(others)))
+    opposite = others[int(is_in_profile(contour_points, orientations[best]))]
+    if (opposite - fronts[best]) @ projection.frontal > 0:
+        orientations[best] = _HALF_TURN @ orientations[best]
     file_prior = (orientations[:, 1] > 0.99) @ _FILE_UP_LOG_ODDS
     displayed = orientations[np.argmax(uprightness + file_prior)]
     return {

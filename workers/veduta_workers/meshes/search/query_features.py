@@ -97,8 +97,10 @@ def _mesh_features(file: QueryMesh, recipe: MeshRecipe, limits: Limits) -> Query
         shape = normalise(mesh)
     columns = descriptors.describe(shape)
     if recipe.method == "appearance":
-        renderer = Renderer(shape, mesh.parts)
-        columns |= views.describe(encoder_of(recipe), projection_of(recipe), renderer, _threads())
+        renderer, points = Renderer(shape, mesh.parts), columns["contour_points"]
+        columns |= views.describe(
+            encoder_of(recipe), projection_of(recipe), renderer, points, _threads()
+        )
     return QueryFeatures("mesh", columns.get("pooled_embedding"), mesh=columns)
 
 
