@@ -1,10 +1,10 @@
 """A mesh collection's settings, its models, and the results of a search."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from veduta_schemas.record import Fault, Recipe, Record
+from veduta_schemas.record import Fault, Name, Recipe, Record
 
 Method = Literal["appearance", "silhouette"]
 LeftOut = Literal["ground plane", "specks", "supports", "negative volumes"]
@@ -27,15 +27,21 @@ Box = Annotated[tuple[float, float, float, float], AfterValidator(_checked_box)]
 """Left, top, right and bottom, as fractions of the upright picture's width and height."""
 
 
+class GeometryRecipe(Recipe):
+    """The part of a `MeshRecipe` that the geometry stage depends on."""
+
+    materials: bool = False
+
+
 class MeshRecipe(Recipe):
     """What is computed for each mesh."""
 
     method: Method = "appearance"
     materials: bool = False
-    encoder: ClassVar[str] = "siglip"
+    encoder: str = "siglip"
     """The defaults of this and the next two fields are release 0.1.0's, not a new collection's."""
-    encoder_version: ClassVar[int] = 1
-    projection: ClassVar[str | None] = "siglip-1"
+    encoder_version: int = 1
+    projection: Name | None = "siglip-1"
 
 
 class Prior(Record):

@@ -14,19 +14,18 @@ from trimesh.triangles import closest_point
 from benchmarks import mesh_files as files
 from inputs.test_mesh_properties import crumpled, disguised
 from veduta.demo.models import model
-from veduta_schemas.meshes import MeshRecipe
 from veduta_workers.geometry import surface
 from veduta_workers.geometry.mesh import Mesh
 from veduta_workers.geometry.nearest import TriangleTree
 from veduta_workers.geometry.normalise import normalise
 from veduta_workers.io.meshes.load import load_mesh
-from veduta_workers.meshes.description import describe_mesh
+from veduta_workers.meshes.description import describe_geometry
 from veduta_workers.meshes.silhouette.bayes import MAGNITUDE_STEP
 
 
 def described(vertices, faces, name):
     mesh = load_mesh(files.WRITERS[name](vertices, faces), name)
-    return describe_mesh(mesh, MeshRecipe(method="silhouette"))[0]
+    return describe_geometry(mesh)[0]
 
 
 @cache

@@ -33,11 +33,6 @@ class Inputs:
     read_all: Callable[[Iterable[str]], Iterator[Bundle]]
     """Yields earlier results, by keys that the job listed as this task's needs."""
 
-    @property
-    def seed(self) -> int:
-        """A 31-bit seed that follows from the key, so that results repeat."""
-        return int(self.key[:8], 16) >> 1
-
     def read(self, key: str) -> Bundle:
         return next(self.read_all([key]))
 

@@ -22,6 +22,9 @@ def index(
     sources: shared.Sources = None,
     method: shared.Method = None,
     materials: shared.Materials = None,
+    encoder: Annotated[
+        str | None, Option(metavar="NAME", help="The image encoder, such as siglip. Remembered.")
+    ] = None,
     alpha: Annotated[
         float | None, Option(min=0, help="Favour models with few views (equation 7). Remembered.")
     ] = None,
@@ -46,6 +49,7 @@ def index(
             *sources or (),
             method=method,
             materials=materials,
+            encoder=encoder,
             prior=checked(Prior, given),
             **run,
         )

@@ -40,11 +40,13 @@ class MeshCollection(Collection):
         *sources: PathLike,
         method: Method | None = None,
         materials: bool | None = None,
+        encoder: str | None = None,
         prior: Prior | None = None,
         **options: Unpack[RunOptions],
     ) -> RunReport:
         """Add sources, or scan those known again. What is not given stays as it was."""
-        return self.update(self.job(method, materials, prior), Request(sources, **options))
+        request = Request(sources, **options)
+        return self.update(self.job(method, materials, prior, encoder, request.reindex), request)
 
     def search(self, *images: Image, **options: Unpack[SearchOptions]) -> SearchResult:
         """Find the models that pictures, words and a mesh show: any of them, or all at once."""
@@ -118,7 +120,7 @@ class MeshCollection(Collection):
     def thumbnail(self, model: PathLike) -> bytes:
         """Return a model's standard view as a PNG, in its materials if the recipe has them."""
         index, number = self._find(model)
-        return index.result(number)["thumbnail"].tobytes()
+        return index.thumbnail(number)
 
     def picture(self, model: PathLike, rotation: ArrayLike | None = None, side: int = 256) -> bytes:
         """Return a grey view as a PNG. `rotation` is a viewpoint's, such as a hit's."""
@@ -157,10 +159,12 @@ class MeshCollection(Collection):
         method: Method | None = None,
         materials: bool | None = None,
         prior: Prior | None = None,
+        encoder: str | None = None,
+        reindex: bool = False,
     ) -> "MeshJob":
         from veduta.meshes.job import MeshJob
 
-        return MeshJob(method, materials, prior)
+        return MeshJob(method, materials, prior, encoder, reindex)
 
     def lookup(self, snapshot: Snapshot) -> ItemLookup:
         return snapshot.opened(MeshIndex).lookup

@@ -1,4 +1,4 @@
-"""The mesh job: one round, then the reduce that makes the index."""
+"""The mesh job: geometry and embeddings for each file, then the reduce that makes the index."""
 
 from collections.abc import Sequence
 
@@ -6,15 +6,24 @@ import numpy as np
 
 from veduta.meshes.parts import MappedInTurn, write_parts
 from veduta.pipeline.job import Item, Job, Reduced, Remembered
-from veduta.pipeline.run import Run
-from veduta_schemas.meshes import MeshRecipe, MeshSummary, Method, Prior
+from veduta.pipeline.run import Run, Work
+from veduta_schemas.errors import UsageError
+from veduta_schemas.meshes import GeometryRecipe, MeshRecipe, MeshSummary, Method, Prior
 from veduta_schemas.record import checked
-from veduta_workers.encoders.registry import encoder_of, projection_of
+from veduta_schemas.sources import SourceFile
+from veduta_workers.encoders.registry import (
+    DEFAULT_ENCODER,
+    encoder_of,
+    projection_of,
+    with_encoder,
+)
 from veduta_workers.io.suffixes import MESH_SUFFIXES, UNREAD_MESH_SUFFIXES
 from veduta_workers.meshes.arrays import Arrays
+from veduta_workers.meshes.index import format1
 from veduta_workers.meshes.index.columns import Columns
-from veduta_workers.meshes.stages import STAGES
+from veduta_workers.meshes.stages import EMBED, STAGES
 from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.keys import result_key
 from veduta_workers.storage.lookup import pack_ids
 from veduta_workers.storage.paths import pack_paths
 from veduta_workers.storage.snapshots import Snapshot
@@ -27,19 +36,54 @@ class MeshJob(Job):
     phase = "Indexing"
     publishes_early = True
     stages = STAGES
+    second_phase = "Embedding"
 
-    def __init__(self, method: Method | None, materials: bool | None, prior: Prior | None) -> None:
+    def __init__(
+        self,
+        method: Method | None,
+        materials: bool | None,
+        prior: Prior | None,
+        encoder: str | None = None,
+        reindex: bool = False,
+    ) -> None:
         given = {"method": method, "materials": materials}
         self._recipe = {name: value for name, value in given.items() if value is not None}
         checked(MeshRecipe, self._recipe)
         self._prior = prior.model_dump(exclude_unset=True) if prior else {}
+        self._encoder, self._reindex = encoder, reindex
 
     def settings(self, previous: Remembered | None) -> tuple[MeshRecipe, Prior]:
-        recipe, options = (previous.recipe, previous.options) if previous else ({}, {})
-        return (
-            MeshRecipe.model_validate(recipe | self._recipe),
-            Prior.model_validate(options | self._prior),
-        )
+        """A collection keeps its encoder's version and projection until it is reindexed."""
+        stored, options = previous or ({}, {})
+        recipe = MeshRecipe.model_validate(stored | self._recipe)
+        own = None
+        if previous and MeshRecipe.model_validate(stored).method == "appearance":
+            own = recipe.encoder
+        if recipe.method == "appearance":
+            name = self._encoder or own or DEFAULT_ENCODER
+            if self._reindex or name != own:
+                recipe = with_encoder(recipe, name)
+        elif self._encoder:
+            raise UsageError("the silhouette method uses no encoder; pass --method appearance")
+        return recipe, Prior.model_validate(options | self._prior)
+
+    def file_recipe(self, recipe: MeshRecipe) -> GeometryRecipe:
+        return GeometryRecipe(materials=recipe.materials)
+
+    def equivalent_folders(self, recipe: MeshRecipe, file: SourceFile) -> Sequence[str]:
+        """Format 1's results hold the same geometry. The first folder may hold embeddings too."""
+        return [format1.result_folder_of(m, recipe.materials) for m in ("appearance", "silhouette")]
+
+    def second_task(self, run: Run, file: SourceFile, key: str) -> Work | None:
+        """Embed from the stored surface. Materials need the file, so one that is gone is grey."""
+        recipe: MeshRecipe = run.recipe
+        if recipe.method == "silhouette" or _has_embeddings(recipe, file, key):
+            return None
+        if not recipe.materials:
+            return Work(key, key, [key])
+        if file.missing and not run.is_done(result_key(EMBED.folder(recipe), key)):
+            return Work(f"{key} in grey", key, [key])
+        return Work(key, key, [key], file)
 
     def usual_cpu_s(self, recipe: MeshRecipe) -> float:
         return 0.02 if recipe.method == "silhouette" else 0.3
@@ -54,7 +98,7 @@ class MeshJob(Job):
         return side_file_names(data, name, materials=recipe.materials)
 
     def reduce(self, run: Run, items: Sequence[Item], previous: Snapshot | None) -> Reduced:
-        parts, rows = write_parts(run, [item.key for item in items], previous)
+        parts, rows = write_parts(run, items, previous)
         columns = Columns(MappedInTurn(run, parts), rows)
         table: Arrays = {"rows": rows, "ids": pack_ids(item.id for item in items)}
         made = {"models": table | pack_paths([item.paths for item in items]) | _facts(columns)}
@@ -65,6 +109,14 @@ class MeshJob(Job):
         summary = MeshSummary(models=len(items), parts=list(segments))
         segments |= {name: run.write_segment(Bundle(arrays)) for name, arrays in made.items()}
         return Reduced(segments, summary)
+
+
+def _has_embeddings(recipe: MeshRecipe, file: SourceFile, key: str) -> bool:
+    """Tell whether a geometry result is one of format 1 that holds this recipe's embeddings."""
+    folder = format1.result_folder_of("appearance", recipe.materials)
+    return key == result_key(folder, file.digest) and recipe == MeshRecipe(
+        materials=recipe.materials
+    )
 
 
 def _facts(columns: Columns) -> Arrays:

@@ -1,8 +1,11 @@
 """The per-file round: which files need a task, and what the next snapshot holds afterwards."""
 
 import posixpath
+import time
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from veduta.annotations.ids import IdChanges, assign_ids
 from veduta.pipeline.job import Item, Job
@@ -19,6 +22,8 @@ class Contents:
     files: list[SourceFile] = field(default_factory=list)
     """The catalog: indexed files, and those that failed."""
     items: list[Item] = field(default_factory=list)
+    results: set[str] = field(default_factory=set)
+    """The keys of the files' results, of both stages."""
     failed: list[FailedFile] = field(default_factory=list)
     sliced: list[str] = field(default_factory=list)
     """Files that turned out to hold a print job and no mesh."""
@@ -36,7 +41,7 @@ class Contents:
 
 
 class FileRound:
-    """There is one task for each distinct content that has no usable result."""
+    """Each distinct content without a usable result gets a task, and perhaps a second one."""
 
     def __init__(self, job: Job, run: Run, scan: Scan, state: State) -> None:
         self._job, self._run, self._scan = job, run, scan
@@ -56,6 +61,58 @@ class FileRound:
             for digest in sorted(file.digest for file in due if file.digest not in reused)
             for key in [earlier.get(digest)]
         ]
+        self.second_work = self._plan_second_tasks()
+
+    @property
+    def files_due(self) -> int:
+        """How many distinct contents need a task of either stage."""
+        first = {self._keys[work.identity] for work in self.work}
+        return len(first | {work.needs[0] for work in self.second_work})
+
+    def compute(self, state: State, deadline: float) -> int:
+        """Run both stages until the deadline. Return how many files went through their last."""
+        job, run, before = self._job, self._run, self._run.computed
+        share = (time.monotonic() + deadline) / 2 if self.second_work else deadline
+        run.compute(job.stage, self.recipe, self.work, job.phase, share)
+        between = run.computed
+        if second := list(self._ready_second_tasks(state)):
+            run.compute(job.stages[1], run.recipe, second, job.second_phase, deadline)
+        return run.computed - between or between - before
+
+    def _plan_second_tasks(self) -> list[Work]:
+        run = self._run
+        tasks = [
+            task
+            for digest, key in self._keys.items()
+            if run.is_done(key) or run.known.get(key) is None
+            if (task := self._job.second_task(run, self._readable[digest], key))
+        ]
+        return [w for _, w in run.plan(self._job.stages[1], run.recipe, tasks)[1]] if tasks else []
+
+    def _ready_second_tasks(self, state: State) -> Iterator[Work]:
+        """Yield those of files whose result is done, and of the earlier forms of the others."""
+        for path, file in self._scan.files.items():
+            key = self._keys[file.digest]
+            if not self._run.is_done(key) and (old := state.files.get(path)):
+                file, key = old, old.result
+            if task := self._second_task(file, key):
+                yield task
+
+    def _second_task(self, file: SourceFile, key: str) -> Work | None:
+        if not self._run.is_done(key):
+            return None
+        return self._job.second_task(self._run, self._readable.get(file.digest, file), key)
+
+    def _second_key(self, file: SourceFile, key: str) -> str | None:
+        task = self._second_task(file, key)
+        return result_key(self._second_folder, task.identity) if task else None
+
+    @cached_property
+    def _second_folder(self) -> str:
+        return self._job.stages[1].folder(self._run.recipe)
+
+    def _is_complete(self, file: SourceFile) -> bool:
+        return self._run.is_done(self._second_key(file, file.result) or file.result)
 
     def gather(self, state: State) -> Contents:
         """A file that is not done yet, or could not be read, keeps any earlier form."""
@@ -65,17 +122,18 @@ class FileRound:
         files, failing = [], {}
         for path, file in sorted(scan.files.items()):
             key = self._keys[file.digest]
-            result = run.known.get(key)
+            last = self._second_key(file, key) or key
+            result = run.known.get(last)
             if result and result.verdict == "sliced":
                 contents.sliced.append(shown(path))
             elif result and result.verdict != "done":
-                failing[path] = key
+                failing[path] = last
             if result is None or result.verdict == "unread":
                 contents.pending |= result is None
                 contents.unread += [path] if result else []
                 if (old := state.files.get(path)) is None:
                     continue
-                if run.is_done(old.result):
+                if self._is_complete(old):
                     file, key = old, old.result
                 elif result and shown(path) not in was_failed:
                     contents.lost.append(path)
@@ -85,6 +143,8 @@ class FileRound:
             files, state.files, same_content, state.annotations
         )
         contents.items = self._items(contents.files)
+        seconds = (self._second_key(file, file.result) for file in contents.files)
+        contents.results = {file.result for file in contents.files} | set(filter(None, seconds))
         by_key = run.failures(failing.values())
         reasons = {path: by_key[key] for path, key in failing.items()} | scan.unreadable
         contents.failed = [FailedFile(path=shown(p), reason=r) for p, r in sorted(reasons.items())]
@@ -147,12 +207,13 @@ class FileRound:
     def _items(self, files: list[SourceFile]) -> list[Item]:
         copies = defaultdict(list)
         for file in files:
-            if self._run.is_done(file.result):
+            if self._is_complete(file):
                 copies[file.digest].append(file)
         items = []
         for digest, group in sorted(copies.items()):
             listed = [file for file in group if not file.missing] or group
             best = max(listed, key=lambda file: file.path in self._scan.seen)
             paths = tuple(file.path for file in listed)
-            items.append(Item(digest, best.result, paths, best.id, best.origin, best))
+            second = self._second_key(best, best.result)
+            items.append(Item(digest, best.result, paths, best.id, best.origin, best, second))
         return items

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from pydantic import JsonValue
 
-from veduta.pipeline.run import Run
+from veduta.pipeline.run import Run, Work
 from veduta_schemas.record import Recipe, Record
 from veduta_schemas.snapshots import Segment
 from veduta_schemas.sources import Kind, SourceFile
@@ -37,6 +37,8 @@ class Item:
     """See `SourceFile.origin`."""
     file: SourceFile
     """The copy to read, for a later round that needs the file itself."""
+    second_key: str | None = None
+    """The key of the result of its `Job.second_task`, if it has one."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Job(ABC):
     """Formats of this kind that are not read, and so are named in the report."""
     phase: ClassVar[str]
     """What the progress bar calls the per-file round."""
+    second_phase: ClassVar[str] = ""
     publishes_early: ClassVar[bool] = False
     """Whether a long run may publish what it has so far."""
     applies: ClassVar[frozenset[str]] = frozenset()
@@ -111,6 +114,13 @@ class Job(ABC):
     def equivalent_folders(self, recipe: Any, file: SourceFile) -> Sequence[str]:
         """Name result folders, of earlier versions or other recipes, that serve this file too."""
         return ()
+
+    def second_task(self, run: Run, file: SourceFile, key: str) -> Work | None:
+        """Return a task of the second stage that a file needs before it can be published.
+
+        `key` is that of the file's per-file result. The task names it as its first need.
+        """
+        return None
 
     def fingerprint(self, result: Bundle) -> str:
         """Hash what a per-file result says of the file's content, leaving out its metadata."""

@@ -42,7 +42,7 @@ def draft_manifest(
         "items": contents.indexed,
         "failed": contents.failed,
     }
-    per_file = {file.result for file in contents.files}
+    per_file = contents.results
     run.used, reduced = set(per_file), None
     if state.whole and not redo and _has_same_input(state, contents, fields):
         run.keep(state.ledger)

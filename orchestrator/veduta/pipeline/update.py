@@ -60,7 +60,7 @@ class Update:
     def dry_run(self) -> RunReport:
         """Scan and plan, and write nothing."""
         state, scan, run = self._scan()
-        work = FileRound(self._job, run, scan, state).work
+        tasks = FileRound(self._job, run, scan, state)
         rate = state.manifest.cpu_s_per_file if state.manifest else None
         if not rate or _recipe_changes(state, run.recipe):
             rate = self._job.usual_cpu_s(run.recipe)
@@ -69,8 +69,8 @@ class Update:
                 "dry_run": True,
                 "snapshot": state.manifest.number if state.manifest else None,
                 "items": len(scan.files),
-                "computed": len(work),
-                "cpu_s": len(work) * rate,
+                "computed": len(tasks.work) + len(tasks.second_work),
+                "cpu_s": tasks.files_due * rate,
                 "failed": [FailedFile(path=shown(p), reason=r) for p, r in scan.unreadable.items()],
                 "repaired": [],
             }
@@ -138,7 +138,7 @@ class Update:
         early = self._job.publishes_early and not from_scratch
         period_s = self._settings.publish_every_s if early else math.inf
         try:
-            if tasks.work and not self._settings.broker:
+            if tasks.files_due and not self._settings.broker:
                 self._job.before_work(run.recipe)
             while True:
                 contents = self._describe(run, state, scan, tasks, time.monotonic() + period_s)
@@ -192,9 +192,8 @@ class Update:
     def _describe(
         self, run: Run, state: State, scan: Scan, tasks: FileRound, deadline: float
     ) -> Contents:
-        computed, cpu_s = run.computed, run.cpu_s
-        run.compute(self._job.stage, tasks.recipe, tasks.work, self._job.phase, deadline)
-        self._timed_files += run.computed - computed
+        cpu_s = run.cpu_s
+        self._timed_files += tasks.compute(state, deadline)
         self._timed_cpu_s += run.cpu_s - cpu_s
         contents = tasks.gather(state)
         troubled = (enclosing(path, scan.sources) for path in contents.unread if path in scan.seen)

@@ -16,6 +16,18 @@ def find_encoder(name: str) -> Encoder:
     return ENCODERS[name]
 
 
+def with_encoder(recipe: MeshRecipe, name: str) -> MeshRecipe:
+    """Return the recipe with this encoder, in its current version and projection."""
+    encoder = find_encoder(name)
+    return recipe.model_copy(
+        update={
+            "encoder": name,
+            "encoder_version": encoder.version,
+            "projection": encoder.projection,
+        }
+    )
+
+
 def encoder_of(recipe: MeshRecipe) -> Encoder:
     """Return the recipe's encoder. Raises RefusedError unless it is here in the same version."""
     encoder = ENCODERS.get(recipe.encoder)

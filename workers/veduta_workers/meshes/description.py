@@ -1,6 +1,10 @@
-"""Everything that is computed and stored for one mesh."""
+"""What is computed and stored for one mesh: its geometry, and then its view embeddings.
+
+Both functions return index columns, which have the same shapes for every mesh, and other arrays.
+"""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veduta_schemas.meshes import MeshRecipe
 from veduta_workers.encoders.registry import encoder_of, projection_of
@@ -18,10 +22,9 @@ from veduta_workers.rendering.renderer import Renderer, encode_png
 _THUMBNAIL_SIDE = 160
 
 
-def describe_mesh(mesh: Mesh, recipe: MeshRecipe) -> tuple[Arrays, Arrays]:
-    """Return the index columns, which have fixed shapes, and then the thumbnail and surface."""
+def describe_geometry(mesh: Mesh) -> tuple[Arrays, Arrays]:
+    """Return the size, invariants and silhouette descriptors; and a thumbnail and the surface."""
     shape = normalise(mesh)
-    renderer = Renderer(shape, mesh.parts)
     columns: Arrays = {
         "dimensions": shape.extents,
         "unit": np.array(UNITS.index(mesh.unit), np.uint8),
@@ -32,9 +35,18 @@ def describe_mesh(mesh: Mesh, recipe: MeshRecipe) -> tuple[Arrays, Arrays]:
         "standard_view": STANDARD_VIEW.astype(np.float32),
         **descriptors.describe(shape),
     }
-    if recipe.method == "appearance":
-        columns |= views.describe(
-            encoder_of(recipe), projection_of(recipe), renderer, columns["contour_points"]
-        ) | {"zernike_summary": zernike_summary(columns)}
-    thumbnail = encode_png(renderer.rgba(columns["standard_view"][None], _THUMBNAIL_SIDE)[0])
-    return columns, {"thumbnail": np.frombuffer(thumbnail, np.uint8), **pack_surface(shape)}
+    return columns, _thumbnail(Renderer(shape, mesh.parts), STANDARD_VIEW) | pack_surface(shape)
+
+
+def describe_appearance(mesh: Mesh, geometry: Arrays, recipe: MeshRecipe) -> tuple[Arrays, Arrays]:
+    """Return the embeddings and the upright standard view; and a thumbnail from that view."""
+    renderer = Renderer(normalise(mesh), mesh.parts)
+    points = geometry["contour_points"]
+    columns = views.describe(encoder_of(recipe), projection_of(recipe), renderer, points)
+    columns["zernike_summary"] = zernike_summary(geometry)
+    return columns, _thumbnail(renderer, columns["standard_view"])
+
+
+def _thumbnail(renderer: Renderer, cam_from_model: NDArray[np.floating]) -> Arrays:
+    png = encode_png(renderer.rgba(cam_from_model[None], _THUMBNAIL_SIDE)[0])
+    return {"thumbnail": np.frombuffer(png, np.uint8)}

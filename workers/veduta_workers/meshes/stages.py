@@ -1,49 +1,82 @@
-"""The mesh job's stage. The orchestrator imports this too, so the algorithms load late."""
+"""The mesh job's stages. The orchestrator imports this too, so the algorithms load late."""
 
 from dataclasses import replace
 
-from veduta_schemas.limits import Limits
-from veduta_schemas.meshes import MeshRecipe
+import numpy as np
+
+from veduta_schemas.meshes import GeometryRecipe, MeshRecipe
+from veduta_workers.encoders.registry import ENCODERS, with_encoder
+from veduta_workers.geometry.mesh import Material, Mesh, Part
+from veduta_workers.meshes.index.results import columns_of, pack_result
 from veduta_workers.stage import Inputs, Stage
 from veduta_workers.storage.bundle import Bundle
 
-COLUMN = "column."
-"""Begins the names of the arrays that go into the index."""
 
-_PYRAMID = b"v 0 0 0\nv 2 0 0\nv 2 1 0\nv 0 1 0\nv 1 1 3\nf 4 3 2 1\nf 1 2 5\nf 2 3 5\nf 3 4 5\n"
+def _describe(recipe: GeometryRecipe, inputs: Inputs) -> Bundle:
+    from veduta_workers.meshes.description import describe_geometry
+
+    return pack_result(*describe_geometry(_read_file(inputs, recipe.materials)))
 
 
-def _describe(recipe: MeshRecipe, inputs: Inputs) -> Bundle:
+def _embed(recipe: MeshRecipe, inputs: Inputs) -> Bundle:
+    """Embed the surface that the geometry result holds, or the file if the task has one."""
+    from veduta_workers.geometry.surface import unpack_surface
+    from veduta_workers.meshes.description import describe_appearance
+
+    geometry = inputs.read(inputs.params)
+    if inputs.name:
+        mesh = _read_file(inputs, recipe.materials)
+    else:
+        vertices, faces = unpack_surface(geometry.arrays)
+        mesh = Mesh(vertices.astype(np.float64), faces)
+    return pack_result(*describe_appearance(mesh, columns_of(geometry), recipe))
+
+
+def _read_file(inputs: Inputs, materials: bool) -> Mesh:
     from veduta_workers.io.meshes.load import load_mesh
-    from veduta_workers.meshes.description import describe_mesh
 
-    mesh = load_mesh(
-        inputs.data, inputs.name, inputs.limits, inputs.side_files, materials=recipe.materials
+    return load_mesh(
+        inputs.data, inputs.name, inputs.limits, inputs.side_files, materials=materials
     )
-    columns, pictures = describe_mesh(mesh, recipe)
-    return Bundle({COLUMN + name: array for name, array in columns.items()} | pictures)
 
 
-def _prepare(recipe: MeshRecipe) -> None:
-    """Describing one mesh loads the encoder, compiles the kernels and starts OpenGL."""
-    import numpy as np
+def _prepare_describe(recipe: GeometryRecipe) -> None:
+    from veduta_workers.meshes.description import describe_geometry
 
-    from veduta_workers.geometry.mesh import Material, Part
+    describe_geometry(_sample_mesh(recipe.materials))
+
+
+def _prepare_embed(recipe: MeshRecipe) -> None:
+    from veduta_workers.meshes.description import describe_appearance, describe_geometry
+
+    mesh = _sample_mesh(recipe.materials)
+    describe_appearance(mesh, describe_geometry(mesh)[0], recipe)
+
+
+def _sample_mesh(materials: bool) -> Mesh:
+    """Return a pyramid. Describing it compiles the kernels, loads the encoder and starts OpenGL."""
     from veduta_workers.io.meshes.load import load_mesh
-    from veduta_workers.meshes.description import describe_mesh
 
-    mesh = load_mesh(_PYRAMID, "pyramid.obj", Limits())
-    if recipe.materials:
-        material = Material(texture=np.zeros((2, 2, 4), np.uint8))
-        uv = np.zeros((len(mesh.faces), 3, 2), np.float32)
-        mesh = replace(mesh, parts=(Part(mesh.vertices, mesh.faces, material, uv=uv),))
-    describe_mesh(mesh, recipe)
+    obj = b"v 0 0 0\nv 2 0 0\nv 2 1 0\nv 0 1 0\nv 1 1 3\nf 4 3 2 1\nf 1 2 5\nf 2 3 5\nf 3 4 5\n"
+    mesh = load_mesh(obj, "pyramid.obj")
+    if not materials:
+        return mesh
+    material = Material(texture=np.zeros((2, 2, 4), np.uint8))
+    uv = np.zeros((len(mesh.faces), 3, 2), np.float32)
+    return replace(mesh, parts=(Part(mesh.vertices, mesh.faces, material, uv=uv),))
 
 
-DESCRIBE = Stage("meshes.describe", 1, MeshRecipe, _describe, _prepare)
-STAGES = (DESCRIBE,)
+DESCRIBE = Stage(
+    "meshes.describe", 2, GeometryRecipe, _describe, _prepare_describe, comparable_since=1
+)
+EMBED = Stage("meshes.embed", 1, MeshRecipe, _embed, _prepare_embed)
+STAGES = (DESCRIBE, EMBED)
 
 
 def recipe_upgrades(recipe: MeshRecipe) -> list[str]:
     """Describe what `--reindex` would bring to a collection that has this recipe."""
-    return []
+    if recipe.method == "silhouette" or recipe.encoder not in ENCODERS:
+        return []
+    if with_encoder(recipe, recipe.encoder) == recipe:
+        return []
+    return [f"the current embeddings of the encoder {recipe.encoder}"]

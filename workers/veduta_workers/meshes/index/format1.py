@@ -1,6 +1,13 @@
-"""Reading results and segments of stored format 1, in which some arrays had other names."""
+"""Reading results and segments of stored format 1.
 
+Some arrays had other names, and one result held both a model's geometry and its embeddings.
+"""
+
+from functools import cache
+
+from veduta_schemas.meshes import Method
 from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.keys import result_folder
 
 _COLUMNS = {
     "looks": "view_embeddings",
@@ -23,4 +30,13 @@ _RENAMED = _COLUMNS | _STATISTICS
 
 def with_current_names(bundle: Bundle) -> Bundle:
     """Rename format 1's arrays. A bundle of a later format comes back unchanged."""
-    return Bundle({_RENAMED.get(name, name): array for name, array in bundle.arrays.items()})
+    arrays = {_RENAMED.get(name, name): array for name, array in bundle.arrays.items()}
+    if "key" in arrays:
+        arrays.setdefault("embedding_key", arrays["key"])
+    return Bundle(arrays)
+
+
+@cache
+def result_folder_of(method: Method, materials: bool) -> str:
+    """Return where format 1 kept the results of a recipe."""
+    return result_folder("meshes.describe", 1, {"method": method, "materials": materials})

@@ -40,8 +40,13 @@ class MeshIndex:
         return with_current_names(self.snapshot.segment(name))
 
     def result(self, model: int) -> Bundle:
-        """Fetch a model's stored result, which includes its thumbnail and its surface."""
+        """Fetch a model's geometry result, which includes its surface."""
         return self.snapshot.result(self.columns.row("key", model).tobytes().hex())
+
+    def thumbnail(self, model: int) -> bytes:
+        """Fetch a model's standard view as a PNG."""
+        key = self.columns.row("embedding_key", model).tobytes().hex()
+        return self.snapshot.result(key)["thumbnail"].tobytes()
 
     def describe(self, model: int) -> Model:
         paths = list(map(shown, self.paths.of(model)))

@@ -17,7 +17,7 @@ _AZIMUTHS, _ELEVATIONS = np.meshgrid(np.radians(np.arange(16) * 22.5), np.radian
 _EYES = np.stack([np.sin(_AZIMUTHS), np.tan(_ELEVATIONS), np.cos(_AZIMUTHS)], -1).reshape(-1, 3)
 _CAM_FROM_UPRIGHT = look_from(_EYES, [0, 1, 0])
 _MODEL_POINTS, _MASK_POINTS = 512, 64
-_REAR_PENALTY = 0.5
+_REAR_PENALTY = 0.7
 """An outline hardly tells front from back, and objects are mostly pictured from the front."""
 
 
@@ -35,6 +35,6 @@ def upright_viewpoints(
         repeated = np.repeat(points[None, :, :_MODEL_POINTS], len(tried), axis=0)
         errors = refine(outside, contour[:_MASK_POINTS], size, repeated, poses, 0)
         front = np.pi / 2 if is_in_profile(points, upright_from_model) else 0
-        penalties = 1 + _REAR_PENALTY * (1 - np.cos(_AZIMUTHS.ravel() - front)) / 2
+        penalties = 1 + _REAR_PENALTY * np.maximum(-np.cos(_AZIMUTHS.ravel() - front), 0)
         rotations[hit] = tried[np.argmin(errors * penalties)]
     return rotations

@@ -1,0 +1,154 @@
+"""Geometry and embeddings as separate stages, with a toy encoder that needs no download."""
+
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from pipeline.parts import names, part, write, write_parts
+from veduta import Veduta
+from veduta.demo.models import write_models
+from veduta_schemas.errors import InputError, RefusedError, UsageError
+from veduta_workers.encoders import registry
+from veduta_workers.encoders.base import Encoder
+from veduta_workers.meshes.arrays import l2_normalise
+
+FORMAT_1 = Path(__file__).parents[1] / "upgrade" / "format_1"
+
+
+class TinyImage(Encoder):
+    """The picture's darkness at a very low resolution."""
+
+    side = 64
+
+    def __init__(self, name, cells):
+        self.name, self.cells, self.dimensions = name, cells, cells**2
+
+    def embed_image(self, rgb, threads=1):
+        small = cv2.resize(rgb[..., 0], (self.cells,) * 2, interpolation=cv2.INTER_AREA)
+        return l2_normalise(256 - small.ravel().astype(np.float32))
+
+
+@pytest.fixture(autouse=True)
+def toy_encoders(inline, monkeypatch):
+    for name, cells in (("tiny", 8), ("tinier", 5)):
+        monkeypatch.setitem(registry.ENCODERS, name, TinyImage(name, cells))
+
+
+@pytest.fixture
+def collection(tmp_path):
+    return Veduta(tmp_path / "store", "").meshes()
+
+
+def first(result):
+    return Path(result.results[0].path).name
+
+
+def test_a_toy_encoder_indexes_and_searches(collection, tmp_path):
+    paths = write_models(tmp_path / "models", ["mug", "chair", "airplane", "hammer"])
+    collection.index(tmp_path / "models", encoder="tiny")
+    for path in paths:
+        assert first(collection.search(collection.picture(path))) == path.name
+        assert first(collection.search(mesh=path)) == path.name
+    with pytest.raises(UsageError, match="tiny does not embed words"):
+        collection.search(text="a mug")
+    with pytest.raises(UsageError, match="no encoder named huge; choose from siglip"):
+        collection.index(encoder="huge")
+
+
+def test_a_new_encoder_recomputes_no_geometry_and_needs_no_files(collection, tmp_path):
+    inbox = write_parts(tmp_path / "inbox", range(3))
+    assert collection.index(inbox, method="silhouette", keep_missing=True).computed == 3
+    query = shutil.move(inbox / "part-1.obj", tmp_path)
+    for encoder, dimensions in (("tiny", 64), ("tinier", 25)):
+        options = {"method": "appearance", "encoder": encoder}
+        with pytest.raises(UsageError, match="--reindex"):
+            collection.index(**options)
+        assert collection.index(**options, reindex=True, dry_run=True).computed == 3
+        report = collection.index(**options, reindex=True)
+        assert (report.computed, report.items) == (3, 3)
+        assert collection._index().columns.take("pooled_embedding").shape == (3, dimensions)
+        assert first(collection.search(mesh=query)) == "part-1.obj"
+    assert collection.index(reindex=True).computed == 0
+    assert collection._index().recipe.encoder == "tinier"
+
+
+def test_a_dry_run_counts_both_stages(collection, tmp_path):
+    folder = write_parts(tmp_path / "parts", range(4))
+    planned = collection.index(folder, encoder="tiny", dry_run=True)
+    assert planned.computed == collection.index(folder, encoder="tiny").computed == 8
+    assert planned.cpu_s == pytest.approx(4 * 0.3)
+    assert collection.index(dry_run=True).computed == 0
+
+
+def test_a_long_run_publishes_only_embedded_models_and_keeps_edited_ones(tmp_path, monkeypatch):
+    monkeypatch.setenv("VEDUTA_PUBLISH_EVERY_S", "1e-6")
+    collection, folder = Veduta(tmp_path / "store", "").meshes(), tmp_path / "parts"
+    collection.index(write_parts(folder, range(8)), encoder="tiny")
+    counts = [snapshot.items for snapshot in collection.snapshots()]
+    assert counts[0] == 8 and 0 < counts[-1] < 8
+    for seed in range(8):
+        write(folder / f"part-{seed}.obj", part(seed + 100) + "\n")
+    collection.index()
+    later = [snapshot.items for snapshot in collection.snapshots()][: -len(counts)]
+    assert len(later) > 1 and set(later) == {8}
+    assert first(collection.search(mesh=folder / "part-5.obj")) == "part-5.obj"
+
+
+def test_a_model_that_cannot_be_embedded_fails_alone(collection, tmp_path, monkeypatch):
+    folder = write_parts(tmp_path / "parts", range(2))
+    collection.index(folder, encoder="tiny")
+
+    def refuse(rgb, threads=1):
+        raise InputError("cannot be embedded")
+
+    monkeypatch.setattr(registry.ENCODERS["tiny"], "embed_image", refuse)
+    report = collection.index(write_parts(folder, [2]))
+    assert [(Path(f.path).name, f.reason) for f in report.failed] == [
+        ("part-2.obj", "cannot be embedded")
+    ]
+    assert (report.items, len(names(collection)), collection.models().total) == (2, 3, 2)
+    assert collection.index().computed == 0
+
+
+def test_another_version_of_the_encoder_is_refused_until_reindexing(collection, tmp_path):
+    folder = write_parts(tmp_path / "parts", range(2))
+    collection.index(folder, encoder="tiny")
+    registry.ENCODERS["tiny"].version = 2
+    with pytest.raises(RefusedError, match="--reindex --encoder tiny"):
+        collection.search(mesh=folder / "part-0.obj")
+    assert collection.index(reindex=True).computed == 2
+    assert first(collection.search(mesh=folder / "part-0.obj")) == "part-0.obj"
+
+
+def test_colours_are_embedded_from_the_file_and_kept_when_it_goes(collection, tmp_path):
+    inbox = tmp_path / "inbox"
+    red = "".join(
+        f"{line} 1 0 0\n" if line[0] == "v" else f"{line}\n" for line in part(0).split("\n")[:-1]
+    )
+    write(inbox / "red.obj", red)
+    collection.index(inbox, encoder="tiny", materials=True, keep_missing=True)
+    (inbox / "red.obj").unlink()
+    assert collection.index().computed == 0
+    pixels = cv2.imdecode(np.frombuffer(collection.thumbnail("red.obj"), np.uint8), -1)
+    blue, _, red, _ = pixels[pixels[..., 3] == 255].mean(axis=0)
+    assert red > blue + 50
+    report = collection.index(encoder="tinier", reindex=True)
+    assert (report.computed, report.items, report.failed) == (1, 1, [])
+
+
+def test_a_format_1_collection_keeps_its_embeddings_until_it_is_reindexed(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "copy"))
+    Path("inbox").mkdir(exist_ok=True)
+    veduta = Veduta("store", "")
+    meshes = veduta.meshes("appearance")
+    before = meshes.search(like="box.stl").results
+    assert meshes.index(dry_run=True).computed == meshes.index().computed == 0
+    assert [hit.id for hit in meshes.search(like="box.stl").results] == [hit.id for hit in before]
+    report = meshes.index(encoder="tiny", reindex=True)
+    assert (report.computed, report.items) == (3, 3)
+    assert first(meshes.search(mesh="ring.stl")) == "ring.stl"
+    assert meshes.index(method="silhouette", reindex=True).computed == 0
+    assert first(meshes.search(mesh="ring.stl")) == "ring.stl"
