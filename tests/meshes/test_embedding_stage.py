@@ -101,10 +101,10 @@ def test_a_model_that_cannot_be_embedded_fails_alone(collection, tmp_path, monke
     folder = write_parts(tmp_path / "parts", range(2))
     collection.index(folder, encoder="tiny")
 
-    def refuse(rgb, threads=1):
+    def refuse(packed):
         raise InputError("cannot be embedded")
 
-    monkeypatch.setattr(registry.ENCODERS["tiny"], "embed_image", refuse)
+    monkeypatch.setattr("veduta_workers.geometry.surface.unpack_surface", refuse)
     report = collection.index(write_parts(folder, [2]))
     assert [(Path(f.path).name, f.reason) for f in report.failed] == [
         ("part-2.obj", "cannot be embedded")
