@@ -71,7 +71,14 @@ class MeshJob(Job):
         return GeometryRecipe(materials=recipe.materials)
 
     def equivalent_folders(self, recipe: MeshRecipe, file: SourceFile) -> Sequence[str]:
-        """Format 1's results hold the same geometry. The first folder may hold embeddings too."""
+        """Format 1's results hold the same geometry, and those of the first folder embeddings too.
+
+        Where the reader has changed, they serve only a file already indexed, until `--reindex`.
+        """
+        if file.path.lower().endswith(format1.READ_DIFFERENTLY) and (
+            self._reindex or not file.result
+        ):
+            return ()
         return [format1.result_folder_of(m, recipe.materials) for m in ("appearance", "silhouette")]
 
     def second_task(self, run: Run, file: SourceFile, key: str) -> Work | None:

@@ -9,6 +9,8 @@ from veduta_schemas.meshes import Method
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.keys import result_folder
 
+READ_DIFFERENTLY = (".3mf", ".dae", ".fbx", ".glb", ".gltf")
+"""Formats of which some files now give another mesh than they did in format 1."""
 _COLUMNS = {
     "looks": "view_embeddings",
     "gist": "pooled_embedding",
