@@ -1,4 +1,7 @@
-"""The entry point of the Python API."""
+"""The entry point of the Python API.
+
+Each late import here takes 30 to 260 ms, which a command that does not need it should not pay.
+"""
 
 import os
 from functools import cached_property
@@ -9,13 +12,18 @@ from pydantic import ValidationError
 
 from veduta.annotations.moving import moves_for
 from veduta.outputs import Output, write_outputs
+from veduta.pipeline.gc import collect_garbage
+from veduta.scheduling.schedules import Schedules
 from veduta.sources.listing import normal_location
 from veduta.sources.request import PathLike, RunOptions
 from veduta.workspace import Workspace
+from veduta_schemas.annotations import ImportReport
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.record import shown
+from veduta_schemas.runs import RunReport
 from veduta_schemas.settings import Settings
 from veduta_schemas.sources import Kind
+from veduta_schemas.status import GcReport, Status
 from veduta_workers.storage import keys, manifests
 
 if TYPE_CHECKING:
@@ -23,10 +31,6 @@ if TYPE_CHECKING:
     from veduta.meshes import MeshCollection
     from veduta.photos import PhotoCollection
     from veduta.queued import QueryQueue
-    from veduta.scheduling.schedules import Schedules
-    from veduta_schemas.annotations import ImportReport
-    from veduta_schemas.runs import RunReport
-    from veduta_schemas.status import GcReport, Status
 
 
 class Veduta(Workspace):
@@ -71,22 +75,18 @@ class Veduta(Workspace):
         self.run_store.prepare()
         self.create_store()
 
-    def status(self, collection: str | None = None, runs: int = 10) -> "Status":
+    def status(self, collection: str | None = None, runs: int = 10) -> Status:
         """Describe one collection or all, with the latest runs, the queues and the workers."""
         from veduta.monitoring.status import read_status
 
         return read_status(self, collection, runs)
 
-    def gc(self, keep_days: float = 30, dry_run: bool = False) -> "GcReport":
+    def gc(self, keep_days: float = 30, dry_run: bool = False) -> GcReport:
         """Free what no kept snapshot uses. A snapshot is kept that long after it was replaced."""
-        from veduta.pipeline.gc import collect_garbage
-
         self.require_store(may_be_empty=False)
         return collect_garbage(self.run_store, self.settings.cache, keep_days, dry_run)
 
-    def move(
-        self, old: PathLike, new: PathLike, **options: Unpack[RunOptions]
-    ) -> "list[RunReport]":
+    def move(self, old: PathLike, new: PathLike, **options: Unpack[RunOptions]) -> list[RunReport]:
         """Give the sources at or below `old` their new place, in every collection and schedule.
 
         No file is moved. Each collection concerned is scanned, and computes only what has changed.
@@ -114,16 +114,14 @@ class Veduta(Workspace):
         write_outputs(Output.file(target, text.encode()), force=force)
         return Path(target)
 
-    def import_annotations(self, source: PathLike) -> "ImportReport":
+    def import_annotations(self, source: PathLike) -> ImportReport:
         """Merge a file from `export_annotations` into this store, before or after indexing."""
         from veduta.annotations.transfer import import_annotations, read_export
 
         return import_annotations(self, read_export(source))
 
     @cached_property
-    def schedules(self) -> "Schedules":
-        from veduta.scheduling.schedules import Schedules
-
+    def schedules(self) -> Schedules:
         return Schedules(self)
 
     @cached_property

@@ -6,6 +6,8 @@ import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from tzlocal import get_localzone_name
+
 from veduta.scheduling import times
 from veduta.sources.listing import normal_location
 from veduta.sources.moves import moved_path
@@ -47,8 +49,6 @@ class Schedules:
         materials: bool | None = None,
     ) -> ScheduleStatus:
         """Add a schedule. `kind` defaults to the collection's, and for a new one to meshes."""
-        from tzlocal import get_localzone_name
-
         collection = checked_name(collection or kind or "meshes")
         existing = manifests.latest_manifest(self._store, collection)
         if existing is None and not sources:
