@@ -2,10 +2,13 @@
 
 import itertools
 import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
+K = TypeVar("K")
 Pose = tuple[np.ndarray, np.ndarray]
 """A rotation and a centre: x_camera = rotation · (x_world - centre)."""
 
@@ -13,7 +16,8 @@ Pose = tuple[np.ndarray, np.ndarray]
 def read_truth(folder: Path) -> dict[str, Pose]:
     """Return the reference cameras of a set by file name, or none if it has no truth.json."""
     path = folder / "truth.json"
-    cameras = json.loads(path.read_text())["cameras"] if path.exists() else {}
+    truth = json.loads(path.read_text()) if path.exists() else {}
+    cameras = truth.get("cameras", truth)
     return {name: (np.array(c["R"]), np.array(c["center"])) for name, c in cameras.items()}
 
 
@@ -43,16 +47,19 @@ def auc(sites: list[dict[str, Pose]], truth: dict[str, Pose], limit_deg: float =
     return float(100 * np.maximum(1 - np.array(errors) / limit_deg, 0).sum() / pairs)
 
 
+def camera_errors_deg(site: Mapping[K, Pose], truth: Mapping[K, Pose]) -> dict[K, float]:
+    """Return each camera's median pair error against the rest of its site."""
+    known = [name for name in site if name in truth]
+    errors = {
+        a: [pair_error_deg((site[a], site[b]), (truth[a], truth[b])) for b in known if b != a]
+        for a in known
+    }
+    return {name: float(np.median(found)) for name, found in errors.items() if found}
+
+
 def badly_placed(
     sites: list[dict[str, Pose]], truth: dict[str, Pose], limit_deg: float = 10
 ) -> list[str]:
-    """Return the photos whose median pair error, against the rest of their site, is too large."""
-    wrong = []
-    for site in sites:
-        names = sorted(site.keys() & truth.keys())
-        for a in names:
-            others = (b for b in names if b != a)
-            errors = [pair_error_deg((site[a], site[b]), (truth[a], truth[b])) for b in others]
-            if errors and np.median(errors) > limit_deg:
-                wrong.append(a)
-    return wrong
+    """Return the photos whose error is too large."""
+    errors = (camera_errors_deg(site, truth).items() for site in sites)
+    return [name for site in errors for name, error in site if error > limit_deg]

@@ -5,7 +5,7 @@ A photo is named by its origin: the digest of the first file that had its pixels
 
 from datetime import datetime
 
-from veduta_schemas.photos import Constraints, Matrix, Position, Vector
+from veduta_schemas.photos import CameraModelName, Constraints, Matrix, Position, Vector
 from veduta_schemas.record import ID_LENGTH, Recipe, Record
 
 
@@ -41,6 +41,9 @@ class PhotoFacts(Record):
     geotag: Position | None = None
     taken: datetime | None = None
     credit: str | None = None
+    digital_zoom: float | None = None
+    pitch_deg: float | None = None
+    """How far above the horizon the camera pointed, by its tags."""
     unusable: str | None = None
     """Why it cannot be placed, whatever other photos there are."""
 
@@ -50,6 +53,8 @@ class SolvedCamera(Record):
     center: Vector
     intrinsics: tuple[float, float, float, float]
     """Focal length and principal point in working pixels, and distortion."""
+    camera_model: CameraModelName = "SIMPLE_RADIAL"
+    uncertainty_deg: float | None = None
     points: int
 
 
@@ -69,6 +74,9 @@ class SolvedSite(Record):
     """How many photos it had when it was last solved as a whole."""
     changes: int = 0
     """Photos added and removed since then."""
+    up_uncertainty_deg: float | None = None
+    tilt_mended_deg: float | None = None
+    """How far off the earlier frame's vertical was, if this solution had to replace that frame."""
 
 
 class SolvedSites(Record):

@@ -5,7 +5,7 @@ A site's z axis points up.
 """
 
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
@@ -13,6 +13,10 @@ from veduta_schemas.record import Record
 
 Vector = tuple[float, float, float]
 Matrix = tuple[Vector, Vector, Vector]
+CameraModelName = Literal["SIMPLE_RADIAL", "SIMPLE_RADIAL_FISHEYE", "EQUIRECTANGULAR"]
+
+DOUBTFUL_DEG = 3.5
+"""A pose is doubtful if its uncertainty is over this."""
 
 
 class Position(Record):
@@ -28,15 +32,20 @@ class Camera(Record):
 
     rotation: Matrix
     center: Vector
+    camera_model: CameraModelName = "SIMPLE_RADIAL"
+    """COLMAP's name for the projection."""
     focal_px: float
     principal_point_px: tuple[float, float]
     """From the picture's corner, so that its middle is (width / 2, height / 2)."""
     distortion: float
-    """k in x · (1 + k r²), where x and r are in focal lengths."""
+    """k in x · (1 + k r²), where x and r are in focal lengths, or for a fisheye in radians."""
     width: int
     height: int
     points: int
     """How many of the site's points agree with this pose."""
+    uncertainty_deg: float | None = None
+    """Nine times in ten, its rotation and direction from the other cameras are this accurate."""
+    doubtful: bool = False
     position: Position | None = None
     """From the site's fit to its geotags, whether or not this photo has one."""
 
@@ -127,14 +136,26 @@ class Site(Record):
     position: Position | None = None
     """The middle of the cameras. One geotag is enough for this."""
     georeference: Georeference | None = None
+    uncertainty_deg: float | None = None
+    """The median of its cameras'."""
+    doubtful: bool = False
+    """Whether most of its cameras are."""
+    up_uncertainty_deg: float | None = None
+    """How far the true vertical may be from the z axis."""
+    unposed: list[str] = []
+    """The paths of photos that show this site but have no pose. `Sites.unplaced` describes them."""
 
 
 class Unplaced(Record):
-    """A photo that is in no site, and why."""
+    """A photo that has no pose, and why."""
 
     id: str
     path: str
     reason: str
+    site: str | None = None
+    """The site that it shows, if its matches make that plain."""
+    nearest: str | None = None
+    """The path of that site's posed photo that it matches best."""
     tags: list[str] = []
     credit: str | None = None
     geotag: Position | None = None
@@ -160,7 +181,10 @@ class Sites(Record):
 
 
 class Located(Record):
-    """Where a new photo was taken. If `found` is false, only `reason` says more."""
+    """Where a new photo was taken.
+
+    If `found` is false it has no `camera`, and a `reason`. It may still be known to show a `site`.
+    """
 
     snapshot: str
     found: bool
@@ -169,7 +193,7 @@ class Located(Record):
     site_name: str | None = None
     camera: Camera | None = None
     nearest: str | None = None
-    """The path of the site's photo that is nearest in position and direction."""
+    """The path of the site's photo that is nearest in pose, or else matches it best."""
     clusters: list[int] = []
     """For each of the site's layers, the index of the cluster that `nearest` is in."""
     cluster: Cluster | None = None

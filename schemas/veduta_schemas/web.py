@@ -119,6 +119,7 @@ class SiteSummary(Record):
     """The ids of up to three photos that represent it."""
     position: Position | None
     wrong_geotags: int
+    doubtful: bool
 
 
 class WrongGeotag(Record):
@@ -145,6 +146,18 @@ class PlanPhoto(Record):
     geotag_at: tuple[float, float] | None = None
     """The photo's own geotag, in the plan's frame."""
     geotag_fault: str | None = None
+    doubt: str | None = None
+    """Says how far off the pose may be, if it is doubtful."""
+
+
+class UnposedPhoto(Record):
+    """A photo that shows the site but has no pose."""
+
+    id: str
+    name: str
+    credit: str | None = None
+    nearest: int
+    """An index into the plan's `photos`."""
 
 
 class PlanLayer(Record):
@@ -169,6 +182,7 @@ class Plan(Record):
     points: int
     photos: list[PlanPhoto]
     layers: list[PlanLayer]
+    unposed: list[UnposedPhoto] = []
 
 
 class LocatedOnPlan(Located):

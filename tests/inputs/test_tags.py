@@ -1,5 +1,7 @@
 """Valid EXIF tags are read, and invalid ones are treated as absent."""
 
+import io
+import struct
 from datetime import datetime
 
 import pytest
@@ -86,3 +88,51 @@ def test_a_credit_in_utf_8_keeps_its_accents():
 def test_an_unset_clock_and_a_broken_directory_are_missing_tags():
     assert tags_of(photo={Base.DateTimeOriginal: "0000:00:00 00:00:00"}) == Tags()
     assert read_picture(encoded(UPRIGHT, "JPEG", exif=b"Exif\0\0junk"), max_side=9).tags == Tags()
+
+
+def tags_with_xmp(description, size=(96, 48)):
+    packet = f'<x:xmpmeta xmlns:x="x" xmlns:a="a">{description}</x:xmpmeta>\0'.encode()
+    file = io.BytesIO()
+    Image.new("RGB", size).save(file, "JPEG", xmp=packet)
+    return read_picture(file.getvalue(), max_side=40).tags
+
+
+@pytest.mark.parametrize(
+    ("description", "pitch_deg"),
+    [
+        ('<a:Description a:GimbalPitchDegree="-89.9"/>', -89.9),
+        ("<a:CameraPitchDegree> +12 </a:CameraPitchDegree>", 12),
+        ('<a:Description a:GimbalPitchDegree="nan"/>', None),
+        ("<a:Description", None),
+    ],
+)
+def test_a_gimbals_pitch_is_read_from_an_xmp_attribute_or_element(description, pitch_deg):
+    assert tags_with_xmp(description).pitch_deg == pitch_deg
+
+
+@pytest.mark.parametrize(("size", "whole"), [((96, 48), True), ((96, 30), False)])
+def test_only_a_whole_photo_sphere_is_equirectangular(size, whole):
+    tags = tags_with_xmp("<a:ProjectionType>equirectangular</a:ProjectionType>", size)
+    assert tags.equirectangular == whole
+
+
+@pytest.mark.parametrize(
+    ("gravity", "lens", "pitch_deg"),
+    [
+        ((0, 0, -100), "back camera", -90),
+        ((-71, 0, 71), "back camera", 45),
+        ((0, -71, -71), "front camera", 45),
+        ((0, -200, 0), "back camera", None),
+    ],
+)
+def test_an_iphones_accelerometer_gives_its_pitch(gravity, lens, pitch_deg):
+    values = struct.pack(">6i", *(part for axis in gravity for part in (axis, 100)))
+    note = b"Apple iOS\0\0\1MM" + struct.pack(">HHHIII", 1, 8, 10, 3, 32, 0) + values
+    found = tags_of(photo={Base.MakerNote: note, Base.LensModel: lens}).pitch_deg
+    assert found == pytest.approx(pitch_deg)
+
+
+@pytest.mark.parametrize(("ratio", "zoom"), [(2.0, 2), (1.0, None), (0.0, None), (UNDEFINED, None)])
+def test_a_digital_zoom_is_reported_and_leaves_the_focal_length_alone(ratio, zoom):
+    tags = tags_of(photo=SENSOR | {Base.DigitalZoomRatio: ratio})
+    assert (tags.digital_zoom, tags.focal_px) == (zoom, FOCAL_PX)

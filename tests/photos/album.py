@@ -10,11 +10,12 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy.spatial.transform import Rotation
 
-from benchmarks.pose_scores import pair_error_deg
+from benchmarks.pose_scores import camera_errors_deg
 from veduta.demo.scene import Scene
 from veduta_schemas.limits import Limits
 from veduta_schemas.mapping import PhotoRecipe
 from veduta_workers.photos import methods
+from veduta_workers.photos.camera_models import CameraModel, spherical_intrinsics, unproject
 from veduta_workers.photos.features.base import Features
 
 SIZE = (560, 420)
@@ -70,6 +71,23 @@ def panorama(one, degrees, width, height):
     return Image.fromarray(np.hstack(strips))
 
 
+def sphere(one, width=1800):
+    """An equirectangular panorama whose middle is the camera's view, from six faces of a cube."""
+    size, side = np.array([width, width // 2]), width // 3
+    xy = np.dstack(np.meshgrid(*map(np.arange, size))).reshape(-1, 2) + 0.5
+    rays = unproject(xy, spherical_intrinsics(size), CameraModel.EQUIRECTANGULAR)
+    pixels = np.zeros((len(rays), 3), np.uint8)
+    turns = [(0, 0), (90, 0), (180, 0), (270, 0), (0, 90), (0, -90)]
+    for turn in Rotation.from_euler("yx", turns, True).as_matrix():
+        face = replace(one, rotation=turn @ one.rotation, focal_px=side / 2.1, size=(side, side))
+        local = rays @ turn.T
+        inside = local[:, 2] >= np.abs(local).max(axis=1)
+        at = face.focal_px * local[:, :2] / np.maximum(local[:, 2:], 0.1) + side / 2 - 0.5
+        at = at.reshape(*size[::-1], 2).astype("f4")
+        pixels[inside] = cv2.remap(scene(0).picture(face), at, None, 1).reshape(-1, 3)[inside]
+    return Image.fromarray(pixels.reshape(*size[::-1], 3))
+
+
 def screenshot(photo):
     """A web page with the photo in its top left corner."""
     page = Image.new("RGB", (1000, 640), "white")
@@ -90,12 +108,4 @@ def by_name(photos):
 def errors_deg(site, truth):
     """Return each photo's median error in pose, relative to the others."""
     found = {n: (np.array(p.rotation), np.array(p.center)) for n, p in by_name(site.photos).items()}
-    true = {
-        name: (truth[name].rotation, truth[name].center) for name in found.keys() & truth.keys()
-    }
-    return {
-        a: np.median(
-            [pair_error_deg((found[a], found[b]), (true[a], true[b])) for b in true if b != a]
-        )
-        for a in true
-    }
+    return camera_errors_deg(found, {n: (one.rotation, one.center) for n, one in truth.items()})

@@ -7,7 +7,17 @@ import pytest
 from PIL import Image
 from PIL.ExifTags import Base
 
-from photos.album import SIZE, panorama, picture, scene, screenshot, shot, turned, write
+from photos.album import (
+    SIZE,
+    panorama,
+    picture,
+    scene,
+    screenshot,
+    shot,
+    sphere,
+    turned,
+    write,
+)
 from veduta import Veduta
 from veduta_workers.photos.geodesy import moved
 
@@ -48,7 +58,9 @@ def album(tmp_path_factory, veduta, cli):
     add("blank.jpg", Image.new("RGB", SIZE, "grey"))
     add("thumbnail.jpg", picture(shot(5)).resize((120, 90)))
     add("strip.jpg", panorama(shot(15), 180, 1350, 400))
-    add("all-round.jpg", panorama(shot(15), 360, 1440, 720))
+    add("cylinder.jpg", panorama(shot(15), 360, 1440, 720), shot(15))
+    add("sphere.jpg", sphere(shot(18)), shot(18))
+    add("squashed.jpg", picture(shot(20)).resize((SIZE[0], 350)), shot(20))
     add("short-panorama.jpg", panorama(shot(16), 120, 900, 420), shot(16))
     add("screenshot.png", screenshot(picture(shot(17))), shot(17))
     add("elsewhere.jpg", picture(shot(0, seed=2), seed=2))

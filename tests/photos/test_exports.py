@@ -27,7 +27,10 @@ def test_colmap_reads_the_same_cameras_and_its_points_reproject(album, exported)
     assert names == {name for name, photo in photos.items() if not photo.copy_of}
     for image in model.images.values():
         assert image.projection_center() == pytest.approx(photos[image.name].center)
-        assert image.camera.focal_length == photos[image.name].focal_px
+        assert image.camera.model_name == photos[image.name].camera_model
+        assert (
+            image.camera.is_spherical() or image.camera.focal_length == photos[image.name].focal_px
+        )
     model.update_point_3d_errors()
     assert model.compute_mean_reprojection_error() < 0.5
 
@@ -43,7 +46,8 @@ def test_geojson_has_longitude_first_and_compass_headings(album, exported):
     first = next(f for f in features if f["properties"]["name"] == "square0-000.jpg")
     true = album.truth["square0-000.jpg"]
     where = true.geotag.longitude, true.geotag.latitude
-    assert first["geometry"]["coordinates"][:2] == pytest.approx(where, abs=1e-4)
+    assert first["geometry"]["coordinates"] == pytest.approx(where, abs=1e-4)
+    assert first["properties"]["altitude_m"] == pytest.approx(true.geotag.altitude_m, abs=5)
     heading = np.degrees(np.arctan2(*true.rotation[2, :2]))
     assert first["properties"]["heading_deg"] == pytest.approx(heading, abs=4)
     assert [f["properties"]["layer"] for f in features].count(0) == 1

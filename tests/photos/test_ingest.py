@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,6 +70,37 @@ def test_copies_and_crops_are_posed_through_their_originals(album):
     assert shift == pytest.approx((100, 60), abs=1)
 
 
+def test_a_360_photo_is_posed_among_ordinary_ones(album):
+    found = by_name(album.site.photos)["sphere.jpg"]
+    assert (found.camera_model, found.doubtful) == ("EQUIRECTANGULAR", False)
+    assert errors_deg(album.site, album.truth)["sphere.jpg"] < 0.5
+
+
+def test_a_short_panorama_belongs_to_its_site_without_a_pose_and_locate_agrees(album, command):
+    unplaced = by_name(album.photos.sites().unplaced)
+    wide = unplaced["short-panorama.jpg"]
+    assert (wide.site, unplaced["elsewhere.jpg"].site) == (album.site.id, None)
+    assert wide.path in album.site.unposed
+    assert wide.nearest in {photo.path for photo in album.site.photos}
+    located = album.photos.locate(wide.path)
+    assert (located.found, located.camera, located.site) == (False, None, album.site.id)
+    assert f"This shows site {album.site.id}" in command("locate", wide.path).stdout
+
+
+@pytest.mark.parametrize("name", ["squashed.jpg", "cylinder.jpg"])
+def test_what_no_camera_model_fits_is_unposed_doubtful_or_right(album, name):
+    photo = by_name(album.site.photos).get(name)
+    assert not photo or photo.doubtful or errors_deg(album.site, album.truth)[name] < 2
+
+
+def test_errors_are_within_the_stated_uncertainty(album):
+    errors = errors_deg(album.site, album.truth)
+    photos = [p for name, p in by_name(album.site.photos).items() if name.startswith("square")]
+    assert all(errors[Path(p.path).name] < p.uncertainty_deg < 2 for p in photos)
+    assert not album.site.doubtful
+    assert album.site.up_uncertainty_deg < 5
+
+
 def test_a_burst_is_placed_on_one_spot(album):
     photos = by_name(album.site.photos)
     gap = np.subtract(photos["burst.jpg"].center, photos["square0-004.jpg"].center)
@@ -81,7 +113,6 @@ def test_a_burst_is_placed_on_one_spot(album):
         ("blank.jpg", "blank"),
         ("thumbnail.jpg", "too small"),
         ("strip.jpg", "panorama"),
-        ("all-round.jpg", "panorama"),
         ("short-panorama.jpg", "too few points agree"),
         ("elsewhere.jpg", "matches"),
     ],
@@ -166,7 +197,7 @@ def test_a_new_photo_is_located_where_it_was_taken(album, command, tmp_path):
 @pytest.mark.parametrize("number", range(1, 5))
 def test_a_photo_of_a_similar_place_is_not_here(album, number):
     located = album.photos.locate(scene(2).jpeg(shot(number, seed=2)))
-    assert (located.found, located.camera) == (False, None)
+    assert (located.found, located.camera, located.site) == (False, None, None)
 
 
 def test_mistakes_are_named(album, command, tmp_path):

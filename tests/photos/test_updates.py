@@ -1,11 +1,12 @@
 """A collection that changes."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from photos.album import by_name, errors_deg, scene, shot, write
+from photos.album import by_name, errors_deg, picture, scene, shot, write
 from veduta import Veduta
 from veduta_schemas.photos import Constraints
 
@@ -129,3 +130,28 @@ def test_celery_and_s3_publish_what_the_local_pool_does(ten, cluster, cli, tmp_p
     (tmp_path / "new.jpg").write_bytes(scene(0).jpeg(shot(40)))
     located = json.loads(cli("locate", tmp_path / "new.jpg", "--queue", "--json").stdout)
     assert located["site"] == ten.id
+
+
+def test_photos_from_a_camera_that_never_moved_are_said_to_be_from_one_spot(photos, tmp_path):
+    for quality in (70, 80, 90):
+        picture(shot(0)).save(tmp_path / f"{quality}.jpg", quality=quality)
+    photos.ingest(tmp_path, jobs=1)
+    assert ["same spot" in photo.reason for photo in photos.sites().unplaced] == [True] * 3
+
+
+def test_a_survey_that_was_taken_for_a_wall_is_mended_when_gimbal_tags_arrive(photos, tmp_path):
+    def fly(xs, **options):
+        for x in xs:
+            center = np.array([x, -22.0, 22.0])
+            down = replace(shot(0), rotation=np.diag([1.0, -1, -1]), center=center)
+            picture(down).save(tmp_path / f"{x}.jpg", quality=92, **options)
+
+    fly([-8, -4, 0, 4])
+    photos.ingest(tmp_path, jobs=1)
+    before = photos.site()
+    assert abs(before.photos[0].rotation[2][2]) < 0.5
+    assert before.up_uncertainty_deg > 45
+    fly([-6, -2, 2, 6], xmp=b'<d xmlns:dji="d" dji:GimbalPitchDegree="-90.0"/>')
+    (warning,) = photos.ingest(jobs=1).warnings
+    assert f"site {before.id} was tilted" in warning
+    assert max(photo.rotation[2][2] for photo in photos.site(before.id).photos) < -0.998

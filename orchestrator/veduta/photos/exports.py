@@ -49,6 +49,8 @@ def _export_colmap(catalogue: Catalogue, site: Site, target: PathLike) -> Output
     with tempfile.TemporaryDirectory() as folder:
         reconstruction.write_binary(folder)
         files = {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    if doubtful := [names[photo.path] for photo in photos if photo.doubtful]:
+        files["doubtful.json"] = json.dumps(doubtful, indent=1).encode() + b"\n"
     return Output.folder(target, files)
 
 
@@ -82,22 +84,34 @@ def _export_geojson(catalogue: Catalogue, site: Site, target: PathLike) -> Outpu
     names, features = relative_names(site), []
     for photo in site.photos:
         assert photo.position
-        at, (east, north, _) = photo.position, photo.rotation[2]
+        at, (east, north, up) = photo.position, photo.rotation[2]
         heading = np.degrees(np.arctan2(east, north)) - site.georeference.turn_deg
-        height = [] if at.altitude_m is None else [at.altitude_m]
         properties = photo.model_dump(mode="json", include=_PROPERTIES) | {
             "name": names[photo.path],
-            "heading_deg": round(heading % 360, 1),
+            "heading_deg": round(heading % 360, 1) if abs(up) < _MAX_HEADING_SINE else None,
+            "pitch_deg": round(float(np.degrees(np.arctan2(up, np.hypot(east, north)))), 1),
+            "altitude_m": at.altitude_m,
             "layer": first_layer[photo.path],
             "min_zoom": site.zooms[first_layer[photo.path]],
         }
-        geometry = {"type": "Point", "coordinates": [at.longitude, at.latitude, *height]}
+        # RFC 7946 measures a third coordinate from the ellipsoid, and geotags from sea level.
+        geometry = {"type": "Point", "coordinates": [at.longitude, at.latitude]}
         features.append({"type": "Feature", "geometry": geometry, "properties": properties})
     collection = {"type": "FeatureCollection", "name": site.name or site.id, "features": features}
     return Output.file(target, json.dumps(collection).encode() + b"\n")
 
 
-_PROPERTIES = {"id", "credit", "taken", "geotag_error_m", "wrong_geotag"}
+_PROPERTIES = {
+    "id",
+    "credit",
+    "taken",
+    "geotag_error_m",
+    "wrong_geotag",
+    "uncertainty_deg",
+    "doubtful",
+}
+_MAX_HEADING_SINE = np.sin(np.radians(80))
+"""A camera that looks more steeply up or down has no meaningful heading."""
 _EXPORTERS: dict[str, Callable[[Catalogue, Site, PathLike], Output]] = {
     "colmap": _export_colmap,
     "ply": _export_ply,

@@ -186,7 +186,9 @@ class _SitesRound:
             if key in failures:
                 sites += self._after_failure(task, failures[key], invalidated)
             else:
-                sites += run.read(key).record(SolvedSites).sites
+                solved = run.read(key).record(SolvedSites).sites
+                self.warnings += [_mended_frame(site) for site in solved if site.tilt_mended_deg]
+                sites += solved
         run.keep(site.key for site in sites)
         return sites
 
@@ -220,6 +222,13 @@ class _SitesRound:
         stays = f"; site {', '.join(site.id for site in kept)} stays as it was" if kept else ""
         self.warnings.append(f"mapping {len(task.photos)} photos failed: {reason}{stays}")
         return kept
+
+
+def _mended_frame(site: SolvedSite) -> str:
+    return (
+        f"site {site.id} was tilted by {site.tilt_mended_deg:.0f}°, so it now has a new, upright "
+        "frame; export it again if you use its coordinates"
+    )
 
 
 def _state_of(snapshot: Snapshot | None) -> PhotoState:

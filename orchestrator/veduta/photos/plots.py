@@ -91,6 +91,17 @@ def _draw_plan(axes: Axes, site: Site, cloud: Points, labels: Ints, title: str) 
     axes.scatter(
         centers[:, 0], centers[:, 1], s=22, c=_colours(labels), edgecolors="white", linewidths=0.5
     )
+    if len(doubtful := centers[[photo.doubtful for photo in site.photos]]):
+        axes.scatter(
+            doubtful[:, 0],
+            doubtful[:, 1],
+            s=110,
+            fc="none",
+            ec="black",
+            linestyle=":",
+            label="Doubtful pose",
+        )
+        axes.legend(loc="lower right")
     shown = np.vstack([centers, np.quantile(cloud.xyz[kept, :2], [0.03, 0.97], axis=0)])
     middle, half = (shown.min(axis=0) + shown.max(axis=0)) / 2, 0.56 * np.ptp(shown, axis=0).max()
     xlim, ylim = ((at - half, at + half) for at in middle)

@@ -11,7 +11,7 @@ from veduta.photos import Points
 from veduta.photos.exports import relative_names
 from veduta.site_search import representative_photos
 from veduta_schemas.photos import Camera, Photo, Site
-from veduta_schemas.web import Plan, PlanLayer, PlanPhoto, SiteSummary
+from veduta_schemas.web import Plan, PlanLayer, PlanPhoto, SiteSummary, UnposedPhoto
 from veduta_workers.photos import geodesy
 from veduta_workers.photos.georeference import geotags
 from veduta_workers.photos.sites.catalogue import Catalogue
@@ -28,7 +28,9 @@ class Plans:
         self._summaries = list(map(_summary, catalogue.sites.sites))
         # A site can be renamed within one snapshot, so its name is part of the cache's key.
         self._json = lru_cache(8)(
-            lambda site, name: plan_of(catalogue.site(site)).model_dump_json(exclude_defaults=True)
+            lambda site, name: _with_unposed(catalogue, catalogue.site(site)).model_dump_json(
+                exclude_defaults=True
+            )
         )
 
     @property
@@ -75,6 +77,18 @@ def plan_of(site: Site, *, coordinates: bool = True, times: bool = True) -> Plan
     )
 
 
+def _with_unposed(catalogue: Catalogue, site: Site) -> Plan:
+    index = {photo.path: i for i, photo in enumerate(site.photos)}
+    unposed = [
+        UnposedPhoto(
+            id=p.id, name=posixpath.basename(p.path), credit=p.credit, nearest=index[p.nearest]
+        )
+        for p in catalogue.sites.unplaced
+        if p.site == site.id and p.nearest
+    ]
+    return plan_of(site).model_copy(update={"unposed": unposed})
+
+
 def on_plan(site: Site, camera: Camera, name: str) -> PlanPhoto:
     return PlanPhoto(id="", name=name, position=camera.position, **_poses(site, [camera])[0])
 
@@ -114,10 +128,17 @@ def _poses(site: Site, cameras: list[Photo] | list[Camera]) -> list[dict[str, An
             "center": center,
             "right": right,
             "forward": forward,
-            "half_view": [round(side / 2 / c.focal_px, 3) for side in (c.width, c.height)],
+            "half_view": [_half_view(c, side) for side in (c.width, c.height)],
+            "doubt": f"its pose may be {c.uncertainty_deg:.0f}° off" if c.doubtful else None,
         }
         for c, center, (right, _, forward) in zip(cameras, centers.tolist(), axes, strict=True)
     ]
+
+
+def _half_view(camera: Camera, side_px: int) -> float:
+    """Return the tangent of half the field of view. A wider view than 150° is drawn as that."""
+    half = side_px / 2 / camera.focal_px
+    return round(half if camera.camera_model == "SIMPLE_RADIAL" else np.tan(min(half, 1.3)), 3)
 
 
 def _summary(site: Site) -> SiteSummary:
@@ -131,6 +152,7 @@ def _summary(site: Site) -> SiteSummary:
         covers=[photo.id for photo in representative_photos(site, limit=3)],
         position=site.position,
         wrong_geotags=sum(photo.wrong_geotag for photo in site.photos),
+        doubtful=site.doubtful,
     )
 
 

@@ -43,9 +43,9 @@ def _solve_sites(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
     from veduta_workers.photos.sites.solving import Group, solve_sites
 
     task = SiteTask.model_validate(inputs.params)
-    views, geotags, matches, stationary = {}, {}, {}, set()
+    views, facts, matches, stationary = {}, {}, {}, set()
     for index, photo in enumerate(inputs.read_all(task.photos.values())):
-        views[index], geotags[index] = read_view(photo), photo.record(PhotoFacts).geotag
+        views[index], facts[index] = read_view(photo), photo.record(PhotoFacts)
     pairs = map(VerifiedPair.from_bundle, inputs.read_all(key for _, _, key in task.pairs))
     for (a, b, _), pair in zip(task.pairs, pairs, strict=True):
         matches[a, b] = pair.matches
@@ -55,13 +55,13 @@ def _solve_sites(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
         read_reconstruction(inputs.read(s.key), s.part) for s in task.earlier if task.may_keep
     ]
     return solve_sites(
-        inputs.key, task, Group(views, geotags, matches, frozenset(stationary), earlier)
+        inputs.key, task, Group(views, facts, matches, frozenset(stationary), earlier)
     )
 
 
-FEATURES = Stage("photos.features", 1, PhotoRecipe, _extract_features)
+FEATURES = Stage("photos.features", 2, PhotoRecipe, _extract_features, comparable_since=1)
 SCREENS = Stage("photos.screens", 1, PhotoRecipe, _match_preemptively)
 """Preemptive matching."""
-PAIRS = Stage("photos.pairs", 1, PhotoRecipe, _match_pair)
-SITES = Stage("photos.sites", 1, PhotoRecipe, _solve_sites, queue="mapping", timeout_s=6 * 3600)
+PAIRS = Stage("photos.pairs", 2, PhotoRecipe, _match_pair)
+SITES = Stage("photos.sites", 2, PhotoRecipe, _solve_sites, queue="mapping", timeout_s=6 * 3600)
 STAGES = (FEATURES, SCREENS, PAIRS, SITES)

@@ -16,6 +16,7 @@ from veduta_workers.io.images.formats import open_image
 from veduta_workers.io.images.jpeg import with_end_marker
 from veduta_workers.io.images.picture import Picture
 from veduta_workers.io.images.tags import read_tags
+from veduta_workers.io.images.xmp import read_xmp
 from veduta_workers.io.junk import reject_junk
 
 _TRANSPOSE_BY_ORIENTATION = {
@@ -91,6 +92,7 @@ def _decode(data: bytes, limits: Limits, max_side: int, texture: bool) -> Pictur
     # libheif turns a HEIC likewise, and Pillow gives an AVIF's own rotation as this tag.
     exif = _exif(image)
     orientation = None if texture else exif.get(Base.Orientation)
+    xmp = read_xmp(image.info.get("xmp") or b"")
     profile = image.info.get("icc_profile")
     box = reduced[1] if reduced else None
     image = to_eight_bit(image).resize(size, Image.Resampling.LANCZOS, box, reducing_gap=2.0)
@@ -103,7 +105,7 @@ def _decode(data: bytes, limits: Limits, max_side: int, texture: bool) -> Pictur
         rgb=np.array(to_srgb(image, profile)),
         alpha=None if alpha is None or alpha.min() == 255 else alpha,
         full_size=(full[1], full[0]) if orientation in _SWAPS_AXES else full,
-        tags=read_tags(exif, full),
+        tags=read_tags(exif, xmp, full),
     )
 
 

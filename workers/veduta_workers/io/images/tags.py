@@ -1,12 +1,13 @@
 """Reading a photo's EXIF tags. A malformed or implausible tag is treated as absent."""
 
+import io
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from PIL import Image
+from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import GPS, IFD, Base
 
 Directory = Mapping[int, Any]
@@ -16,6 +17,9 @@ _MM_PER_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0, 5: 0.001}
 _SENSOR_WIDTHS_MM = (2.5, 70.0)
 _FOCALS_IN_LONG_SIDES = (0.2, 60.0)
 _ALTITUDES_M = (-1000.0, 20_000.0)
+_DIGITAL_ZOOMS = (1.01, 200.0)
+_APPLE_HEADER = b"Apple iOS\0\0\1MM"
+_APPLE_ACCELERATION = 8
 
 
 @dataclass(frozen=True)
@@ -40,17 +44,29 @@ class Tags:
     """By the camera's clock, with no time zone."""
     credit: str | None = None
     """The photographer and the copyright notice."""
+    digital_zoom: float | None = None
+    """The factor, if it is over 1. Some cameras include it in `focal_px`, and others do not."""
+    pitch_deg: float | None = None
+    """How far above the horizon the camera pointed, by its gimbal or accelerometer."""
+    equirectangular: bool = False
+    """Whether the picture is a panorama of the whole sphere."""
 
 
-def read_tags(exif: Image.Exif, size: tuple[int, int]) -> Tags:
+def read_tags(exif: Image.Exif, xmp: Mapping[str, str], size: tuple[int, int]) -> Tags:
     """Return the tags of a picture whose real (width, height) is `size`."""
     photo = _directory(exif, IFD.Exif)
+    zoom = _number(photo.get(Base.DigitalZoomRatio))
     return Tags(
         focal_px=_focal_px(photo, size),
         camera=_joined(" ", exif.get(Base.Make), exif.get(Base.Model)),
         gps=_gps(_directory(exif, IFD.GPSInfo)),
         taken=_time(photo.get(Base.DateTimeOriginal)),
         credit=_joined(", ", exif.get(Base.Artist), exif.get(Base.Copyright)),
+        digital_zoom=zoom if _within(zoom, _DIGITAL_ZOOMS) else None,
+        pitch_deg=_pitch_deg(photo, xmp),
+        equirectangular=xmp.get("ProjectionType") == "equirectangular"
+        and xmp.get("CroppedAreaImageWidthPixels") == xmp.get("FullPanoWidthPixels")
+        and abs(size[0] - 2 * size[1]) <= 2,
     )
 
 
@@ -120,6 +136,31 @@ def _focal_from_sensor(photo: Directory, long_side_px: float) -> float:
     if not (px_per_mm > 0 and _within(long_side_px / px_per_mm, _SENSOR_WIDTHS_MM)):
         return math.nan
     return _number(photo.get(Base.FocalLength)) * px_per_mm / long_side_px
+
+
+def _pitch_deg(photo: Directory, xmp: Mapping[str, str]) -> float | None:
+    """Read DJI's and Parrot's gimbal, a photo sphere's pose, or an iPhone's accelerometer."""
+    names = ("GimbalPitchDegree", "CameraPitchDegree", "PosePitchDegrees")
+    pitches = [*(_number(xmp.get(name)) for name in names), _apple_pitch_deg(photo)]
+    return next((pitch for pitch in pitches if _within(pitch, (-100, 100))), None)
+
+
+def _apple_pitch_deg(photo: Directory) -> float:
+    """The maker note holds gravity in units of g, with z pointing out of the screen."""
+    note = photo.get(Base.MakerNote)
+    if not (isinstance(note, bytes) and note.startswith(_APPLE_HEADER)):
+        return math.nan
+    file, directory = io.BytesIO(note), TiffImagePlugin.ImageFileDirectory_v2(prefix=b"MM")
+    file.seek(len(_APPLE_HEADER))
+    try:
+        directory.load(file)
+        x, y, z = map(_number, directory[_APPLE_ACCELERATION])
+    except Exception:  # As in `_directory`.
+        return math.nan
+    if not _within(math.hypot(x, y, z), (0.9, 1.1)):  # The phone was being shaken.
+        return math.nan
+    selfie = "front" in _text(photo.get(Base.LensModel))
+    return math.degrees(math.atan2(-z if selfie else z, math.hypot(x, y)))
 
 
 def _gps(gps: Directory) -> Gps | None:

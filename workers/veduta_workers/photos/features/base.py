@@ -1,14 +1,15 @@
 """The interfaces of local feature extractors and global descriptors."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-_STORED_NAMES = {"grey_thumbnail": "glance"}
-"""The arrays that format 1 stores under another name."""
+_STORED_NAMES = {name: name for name in ("size", "xy", "angles", "descriptors", "colours")} | {
+    "grey_thumbnail": "glance"
+}
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,18 @@ class Features:
     """Shape (features, 3)."""
     grey_thumbnail: NDArray[np.uint8]
     """The whole picture, at most 96 pixels a side. It tells copies from watermarked photos."""
+    spherical: bool = False
+    """Whether the picture is an equirectangular panorama of the whole sphere."""
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray]) -> "Features":
         """Pick the features out of a photo's stored arrays."""
-        return cls(**{f.name: arrays[_STORED_NAMES.get(f.name, f.name)] for f in fields(cls)})
+        found = {name: arrays[stored] for name, stored in _STORED_NAMES.items()}
+        return cls(**found, spherical="spherical" in arrays)
 
     def to_arrays(self) -> dict[str, NDArray]:
-        return {_STORED_NAMES.get(name, name): array for name, array in vars(self).items()}
+        arrays = {stored: getattr(self, name) for name, stored in _STORED_NAMES.items()}
+        return arrays | ({"spherical": np.ones(1, bool)} if self.spherical else {})
 
 
 class FeatureExtractor(Protocol):
@@ -46,8 +51,13 @@ class FeatureExtractor(Protocol):
     max_side: int
     """Pictures are decoded to at most this many pixels a side."""
 
-    def extract(self, rgb: NDArray[np.uint8], full_size: tuple[int, int]) -> Features:
-        """Describe an upright picture (height, width, 3) of a file that is (width, height)."""
+    def extract(
+        self, rgb: NDArray[np.uint8], full_size: tuple[int, int], budget: int = 1
+    ) -> Features:
+        """Describe an upright picture (height, width, 3) of a file that is (width, height).
+
+        `budget` multiplies the pixels and keypoints that the extractor usually allows itself.
+        """
 
 
 class GlobalDescriptor(Protocol):

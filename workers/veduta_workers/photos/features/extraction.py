@@ -1,6 +1,7 @@
 """Feature extraction: from a photo's bytes to everything that is stored about it."""
 
 import hashlib
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -16,6 +17,8 @@ _THUMBNAIL_SIDE = 480
 _MIN_SIDE = 160
 _MAX_ASPECT = 2.5
 _MIN_FEATURES = 50
+_SPHERE_BUDGET = 4
+"""A 360° photo shows as much as several ordinary ones, so it gets more pixels and keypoints."""
 
 
 def describe_photo(
@@ -31,11 +34,19 @@ def describe_photo(
     """
     picture = read_picture(data, limits, max_side=extractor.max_side)
     rgb, tags = flatten(picture), picture.tags
-    thumbnail = _thumbnail(rgb)
-    if earlier and pixel_fingerprint(earlier) == _fingerprint(picture.full_size, thumbnail):
-        features, signature = Features.from_arrays(earlier.arrays), global_descriptor_of(earlier)
+    thumbnail, (width, height) = _thumbnail(rgb), picture.full_size
+    spherical = tags.equirectangular or (abs(width - 2 * height) <= 2 and _wraps_around(rgb))
+    if (
+        earlier
+        and pixel_fingerprint(earlier) == _fingerprint(picture.full_size, thumbnail)
+        and (features := Features.from_arrays(earlier.arrays)).spherical == spherical
+    ):
+        signature = global_descriptor_of(earlier)
     else:
-        features = extractor.extract(rgb, picture.full_size)
+        if spherical:
+            rgb = flatten(read_picture(data, limits, max_side=2 * extractor.max_side))
+        features = extractor.extract(rgb, picture.full_size, _SPHERE_BUDGET if spherical else 1)
+        features = replace(features, spherical=spherical)
         signature = descriptor.describe(rgb, features)
     scale = features.size[0] / picture.full_size[0]
     facts = PhotoFacts(
@@ -46,6 +57,8 @@ def describe_photo(
         geotag=Position(**vars(tags.gps)) if tags.gps else None,
         taken=tags.taken,
         credit=tags.credit,
+        digital_zoom=tags.digital_zoom,
+        pitch_deg=tags.pitch_deg,
         unusable=_why_unusable(picture.full_size, rgb, features),
     )
     return Bundle.of(
@@ -74,8 +87,9 @@ def _fingerprint(size: tuple[int, int], thumbnail: bytes) -> str:
 def _why_unusable(size: tuple[int, int], rgb: np.ndarray, features: Features) -> str | None:
     if max(size) < _MIN_SIDE:
         return f"it is too small to place: {size[0]} by {size[1]} pixels"
-    if max(size) > _MAX_ASPECT * min(size) or (size[0] > 1.95 * size[1] and _wraps_around(rgb)):
-        return "it is a panorama or a strip, which no single camera pose describes"
+    is_ring = size[0] > 1.95 * size[1] and not features.spherical and _wraps_around(rgb)
+    if is_ring or max(size) > _MAX_ASPECT * min(size):
+        return "it is a partial panorama or a strip, which no camera model describes"
     if len(features.xy) < _MIN_FEATURES:
         return "it is blank, or has too little detail to match"
     return None

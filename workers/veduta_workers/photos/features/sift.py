@@ -23,11 +23,15 @@ class RootSift:
 
     max_side = 1600
 
-    def extract(self, rgb: NDArray[np.uint8], full_size: tuple[int, int]) -> Features:
+    def extract(
+        self, rgb: NDArray[np.uint8], full_size: tuple[int, int], budget: int = 1
+    ) -> Features:
         area = full_size[0] * full_size[1]
-        size = np.array(full_size) * math.sqrt(np.clip(area, _MIN_PIXELS, WORKING_PIXELS) / area)
+        size = np.array(full_size) * math.sqrt(
+            np.clip(area, _MIN_PIXELS, budget * WORKING_PIXELS) / area
+        )
         grey = _resized(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), size)
-        sift = cv2.SIFT.create(MAX_FEATURES, 3, 0.02, 10, 1.4, cv2.CV_32F)
+        sift = cv2.SIFT.create(budget * MAX_FEATURES, 3, 0.02, 10, 1.4, cv2.CV_32F)
         keypoints, histograms = sift.detectAndCompute(grey, None)
         if not keypoints:
             histograms = np.empty((0, 128), np.float32)

@@ -10,9 +10,8 @@ UNITS_TO_SUBJECT = 10.0
 """Without geotags, a new site is scaled to have this viewing distance."""
 
 
-def upright(model: Reconstruction) -> Similarity:
+def upright(model: Reconstruction, up: Floats) -> Similarity:
     """Return the similarity that puts z up, the cameras at the origin and the subject at +y."""
-    up = _up(model)
     ahead = model.rotations[:, 2].mean(axis=0) + 0.01 * model.rotations[0, 2]
     east = np.cross(ahead + 0.01 * -model.rotations[0, 1], up)
     east /= np.linalg.norm(east)
@@ -21,25 +20,6 @@ def upright(model: Reconstruction) -> Similarity:
         UNITS_TO_SUBJECT / model.median_depth(),
     )
     return Similarity(scale, rotation, -scale * rotation @ model.centers.mean(axis=0))
-
-
-def _up(model: Reconstruction) -> Floats:
-    """People tilt a camera up and down, but hold it level, so up is normal to every x axis."""
-    rights, tops = model.rotations[:, 0], -model.rotations[:, 1]
-    up = tops.mean(axis=0)
-    if np.linalg.norm(up) < 0.5:
-        # The pictures' tops disagree, so the camera was on its side or looked straight down.
-        normal = np.linalg.svd(model.centers - model.centers.mean(axis=0), full_matrices=False)[2][
-            2
-        ]
-        return normal if (model.points.mean(0) - model.centers.mean(0)) @ normal < 0 else -normal
-    prior = up = up / np.linalg.norm(up)
-    for tolerance in (0.5, 0.1, 0.05):
-        weights = 1 / (1 + (rights @ up / tolerance) ** 2)
-        spread = (rights.T * weights) @ rights / weights.sum()
-        up = np.linalg.solve(spread + 0.003 * np.eye(3), prior)
-        up /= np.linalg.norm(up)
-    return up
 
 
 def align_to_cameras(

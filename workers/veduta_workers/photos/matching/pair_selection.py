@@ -34,6 +34,7 @@ _COMPONENT_MATCHES = 50
 """Pairs with this many matches form the connected components."""
 _BRIDGE_CANDIDATES = 250
 """How many candidates outside itself a component scores in each round."""
+_EXPANSION_ROUNDS = 2
 _EXPANSION_CANDIDATES = 8
 
 _Neighbours = Sequence[Mapping[int, int]]
@@ -55,7 +56,6 @@ def extend_match_graph(
     tags: Sequence[Floats],
     usable: Sequence[int],
     matching: PairMatching,
-    expansion_rounds: int = 2,
 ) -> None:
     """Add to `graph` the pairs of the photos in `retrieved`, which lists each one's similar photos.
 
@@ -66,7 +66,7 @@ def extend_match_graph(
     scores = _Scores(graph, matching)
     scores.add({p: sum((n.get(p, []) for n in near), retrieved[p][:_SHORTLIST]) for p in new})
     graph |= matching.match({e for p in new for e in scores.untried(p)[:_PAIRS_PER_PHOTO]})
-    for _ in range(expansion_rounds):
+    for _ in range(_EXPANSION_ROUNDS):
         links = neighbours(graph, count)
         firm = (pair for pair, summary in graph.items() if summary.matches >= _COMPONENT_MATCHES)
         component = component_labels(firm, count)

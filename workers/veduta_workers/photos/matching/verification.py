@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
 
+from veduta_workers.photos.camera_models import CameraModel, spherical_intrinsics, unproject
 from veduta_workers.photos.features.base import Features
 from veduta_workers.photos.matching.match_graph import PairSummary
 from veduta_workers.photos.matching.watermarks import (
@@ -65,6 +67,8 @@ def verify_pair(first: Features, second: Features, matches: NDArray[np.int32]) -
     if exact and thumbnail_correlation(first, second, transform) > 0.85:
         return VerifiedPair(matches[inliers], copy_transform=transform)
     marked = watermark_matches(first, second, a, b, transform)
+    if first.spherical or second.spherical:
+        return _verify_spherical(first, second, matches[~marked])
     matches = matches[~marked][_epipolar_inliers(a[~marked], b[~marked])]
     # Watermark matches that were missed also fit some epipolar geometry, so ask for more.
     if len(matches) < MIN_MATCHES + min(marked.sum() / 3, MIN_MATCHES / 2):
@@ -91,6 +95,54 @@ def _one_per_keypoint(first: Features, second: Features, matches: NDArray) -> ND
     return matches
 
 
+def _verify_spherical(first: Features, second: Features, matches: NDArray) -> VerifiedPair:
+    """Verify a pair of which one or both are equirectangular panoramas."""
+    if len(matches) < MIN_MATCHES:
+        return VerifiedPair()
+    a, b = matched_keypoints(first, second, matches)
+    if first.spherical and second.spherical:
+        inliers, has_baseline = _essential_inliers(_rays(first, a), _rays(second, b), first)
+    else:
+        inliers, has_baseline = _epipolar_inliers(_rectify(first, a), _rectify(second, b)), True
+    return VerifiedPair(matches[inliers], has_baseline) if inliers.any() else VerifiedPair()
+
+
+def _rays(sphere: Features, xy: NDArray) -> NDArray[np.float64]:
+    return unproject(xy, spherical_intrinsics(sphere.size), CameraModel.EQUIRECTANGULAR)
+
+
+def _rectify(photo: Features, xy: NDArray) -> NDArray[np.float32]:
+    """Project a panorama's keypoints into a pinhole camera that faces the densest of them."""
+    if not photo.spherical:
+        return xy
+    rays = _rays(photo, xy)
+    ahead = rays[(rays[:100] @ rays.T > 0.9).sum(axis=1).argmax()]
+    local = Rotation.align_vectors([0, 0, 1], ahead)[0].apply(rays)
+    focal_px = spherical_intrinsics(photo.size)[0]
+    return (focal_px * local[:, :2] / np.maximum(local[:, 2:], 0.1)).astype(np.float32)
+
+
+def _essential_inliers(a: NDArray, b: NDArray, sphere: Features) -> tuple[NDArray[np.bool_], bool]:
+    """Fit an essential matrix to unit rays. Return its inliers, and whether they show parallax."""
+    import pycolmap  # Slow to import, and only pairs of panoramas need it.
+
+    tolerance = _EPIPOLAR_PX / spherical_intrinsics(sphere.size)[0]
+    ransac = pycolmap.RANSACOptions(
+        max_error=tolerance, min_num_trials=30, max_num_trials=500, random_seed=0
+    )
+    fit = pycolmap.estimate_relative_pose(a, b, ransac)
+    if not (fit and _are_enough(fit["inlier_mask"])):
+        return np.zeros(len(a), bool), False
+    a, b = a[fit["inlier_mask"]], b[fit["inlier_mask"]]
+    parallax = np.linalg.norm(Rotation.align_vectors(b, a)[0].apply(a) - b, axis=1)
+    return fit["inlier_mask"], bool(np.quantile(parallax, 0.9) > tolerance)
+
+
+def _are_enough(inliers: NDArray[np.bool_]) -> bool:
+    """Any seven matches fit, and the more there are, the more lie near their line by chance."""
+    return bool(inliers.sum() >= MIN_MATCHES + 0.05 * len(inliers))
+
+
 def _epipolar_inliers(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray[np.bool_]:
     """Fit a fundamental matrix. The matches come best first, so PROSAC needs few samples."""
     if len(a) < MIN_MATCHES:
@@ -101,8 +153,7 @@ def _epipolar_inliers(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray
     usac.threshold, usac.confidence, usac.maxIterations = _EPIPOLAR_PX, 0.9999, 500
     _, mask = cv2.findFundamentalMat(a, b, usac)
     inliers = np.zeros(len(a), bool) if mask is None else mask.ravel() > 0
-    # Any seven matches fit, and the more there are, the more lie near their line by chance.
-    return inliers & (inliers.sum() >= MIN_MATCHES + 0.05 * len(a))
+    return inliers & _are_enough(inliers)
 
 
 def _is_pure_rotation(a: NDArray, b: NDArray, side_px: float) -> bool:

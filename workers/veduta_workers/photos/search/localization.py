@@ -7,25 +7,29 @@ from functools import lru_cache
 import numpy as np
 
 from veduta_schemas.limits import Limits
-from veduta_schemas.mapping import PhotoFacts, PhotoRecipe, SolvedCamera
-from veduta_schemas.photos import Camera, Located, Site
+from veduta_schemas.mapping import PhotoFacts, PhotoRecipe
+from veduta_schemas.photos import Located, Site
 from veduta_workers.photos import methods
 from veduta_workers.photos.features.base import Features
 from veduta_workers.photos.features.extraction import global_descriptor_of
 from veduta_workers.photos.georeference.geotags import position_of
 from veduta_workers.photos.matching.base import Matcher
-from veduta_workers.photos.matching.match_graph import Edge, Graph
+from veduta_workers.photos.matching.match_graph import Edge, Graph, read_graph, restrict
 from veduta_workers.photos.matching.pair_selection import RETRIEVED, extend_match_graph
 from veduta_workers.photos.matching.retrieval import RetrievalIndex, tag_coordinates
 from veduta_workers.photos.matching.verification import verify_pair
 from veduta_workers.photos.sfm.absolute_pose import estimate_absolute_pose
 from veduta_workers.photos.sfm.reconstruction import Pose
-from veduta_workers.photos.sites.catalogue import SIGNATURES_SEGMENT, Catalogue
+from veduta_workers.photos.sites.catalogue import SIGNATURES_SEGMENT, STATE_SEGMENT, Catalogue
+from veduta_workers.photos.sites.membership import best_member
 from veduta_workers.photos.sites.presentation import full_size_camera, points_of
-from veduta_workers.photos.sites.serialization import read_view
+from veduta_workers.photos.sites.serialization import read_view, solved_camera
 from veduta_workers.photos.stages import FEATURES
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.snapshots import Snapshot
+
+_NO_SITE = "too few of its features match those of any site"
+_NO_POSE = "it shows this site, but too few points agree on one pose"
 
 
 def locate(snapshot: Snapshot, image: bytes, limits: Limits) -> Located:
@@ -34,35 +38,37 @@ def locate(snapshot: Snapshot, image: bytes, limits: Limits) -> Located:
     localizer = snapshot.opened(_Localizer)
     photo = methods.extract(localizer.recipe, image, limits)
     facts = photo.record(PhotoFacts)
-    found = None if facts.unusable else localizer.pose_of(photo)
-    if not found:
-        reason = facts.unusable or "too few of its features match those of any site"
-        return Located(snapshot=snapshot.manifest.id, found=False, reason=reason)
-    site, pose = found
-    solved = SolvedCamera.model_validate({k: np.asarray(v).tolist() for k, v in vars(pose).items()})
-    camera = full_size_camera(solved, facts)
-    if site.georeference:
-        camera = camera.model_copy(update={"position": position_of(site.georeference, pose.center)})
-    return _answer(snapshot.manifest.id, site, camera)
+    nowhere = Located(snapshot=snapshot.manifest.id, found=False, reason=facts.unusable or _NO_SITE)
+    if facts.unusable:
+        return nowhere
+    matches = localizer.matches(photo)
+    if found := localizer.pose_of(photo, matches):
+        site, pose = found
+        camera = full_size_camera(solved_camera(pose), facts)
+        if fit := site.georeference:
+            camera = camera.model_copy(update={"position": position_of(fit, pose.center)})
+        points = points_of([camera, *site.photos], site.viewing_distance)
+        nearest = site.photos[np.linalg.norm(points[1:] - points[0], axis=1).argmin()].path
+        answer = {"found": True, "reason": None, "camera": camera}
+        return nowhere.model_copy(update=_place(site, nearest) | answer)
+    if shown := localizer.site_shown(matches):
+        return nowhere.model_copy(update=_place(*shown) | {"reason": _NO_POSE})
+    return nowhere
 
 
-def _answer(snapshot_id: str, site: Site, camera: Camera) -> Located:
-    points = points_of([camera, *site.photos], site.viewing_distance)
-    nearest = site.photos[np.linalg.norm(points[1:] - points[0], axis=1).argmin()].path
+def _place(site: Site, nearest: str) -> dict[str, object]:
+    """Return the fields of `Located` that follow from the nearest posed photo."""
     clusters = [
         next(index for index, cluster in enumerate(layer) if nearest in cluster.photos)
         for layer in site.layers
     ]
-    return Located(
-        snapshot=snapshot_id,
-        found=True,
-        site=site.id,
-        site_name=site.name,
-        camera=camera,
-        nearest=nearest,
-        clusters=clusters,
-        cluster=site.layers[-2][clusters[-2]],
-    )
+    return {
+        "site": site.id,
+        "site_name": site.name,
+        "nearest": nearest,
+        "clusters": clusters,
+        "cluster": site.layers[-2][clusters[-2]],
+    }
 
 
 class _Localizer:
@@ -81,13 +87,30 @@ class _Localizer:
             for camera, digest in enumerate(site.cameras)
             if digest in row_of and digest not in catalogue.state.excluded_photos
         }
+        by_id = {catalogue.state.id_of(origin): row for origin, row in row_of.items()}
+        sites = catalogue.sites
+        self._members = {
+            by_id[photo.id]: (site.id, photo.path)
+            for site in sites.sites
+            for photo in site.photos
+            if by_id[photo.id] in self._cameras
+        }
+        """By row: a photo's site, and the path of the posed photo that stands for it."""
+        for photo in sites.unplaced:
+            if photo.site and photo.nearest:
+                self._members[by_id[photo.id]] = photo.site, photo.nearest
+        self._pairs: dict[int, Graph] = defaultdict(dict)
+        graph = read_graph(snapshot.segment(STATE_SEGMENT), range(len(row_of)))
+        for pair, summary in restrict(graph, self._members).items():
+            self._pairs[pair[0]][pair] = self._pairs[pair[1]][pair] = summary
 
-    def pose_of(self, photo: Bundle) -> tuple[Site, Pose] | None:
+    def pose_of(self, photo: Bundle, matches: Mapping[int, np.ndarray]) -> tuple[Site, Pose] | None:
         by_site: dict[str, dict[int, int]] = defaultdict(dict)
-        matches, view, best = self._matches(photo), read_view(photo), None
+        view, best = read_view(photo), None
         for row in matches:
-            site_id, camera = self._cameras[row]
-            by_site[site_id][camera] = row
+            if row in self._cameras and len(matches[row]):
+                site_id, camera = self._cameras[row]
+                by_site[site_id][camera] = row
         for site_id, rows in by_site.items():
             views = {camera: read_view(self._photo(row)) for camera, row in rows.items()}
             theirs = {camera: matches[row] for camera, row in rows.items()}
@@ -96,16 +119,26 @@ class _Localizer:
                 best = self._catalogue.site(site_id), found[0]
         return best
 
-    def _matches(self, photo: Bundle) -> dict[int, np.ndarray]:
+    def site_shown(self, matches: Mapping[int, np.ndarray]) -> tuple[Site, str] | None:
+        """Return the site that the photo shows, and the path of its nearest posed photo."""
+        counts = {row: len(rows) for row, rows in matches.items()}
+        row = best_member(counts, {row: site for row, (site, _) in self._members.items()})
+        if row is None:
+            return None
+        site_id, nearest = self._members[row]
+        return self._catalogue.site(site_id), nearest
+
+    def matches(self, photo: Bundle) -> dict[int, np.ndarray]:
         """Select and match pairs as ingestion does, with the query as the last photo."""
-        if not (posed := list(self._cameras)):
+        if not (members := list(self._members)):
             return {}
         query = len(self._tags[0])
-        (similar,) = self._index.top_k(global_descriptor_of(photo)[None], posed, RETRIEVED)
+        (similar,) = self._index.top_k(global_descriptor_of(photo)[None], members, RETRIEVED)
         own_tags = tag_coordinates([photo.record(PhotoFacts)])
         tags = [np.vstack(both) for both in zip(self._tags, own_tags, strict=True)]
         matching = _InProcess(methods.matcher(self.recipe), photo, self._photo)
-        extend_match_graph({}, {query: similar}, tags, posed, matching, expansion_rounds=0)
+        nearby = {pair: summary for row in similar for pair, summary in self._pairs[row].items()}
+        extend_match_graph(nearby, {query: similar}, tags, members, matching)
         return matching.matches
 
 

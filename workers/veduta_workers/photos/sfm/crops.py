@@ -3,6 +3,7 @@
 If it is held in the middle, such a photo fits passably and is posed as if it faced another way.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +15,20 @@ from veduta_workers.photos.sfm.calibration import (
     mean_losses,
     principal_point_offsets,
 )
-from veduta_workers.photos.sfm.reconstruction import Matches, Reconstruction, Views, involving
+from veduta_workers.photos.sfm.posterior import adjust_with_priors, looks_cropped
+from veduta_workers.photos.sfm.reconstruction import (
+    MIN_POINTS,
+    Matches,
+    Reconstruction,
+    Views,
+    involving,
+)
 from veduta_workers.photos.sfm.triangulation import triangulate_matches
 from veduta_workers.photos.sfm.validation import inlier_ratios
 
 _ROUNDS = 3
+_MAX_SET = 30
+"""In a larger site, enough photos are whole for the crops to stand out."""
 _TRACKS_PER_CAMERA = 300
 _MIN_INLIER_RATIO = 0.75
 
@@ -54,6 +64,21 @@ def refine_cropped_cameras(
     # only if most of its matches agree with its pose.
     misfits = crops & (inlier_ratios(model, views, theirs) < _MIN_INLIER_RATIO)
     return model.with_observations(~misfits[model.observations[:, 0]])
+
+
+def refine_cropped_set(
+    model: Reconstruction, views: Views, retriangulated: Callable[[Reconstruction], Reconstruction]
+) -> Reconstruction:
+    """Free all principal points if most photos are crops, so that none stands out as a misfit."""
+    cropped = [looks_cropped(views[photo]) for photo in model.photos] & (
+        model.sharing_counts() == 1
+    )
+    if cropped.mean() <= 0.5 or len(model) > _MAX_SET or len(model.points) < MIN_POINTS:
+        return model
+    trial = model
+    for _ in range(_ROUNDS):
+        trial = adjust_with_priors(retriangulated(trial), views, 8)
+    return trial if mean_losses(trial).mean() < 0.7 * mean_losses(model).mean() else model
 
 
 def _with_free_principal_points(

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 import numpy as np
 import pycolmap
 
+from veduta_workers.photos.camera_models import CameraModel
 from veduta_workers.photos.sfm.bundle_adjustment import adjustment_options
-from veduta_workers.photos.sfm.colmap import from_pycolmap, initial_intrinsics, make_camera, rigid
+from veduta_workers.photos.sfm.colmap import from_pycolmap, initial_camera, rigid
 from veduta_workers.photos.sfm.initial_pair import INITIAL_SUBSET_PHOTOS
 from veduta_workers.photos.sfm.reconstruction import (
     MIN_PHOTOS,
@@ -36,9 +37,7 @@ def map_incrementally(
     mapper.begin_reconstruction(reconstruction)
     if not isinstance(start, Reconstruction):
         a, b = start
-        cameras = [
-            make_camera(views[photo].size, initial_intrinsics(views[photo])) for photo in start
-        ]
+        cameras = [initial_camera(views[photo]) for photo in start]
         first, second = views[a].xy[matches[start][:, 0]], views[b].xy[matches[start][:, 1]]
         fit = pycolmap.estimate_relative_pose(cameras[0], first, cameras[1], second, _ransac(4.0))
         if not fit:
@@ -54,7 +53,8 @@ def _load(
     reconstruction.load(cache)
     for row, photo in enumerate(model.photos):
         image = reconstruction.image(photo + 1)
-        reconstruction.camera(image.camera_id).params = model.intrinsics[row]
+        if not (camera := reconstruction.camera(image.camera_id)).is_spherical():
+            camera.params = model.intrinsics[row]
         frame = reconstruction.frame(image.frame_id)
         frame.rig_from_world = rigid(model.rotations[row], model.centers[row])
         reconstruction.register_frame(image.frame_id)
@@ -118,6 +118,8 @@ def _grow(mapper: pycolmap.IncrementalMapper, options: pycolmap.IncrementalMappe
 
 def map_globally(views: Views, matches: Matches) -> Reconstruction | None:
     """Run rotation averaging and global positioning (GLOMAP), which bridge weak pairs."""
+    if any(view.camera_model != CameraModel.SIMPLE_RADIAL for view in views.values()):
+        return None  # It starts from fundamental matrices, which fit pinhole cameras only.
     options = pycolmap.GlobalPipelineOptions(num_threads=1, random_seed=0, multiple_models=False)
     options.mapper.ba_num_iterations, options.mapper.skip_retriangulation = 2, True
     options.mapper.global_positioning.use_gpu = False
@@ -141,7 +143,7 @@ def _database(
         for photo, group in groups_from_tags(views).items():
             view = views[photo]
             if group == photo:
-                camera = make_camera(view.size, initial_intrinsics(view), photo + 1)
+                camera = initial_camera(view, photo + 1)
                 camera.has_prior_focal_length = view.focal_px is not None
                 database.write_camera(camera, use_camera_id=True)
             image = pycolmap.Image(name=str(photo), camera_id=group + 1, image_id=photo + 1)

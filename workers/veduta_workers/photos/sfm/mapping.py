@@ -1,10 +1,16 @@
 """The mapping pipeline: from the verified matches of a group of photos to its reconstructions."""
 
 from collections.abc import Set
+from dataclasses import replace
 
 import numpy as np
 
-from veduta_workers.photos.sfm.bundle_adjustment import adjust
+from veduta_workers.photos.sfm.folding import (
+    consistent_pairs,
+    is_folded,
+    local_pairs,
+    reliable_tree,
+)
 from veduta_workers.photos.sfm.image_registration import register_images
 from veduta_workers.photos.sfm.initial_pair import (
     PairScores,
@@ -12,6 +18,8 @@ from veduta_workers.photos.sfm.initial_pair import (
     pair_scores,
     rank_initial_pairs,
 )
+from veduta_workers.photos.sfm.initialisation import MAX_INITIAL_PAIRS, initialise
+from veduta_workers.photos.sfm.lens_hypotheses import revise_lenses
 from veduta_workers.photos.sfm.mappers import map_globally, map_incrementally
 from veduta_workers.photos.sfm.reconstruction import (
     MIN_PHOTOS,
@@ -19,15 +27,18 @@ from veduta_workers.photos.sfm.reconstruction import (
     Reconstruction,
     Views,
     among,
+    among_pairs,
+    matched_views,
 )
 from veduta_workers.photos.sfm.refinement import MANY_PHOTOS, refine_reconstruction
 from veduta_workers.photos.sfm.tracks import subsample_matches
-from veduta_workers.photos.sfm.triangulation import triangulate_matches
+from veduta_workers.photos.sfm.uncertainty import with_uncertainties
 from veduta_workers.photos.sfm.validation import inlier_ratios, is_warped, model_score
 
 _MAX_SUBSETS = 3
-_MAX_INITIAL_PAIRS = 10
 _MAX_FAILURES = 3
+_MAX_UNCERTAINTY_DEG = 30
+"""A pose that is less certain than this says too little to be worth publishing."""
 _GOOD_INLIER_RATIO = 0.7
 
 
@@ -41,19 +52,43 @@ def reconstruct(
     """
     moving = {pair: rows for pair, rows in matches.items() if pair not in stationary}
     models = _incremental_sites(views, moving)
+    if revised := revise_lenses(models, views, moving):
+        again = _incremental_sites(revised, moving)
+        if sum(map(model_score, again)) > sum(map(model_score, models)):
+            views, models = revised, again
     if moving and _is_poor(models, views, moving):
-        alternative = refine_reconstruction(
-            map_globally(_matched(views, moving), subsample_matches(moving, 100)), views, moving
-        )
+        cameras = map_globally(matched_views(views, moving), subsample_matches(moving, 100))
+        alternative = refine_reconstruction(cameras, views, moving)
         if alternative and _is_better(alternative, models, views, moving):
             models = [alternative]
-    remaining = set(views) - {photo for model in models for photo in model.photos.tolist()}
-    for index, model in enumerate(models):
-        models[index] = register_images(
-            model, views, among(matches, remaining | set(model.photos.tolist()))
-        )
-        remaining -= set(models[index].photos.tolist())
+    unfolded = [_unfolded(model, views, moving) for model in models]
+    remaining, models = set(views).difference(*(model.rows() for model, _ in unfolded)), []
+    for model, folded in unfolded:
+        model = register_images(model, views, among(matches, remaining | model.rows().keys()))
+        model = with_uncertainties(model, views)
+        model = model.with_cameras(model.uncertainties_deg < _MAX_UNCERTAINTY_DEG)
+        if folded:  # The posterior is a local approximation, which knows nothing of a fold.
+            model = replace(model, uncertainties_deg=np.full(len(model), 180.0))
+        if len(model) >= MIN_PHOTOS:
+            models.append(model)
+            remaining -= model.rows().keys()
     return models
+
+
+def _unfolded(model: Reconstruction, views: Views, matches: Matches) -> tuple[Reconstruction, bool]:
+    """If symmetry has folded the model, map it again without its doppelganger pairs.
+
+    Also return whether the result is still folded.
+    """
+    matches = among(matches, model.rows())
+    tree, certain = reliable_tree(views, matches)
+    if not is_folded(model, views, certain):
+        return model, False
+    for outline in _incremental_sites(views, among_pairs(matches, local_pairs(tree)))[:1]:
+        for other in _incremental_sites(views, consistent_pairs(outline, views, matches))[:1]:
+            if len(other) >= 0.9 * len(model) and not is_folded(other, views, certain):
+                return other, False
+    return model, True
 
 
 def _incremental_sites(views: Views, every: Matches) -> list[Reconstruction]:
@@ -86,13 +121,15 @@ def _best_site(
     views: Views, matches: Matches, scores: PairScores, pair: tuple[int, int]
 ) -> Reconstruction | None:
     """Grow a site around `pair`. If it comes out warped, start again from another subset."""
-    views = _matched(views, matches)
+    views = matched_views(views, matches)
     subsampled = subsample_matches(matches, 150 if len(views) < MANY_PHOTOS else 80)
     found: list[Reconstruction] = []
     tried: set[int] = set()
     for _ in range(_MAX_SUBSETS):
         subset = initial_subset(pair, scores, views)
-        initial = _initialise(views, among(matches, subset), rank_initial_pairs(scores, subset))
+        initial = initialise(
+            views, among(matches, subset), rank_initial_pairs(scores, subset)[:MAX_INITIAL_PAIRS]
+        )
         model = refine_reconstruction(
             initial and map_incrementally(views, subsampled, initial), views, matches
         )
@@ -107,35 +144,8 @@ def _best_site(
     return max(found, key=model_score, default=None)
 
 
-def _initialise(
-    views: Views, matches: Matches, pairs: list[tuple[int, int]]
-) -> Reconstruction | None:
-    """Solve the initial subset from several initial pairs until one fits well. Keep the best.
-
-    With unknown focal lengths about half of all pairs end with the depths reversed or flattened
-    (the bas-relief ambiguity). Such a model leaves many verified matches unexplained.
-    """
-    views, subsampled = _matched(views, matches), subsample_matches(matches, 120)
-    best, best_score = None, 0.0
-    for pair in pairs[:_MAX_INITIAL_PAIRS] if len(views) >= MIN_PHOTOS else ():
-        model = map_incrementally(views, subsampled, pair)
-        if not model:
-            continue
-        model = adjust(
-            triangulate_matches(model, views, subsampled, 4.0), 10, 1.0, distortion=False
-        )
-        score = model_score(triangulate_matches(model.without_points(), views, matches, 4.0))
-        again = abs(score - best_score) < 0.01 * best_score
-        if score > best_score:
-            best, best_score = model, score
-        ratios = inlier_ratios(model, views, matches)
-        if (again and ratios.mean() > 0.8) or (len(model) == len(views) and ratios.min() > 0.9):
-            break
-    return best
-
-
 def _is_poor(models: list[Reconstruction], views: Views, matches: Matches) -> bool:
-    count = len(_matched(views, matches))
+    count = len(matched_views(views, matches))
     if not models:
         return count >= MIN_PHOTOS
     if len(models[0]) < 0.8 * count:
@@ -156,7 +166,3 @@ def _is_better(
     joins_cleanly = len(alternative) > len(models[0]) and theirs > 0.95
     gain = model_score(alternative) / sum(model_score(model) for model in models)
     return bool(theirs > ours - 0.02 and gain > (0.99 if joins_cleanly else 1.1))
-
-
-def _matched(views: Views, matches: Matches) -> Views:
-    return {photo: views[photo] for photo in sorted({photo for pair in matches for photo in pair})}

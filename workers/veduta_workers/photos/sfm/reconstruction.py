@@ -7,14 +7,23 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.photos.arrays import Floats, Ints, Mask
+from veduta_workers.photos.arrays import Floats, Ints, Mask, dot
+from veduta_workers.photos.camera_models import CameraModel, reprojection_errors, unproject
 
 MIN_PHOTOS = 3
 """Two photos of unknown focal length cannot check each other."""
 MIN_POINTS = 20
 """The fewest points that must agree on a photo's pose."""
 
-_CAMERA_FIELDS = ("photos", "rotations", "centers", "intrinsics", "intrinsics_ids")
+_CAMERA_FIELDS = (
+    "photos",
+    "rotations",
+    "centers",
+    "intrinsics",
+    "camera_models",
+    "uncertainties_deg",
+    "intrinsics_ids",
+)
 
 
 @dataclass(frozen=True)
@@ -26,8 +35,13 @@ class View:
     """Shape (features, 2)."""
     colours: NDArray[np.uint8]
     focal_px: float | None = None
-    """From EXIF."""
+    """From EXIF. It is a hint that the matches can overrule."""
     camera: str | None = None
+    """Equal for photos that, by their tags, came from one camera at one digital zoom."""
+    camera_model: CameraModel = CameraModel.SIMPLE_RADIAL
+    """The model to start from."""
+    taken_s: float | None = None
+    """The time of capture, by the camera's clock."""
 
 
 Views = Mapping[int, View]
@@ -54,6 +68,8 @@ class Pose:
     rotation: Floats
     center: Floats
     intrinsics: Floats
+    camera_model: CameraModel
+    uncertainty_deg: float
     points: int
 
 
@@ -67,6 +83,10 @@ class Reconstruction:
     centers: Floats
     intrinsics: Floats
     """Shape (cameras, 4): focal length, cx and cy in working pixels, and radial distortion."""
+    camera_models: Ints
+    """Shape (cameras,): each a `CameraModel`."""
+    uncertainties_deg: Floats
+    """Shape (cameras,): see `uncertainty`. NaN until it has been estimated."""
     intrinsics_ids: Ints
     """Shape (cameras,): equal for cameras that share their intrinsics."""
     points: Floats
@@ -83,6 +103,12 @@ class Reconstruction:
         """Return each photo's row."""
         return {photo: row for row, photo in enumerate(self.photos.tolist())}
 
+    def pose(self, row: int, points: int) -> Pose:
+        lens = self.intrinsics[row], CameraModel(self.camera_models[row])
+        return Pose(
+            self.rotations[row], self.centers[row], *lens, self.uncertainties_deg[row], points
+        )
+
     def transformed(self, similarity: Similarity) -> Self:
         return replace(
             self,
@@ -97,18 +123,16 @@ class Reconstruction:
 
     def rays(self, cameras: Ints, xy: NDArray) -> Floats:
         """Return the unit directions in the world, shape (n, 3), of pixels `xy` of `cameras`."""
-        lens = self.intrinsics[cameras]
-        flat = distorted = (xy - lens[:, 1:3]) / lens[:, :1]
-        for _ in range(4):
-            flat = distorted / np.maximum(1 + lens[:, 3:] * _squares(flat), 0.3)
-        local = np.column_stack([flat, np.ones(len(flat))]) / np.sqrt(1 + _squares(flat))
+        local = unproject(xy, self.intrinsics[cameras], self.camera_models[cameras])
         return np.einsum("nji,nj->ni", self.rotations[cameras], local)
 
     def reprojection_errors(self) -> Floats:
-        """Return each observation's reprojection error in pixels; infinite behind the camera."""
-        local = self.in_camera(self.observations[:, 0], self.points[self.observations[:, 2]])
-        offsets = project(local, self.intrinsics[self.observations[:, 0]]) - self.xy
-        return np.where(local[:, 2] > 0, np.sqrt(_squares(offsets)[:, 0]), np.inf)
+        """Return each observation's reprojection error in pixels."""
+        cameras, _, points = self.observations.T
+        local = self.in_camera(cameras, self.points[points])
+        return reprojection_errors(
+            local, self.xy, self.intrinsics[cameras], self.camera_models[cameras]
+        )
 
     def observation_counts(self) -> Ints:
         """Return how many points each camera sees."""
@@ -131,7 +155,7 @@ class Reconstruction:
     def median_depth(self) -> float:
         """Return the median distance from a camera to its points, the scene's natural unit."""
         gaps = self.points[self.observations[:, 2]] - self.centers[self.observations[:, 0]]
-        return float(np.sqrt(np.median(_squares(gaps)))) if len(gaps) else 1.0
+        return float(np.sqrt(np.median(dot(gaps, gaps)))) if len(gaps) else 1.0
 
     def with_observations(self, keep: Mask) -> Self:
         """Drop the other observations, and the points that fewer than two cameras then see."""
@@ -167,7 +191,15 @@ class Reconstruction:
 
     def with_camera(self, photo: int, pose: Pose, intrinsics_id: int) -> Self:
         """Add a camera that sees no point yet."""
-        values = (photo, pose.rotation, pose.center, pose.intrinsics, intrinsics_id)
+        values = (
+            photo,
+            pose.rotation,
+            pose.center,
+            pose.intrinsics,
+            pose.camera_model,
+            pose.uncertainty_deg,
+            intrinsics_id,
+        )
         longer = {
             name: np.concatenate([getattr(self, name), [value]])
             for name, value in zip(_CAMERA_FIELDS, values, strict=True)
@@ -180,17 +212,16 @@ def among(matches: Matches, photos: Container[int]) -> Matches:
     return {(a, b): rows for (a, b), rows in matches.items() if a in photos and b in photos}
 
 
+def among_pairs(matches: Matches, pairs: Container[tuple[int, int]]) -> Matches:
+    """Return the matches of these `pairs`."""
+    return {pair: rows for pair, rows in matches.items() if pair in pairs}
+
+
 def involving(matches: Matches, photos: Set[int]) -> Matches:
     """Return the matches of which at least one photo is in `photos`."""
     return {pair: rows for pair, rows in matches.items() if not photos.isdisjoint(pair)}
 
 
-def project(local: Floats, intrinsics: Floats) -> Floats:
-    """Return the pixels (n, 2) of points (n, 3) in their cameras' frames."""
-    flat = local[:, :2] / np.maximum(local[:, 2:], 1e-9)
-    scale = intrinsics[..., :1] * (1 + intrinsics[..., 3:] * _squares(flat))
-    return flat * scale + intrinsics[..., 1:3]
-
-
-def _squares(rows: NDArray) -> Floats:
-    return np.einsum("ij,ij->i", rows, rows)[:, None]
+def matched_views(views: Views, matches: Matches) -> Views:
+    """Return the views that are in at least one pair."""
+    return {photo: views[photo] for photo in sorted({photo for pair in matches for photo in pair})}

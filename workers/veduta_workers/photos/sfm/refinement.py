@@ -6,9 +6,10 @@ import numpy as np
 
 from veduta_workers.photos.sfm.bundle_adjustment import adjust, subsample_tracks
 from veduta_workers.photos.sfm.calibration import calibrate, principal_point_offsets
-from veduta_workers.photos.sfm.crops import refine_cropped_cameras
+from veduta_workers.photos.sfm.crops import refine_cropped_cameras, refine_cropped_set
 from veduta_workers.photos.sfm.reconstruction import MIN_PHOTOS, Matches, Reconstruction, Views
 from veduta_workers.photos.sfm.triangulation import triangulate_matches
+from veduta_workers.photos.sfm.turned_pictures import split_turned_pictures
 from veduta_workers.photos.sfm.validation import is_degenerate, valid_cameras
 
 MANY_PHOTOS = 30
@@ -49,12 +50,14 @@ def refine_reconstruction(
     model = _until_focals_converge(
         model, lambda model: adjust(sampled(model), 15, 1.0, distortion=False)
     )
+    model = refine_cropped_set(model, views, sampled)
     model = refine_cropped_cameras(triangulated(model), views, matches, np.ones(len(model), bool))
     if not (model := _without_invalid_cameras(model, views, matches)):
         return None
     model = _until_focals_converge(
         calibrate(subsample_tracks(model, quota), views, sampled), polished
     )
+    model = split_turned_pictures(subsample_tracks(model, max(quota, 250)), views)
     return _without_invalid_cameras(triangulated(model), views, matches)
 
 

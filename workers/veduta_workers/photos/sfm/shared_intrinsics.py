@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from veduta_workers.photos.arrays import Floats, Ints
+from veduta_workers.photos.arrays import Ints
 from veduta_workers.photos.sfm.reconstruction import Reconstruction, View, Views
 
 MIN_SHARING = 3
@@ -19,7 +19,7 @@ def groups_from_tags(views: Views) -> dict[int, int]:
     """Return each photo's group, named by its first photo. Only tagged photos share one."""
     first: dict[Hashable, int] = {}
     return {
-        photo: first.setdefault(_camera_key(view), photo) if view.focal_px else photo
+        photo: first.setdefault(camera_key(view), photo) if view.focal_px else photo
         for photo, view in views.items()
     }
 
@@ -28,7 +28,7 @@ def groups_from_focals(model: Reconstruction, views: Views) -> Ints:
     """Return `intrinsics_ids` that join the photos of one camera whose solved focals agree."""
     by_camera = defaultdict(list)
     for row in np.argsort(model.intrinsics[:, 0], kind="stable"):
-        by_camera[_camera_key(views[model.photos[row]])].append(row)
+        by_camera[camera_key(views[model.photos[row]])].append(row)
     ids = model.intrinsics_ids.copy()
     for rows in by_camera.values():
         focals = np.log(np.abs(model.intrinsics[rows, 0]))
@@ -42,15 +42,13 @@ def groups_from_focals(model: Reconstruction, views: Views) -> Ints:
 
 def candidate_intrinsics(
     model: Reconstruction, view: View, neighbours: Mapping[int, View]
-) -> dict[int, Floats]:
-    """Return, by id, the commonest shared intrinsics of neighbours from the photo's camera."""
-    users, key = model.sharing_counts(), _camera_key(view)
-    rows = [
-        row for row, other in neighbours.items() if _camera_key(other) == key and users[row] > 1
-    ]
+) -> list[int]:
+    """Return a row for each of the commonest intrinsics that neighbours of its camera share."""
+    users, key = model.sharing_counts(), camera_key(view)
+    rows = [row for row, other in neighbours.items() if camera_key(other) == key and users[row] > 1]
     rows.sort(key=lambda row: -users[row])
-    found = {int(model.intrinsics_ids[row]): model.intrinsics[row] for row in rows}
-    return dict(list(found.items())[:_MAX_CANDIDATES])
+    found = {int(model.intrinsics_ids[row]): row for row in rows}
+    return list(found.values())[:_MAX_CANDIDATES]
 
 
 def with_groups(model: Reconstruction, ids: Ints) -> Reconstruction:
@@ -61,6 +59,6 @@ def with_groups(model: Reconstruction, ids: Ints) -> Reconstruction:
     return replace(model, intrinsics_ids=ids, intrinsics=intrinsics)
 
 
-def _camera_key(view: View) -> Hashable:
+def camera_key(view: View) -> Hashable:
     """Equal for photos that may have come from one camera at one setting."""
-    return (*view.size.round(2), view.camera, round(view.focal_px or 0))
+    return (*view.size.round(2), view.camera, view.camera_model, round(view.focal_px or 0))

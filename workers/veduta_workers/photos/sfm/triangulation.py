@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from veduta_workers.photos.arrays import Floats, Ints, Mask, components, rank_within
+from veduta_workers.photos.arrays import Floats, Ints, Mask, components, dot, rank_within
 from veduta_workers.photos.sfm.reconstruction import Matches, Reconstruction, Views
 from veduta_workers.photos.sfm.tracks import FEATURE_SPAN, MatchTable
 
@@ -30,11 +30,11 @@ def epipolar_inliers(model: Reconstruction, views: Views, table: MatchTable, max
     first, second = table.pairs.T
     bases = model.centers[second] - model.centers[first]
     base = (bases / (np.linalg.norm(bases, axis=1, keepdims=True) + 1e-12))[table.pair]
-    along_a, along_b = _dot(a, base), _dot(b, base)
+    along_a, along_b = dot(a, base), dot(b, base)
     focal_a, focal_b = model.intrinsics[table.pairs, 0][table.pair].T
     slack = max_px * np.sqrt((1 - along_b**2) / focal_a**2 + (1 - along_a**2) / focal_b**2 + 1e-12)
-    same_side = _dot(a, b) >= along_a * along_b
-    return (abs(_dot(np.cross(a, b), base)) < slack) & same_side & (along_a > along_b - slack)
+    same_side = dot(a, b) >= along_a * along_b
+    return (abs(dot(np.cross(a, b), base)) < slack) & same_side & (along_a > along_b - slack)
 
 
 def triangulate_matches(
@@ -118,7 +118,7 @@ def _triangulate(model: Reconstruction, first: int, max_px: float) -> Mask:
         rows, track = np.unique(point[active], return_inverse=True)
         model.points[rows] = _intersect(origins, rays[active], weights[active], track, len(rows))
         gaps = model.points[point[active]] - origins
-        weights[active] = model.intrinsics[cameras[active], 0] ** 2 / (_dot(gaps, gaps) + 1e-12)
+        weights[active] = model.intrinsics[cameras[active], 0] ** 2 / (dot(gaps, gaps) + 1e-12)
         if iteration:
             errors = part.reprojection_errors()
             over = np.flatnonzero(errors > max_px)
@@ -138,10 +138,6 @@ def _intersect(origins: Floats, rays: Floats, weights: Floats, track: Ints, coun
     for i, j in zip(*np.triu_indices(3), strict=True):
         total = np.bincount(track, weights * rays[:, i] * rays[:, j], count)
         matrices[:, i, j] = matrices[:, j, i] = (i == j) * (1 + 1e-12) - total
-    across = weights[:, None] * (origins - rays * _dot(rays, origins)[:, None])
+    across = weights[:, None] * (origins - rays * dot(rays, origins)[:, None])
     targets = np.stack([np.bincount(track, axis, count) for axis in across.T], axis=1)
     return np.linalg.solve(matrices, targets[..., None])[..., 0].astype(float)
-
-
-def _dot(a: Floats, b: Floats) -> Floats:
-    return np.einsum("ij,ij->i", a, b)

@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from veduta_workers.photos.arrays import Floats, Mask
+from veduta_workers.photos.camera_models import CameraModel
 from veduta_workers.photos.sfm.reconstruction import (
     MIN_PHOTOS,
     MIN_POINTS,
     Matches,
     Reconstruction,
+    View,
     Views,
 )
 from veduta_workers.photos.sfm.triangulation import epipolar_inliers, match_table
@@ -61,37 +63,55 @@ def is_degenerate(model: Reconstruction) -> bool:
     )
 
 
-def has_plausible_intrinsics(intrinsics: Floats, size: Floats) -> bool:
-    """Whether an ordinary lens could have such intrinsics; a panorama's fit is not one."""
-    focal, _, _, distortion = intrinsics
+def has_plausible_intrinsics(intrinsics: Floats, view: View) -> bool:
+    """Whether a real lens could have such intrinsics. Those fitted to a stitched strip fail."""
+    if view.camera_model == CameraModel.EQUIRECTANGULAR:
+        return True
     shortest, longest = _FOCALS_IN_LONG_SIDES
-    if not shortest < focal / size.max() < longest:
-        return False
-    return bool(abs(distortion) * (np.hypot(*size) / 2 / focal) ** 2 < 0.25)
+    in_range = shortest < intrinsics[0] / view.size.max() < longest
+    return bool(in_range and abs(corner_distortion(intrinsics, view)) < 0.25)
+
+
+def corner_distortion(intrinsics: Floats, view: View) -> float:
+    """Return how far distortion moves a corner outwards, as a fraction of its radius."""
+    return float(intrinsics[3] * (np.hypot(*view.size) / 2 / intrinsics[0]) ** 2)
 
 
 def is_well_conditioned(local: Floats, focal_px: float, free_focal: bool) -> bool:
     """Whether points (n, 3) in a camera's frame fix its direction, despite a pixel of noise.
 
-    Points in one patch or on one plane fit many poses, the more so with an unknown lens.
+    Points in one patch or on one plane fit many poses, the more so with an unknown focal length.
     """
-    x, y, inverse = (np.column_stack([local[:, :2], np.ones(len(local))]) / local[:, 2:]).T
-    zero = np.zeros(len(x))
-    # How a pixel moves with rotation, translation and focal length.
-    across = [-x * y, 1 + x * x, -y, inverse, zero, -x * inverse, x]
-    down = [-1 - y * y, x * y, x, zero, inverse, -y * inverse, y]
-    jacobian = focal_px * np.hstack([across, down])[: 6 + free_focal]
-    covariance = np.linalg.pinv(jacobian @ jacobian.T + 1e-6 * np.eye(len(jacobian)), 0)
-    return bool(np.trace(covariance[:3, :3]) < np.radians(_MAX_ROTATION_SIGMA_DEG) ** 2)
+    return rotation_sigma_deg(local, focal_px, free_focal) < _MAX_ROTATION_SIGMA_DEG
 
 
-def min_inlier_ratio(points: int, size: Floats, usual: float) -> float:
+def rotation_sigma_deg(
+    local: Floats, focal_px: float, free_focal: bool, principal_point_px: float = 1e-3
+) -> float:
+    """Return the standard deviation of a rotation that is estimated from exact points (n, 3).
+
+    `principal_point_px` is the standard deviation of the prior on the principal point.
+    """
+    distances = np.linalg.norm(local, axis=1, keepdims=True)
+    rays = local / distances
+    # How each ray moves with rotation, translation, focal length and principal point.
+    tangents = [axis - rays * (rays @ axis)[:, None] for axis in np.eye(3)]
+    moves = [np.cross(axis, rays) for axis in np.eye(3)] + [t / distances for t in tangents]
+    moves += [free_focal * tangents[2] * rays[:, 2:]]
+    moves += [t * rays[:, 2:] * principal_point_px / focal_px for t in tangents[:2]]
+    jacobian = focal_px * np.array([move.ravel() for move in moves])
+    covariance = np.linalg.pinv(jacobian @ jacobian.T + np.diag([1e-6] * 7 + [1, 1]), 0)
+    return float(np.degrees(np.sqrt(abs(np.trace(covariance[:3, :3])))))
+
+
+def min_inlier_ratio(points: int, view: View, usual: float) -> float:
     """Return the share of its matches that a pose must explain.
 
     Repeated structure gives a wrong pose a few dozen inliers, and so does the middle of a short
     panorama. Both leave other matches unexplained, so such poses need a higher ratio.
     """
-    wide = size.max() > _MAX_USUAL_ASPECT * size.min()
+    wide = view.size.max() > _MAX_USUAL_ASPECT * view.size.min()
+    wide &= view.camera_model != CameraModel.EQUIRECTANGULAR
     return usual + max(0.3 * (1 - points / _MANY_POINTS), 0.35 * wide)
 
 
@@ -120,10 +140,10 @@ def valid_cameras(
     order, alone = np.argsort(cameras), model.sharing_counts() == 1
     local = np.split(model.in_camera(cameras, model.points[points])[order], support.cumsum())
     for row in np.flatnonzero(valid):
-        lens, size = model.intrinsics[row], views[model.photos[row]].size
+        lens, view = model.intrinsics[row], views[model.photos[row]]
         valid[row] = (
-            ratios[row] > min_inlier_ratio(support[row], size, 0.5)
-            and has_plausible_intrinsics(lens, size)
+            ratios[row] > min_inlier_ratio(support[row], view, 0.5)
+            and has_plausible_intrinsics(lens, view)
             and is_well_conditioned(local[row], lens[0], alone[row])
         )
     return valid | ~candidates

@@ -6,13 +6,23 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from veduta_schemas.mapping import PhotoFacts, SolvedCamera, SolvedSite
-from veduta_schemas.photos import Camera, Cluster, Constraints, Georeference, Photo, Site
+from veduta_schemas.photos import (
+    DOUBTFUL_DEG,
+    Camera,
+    Cluster,
+    Constraints,
+    Georeference,
+    Photo,
+    Site,
+)
 from veduta_workers.photos import geodesy
 from veduta_workers.photos.arrays import Floats
 from veduta_workers.photos.clustering.hierarchy import Hierarchy, build_hierarchy, view_space
 from veduta_workers.photos.georeference import geotags
 
 _MIN_ZOOM_STEP = 0.5
+_MAX_TILT_DEG = 20.0
+_MIN_AGREEING = 0.6
 
 
 def full_size_camera(solved: SolvedCamera, facts: PhotoFacts) -> Camera:
@@ -20,12 +30,15 @@ def full_size_camera(solved: SolvedCamera, facts: PhotoFacts) -> Camera:
     return Camera(
         rotation=solved.rotation,
         center=solved.center,
+        camera_model=solved.camera_model,
         focal_px=focal / facts.scale,
         principal_point_px=(x / facts.scale, y / facts.scale),
         distortion=distortion,
         width=facts.size[0],
         height=facts.size[1],
         points=solved.points,
+        uncertainty_deg=solved.uncertainty_deg,
+        doubtful=(solved.uncertainty_deg or 0) > DOUBTFUL_DEG,
     )
 
 
@@ -35,7 +48,9 @@ def points_of(cameras: Sequence[Camera], viewing_distance: float) -> Floats:
     return view_space(rotations, np.array([camera.center for camera in cameras]), viewing_distance)
 
 
-def present_site(solved: SolvedSite, photos: Sequence[Photo], wanted: Constraints) -> Site:
+def present_site(
+    solved: SolvedSite, photos: Sequence[Photo], wanted: Constraints, unposed: Sequence[str] = ()
+) -> Site:
     """Give a site's photos their coordinates and layers. Originals must come before copies."""
     centers = np.array([photo.center for photo in photos])
     tags = [None if photo.copy_of else photo.geotag for photo in photos]
@@ -44,10 +59,18 @@ def present_site(solved: SolvedSite, photos: Sequence[Photo], wanted: Constraint
     spacings = _spacings(centers, hierarchy, solved.viewing_distance)
     known = [photo.geotag for photo in photos if photo.geotag]
     rough = geodesy.middle_of(known) if known else None
+    uncertainties = [c.uncertainty_deg for c in solved.cameras.values() if c.uncertainty_deg]
+    uncertainty = float(np.median(uncertainties)) if uncertainties else None
+    doubtful = (uncertainty or 0) > DOUBTFUL_DEG
+    if fit:
+        # If the site may be at fault, or it contradicts many tags, it cannot call a tag wrong.
+        level = (solved.up_uncertainty_deg or 0) < _MAX_TILT_DEG
+        trusted = level and not doubtful and fit.tags > _MIN_AGREEING * sum(map(bool, tags))
+        photos = [_with_position(photo, fit, trusted) for photo in photos]
     return Site(
         id=solved.id,
         former_ids=solved.former_ids,
-        photos=sorted((_with_position(p, fit) if fit else p for p in photos), key=lambda p: p.path),
+        photos=sorted(photos, key=lambda p: p.path),
         layers=_layers([photo.path for photo in photos], hierarchy),
         spacings=spacings,
         zooms=[round(geotags.zoom_for(fit, gap), 2) for gap in spacings] if fit else None,
@@ -56,15 +79,20 @@ def present_site(solved: SolvedSite, photos: Sequence[Photo], wanted: Constraint
         points=solved.points,
         position=geotags.position_of(fit, centers.mean(axis=0)) if fit else rough,
         georeference=fit,
+        uncertainty_deg=uncertainty,
+        doubtful=doubtful,
+        up_uncertainty_deg=solved.up_uncertainty_deg,
+        unposed=sorted(unposed),
     )
 
 
-def _with_position(photo: Photo, fit: Georeference) -> Photo:
+def _with_position(photo: Photo, fit: Georeference, trusted: bool) -> Photo:
     position = geotags.position_of(fit, np.array(photo.center))
     update: dict[str, object] = {"position": position}
     if photo.geotag:
         error_m = float(np.hypot(*geodesy.metres_between(position, photo.geotag)))
-        update |= {"geotag_error_m": error_m, "wrong_geotag": geotags.is_wrong(fit, error_m)}
+        wrong = trusted and not photo.doubtful and geotags.is_wrong(fit, error_m)
+        update |= {"geotag_error_m": error_m, "wrong_geotag": wrong}
     return photo.model_copy(update=update)
 
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 
 from veduta_schemas.mapping import PhotoFacts, SolvedCamera
-from veduta_workers.photos.sfm.reconstruction import Reconstruction, View
+from veduta_workers.photos.camera_models import CameraModel
+from veduta_workers.photos.features.base import Features
+from veduta_workers.photos.sfm.reconstruction import Pose, Reconstruction, View
 from veduta_workers.storage.bundle import Bundle
 
 _STORED_NAMES = {"observations": "seen", "intrinsics_ids": "lenses"}
@@ -18,7 +21,17 @@ def read_view(photo: Bundle) -> View:
     """Copy what mapping needs, so that the descriptors can be freed."""
     facts = photo.record(PhotoFacts)
     xy, colours = photo["xy"].copy(), photo["colours"].copy()
-    return View(photo["size"].copy(), xy, colours, facts.focal_px, facts.camera)
+    spherical = Features.from_arrays(photo.arrays).spherical
+    return View(
+        photo["size"].copy(),
+        xy,
+        colours,
+        # Cameras differ on whether the tagged focal length includes a digital zoom.
+        focal_px=None if facts.digital_zoom else facts.focal_px,
+        camera=f"{facts.camera} at {facts.digital_zoom}x" if facts.digital_zoom else facts.camera,
+        camera_model=CameraModel.EQUIRECTANGULAR if spherical else CameraModel.SIMPLE_RADIAL,
+        taken_s=(facts.taken - facts.taken.min).total_seconds() if facts.taken else None,
+    )
 
 
 def reconstruction_arrays(models: Sequence[Reconstruction]) -> dict[str, np.ndarray]:
@@ -33,22 +46,35 @@ def reconstruction_arrays(models: Sequence[Reconstruction]) -> dict[str, np.ndar
 
 def read_reconstruction(sites: Bundle, part: int) -> Reconstruction:
     """Return one of a result's models, whose photos are numbered from 0."""
-    arrays = {
-        f.name: sites[_key(part, f.name)] for f in fields(Reconstruction) if f.name != "photos"
+    count, names = len(sites[_key(part, "centers")]), [f.name for f in fields(Reconstruction)]
+    # Format 1 has no uncertainties, and all its cameras are SIMPLE_RADIAL.
+    arrays: dict[str, Any] = {
+        "photos": np.arange(count),
+        "camera_models": np.zeros(count, np.int64),
+        "uncertainties_deg": np.full(count, np.nan),
     }
-    arrays |= {
-        "observations": arrays["observations"].astype(np.int64),
-        "xy": arrays["xy"].astype(np.float64),
-    }
-    return Reconstruction(photos=np.arange(len(arrays["centers"])), **arrays)
+    arrays |= {name: sites[_key(part, name)] for name in names if _key(part, name) in sites.arrays}
+    arrays["observations"] = arrays["observations"].astype(np.int64)
+    arrays["xy"] = arrays["xy"].astype(np.float64)
+    return Reconstruction(**arrays)
 
 
 def solved_cameras(model: Reconstruction) -> list[SolvedCamera]:
-    columns = (model.rotations, model.centers, model.intrinsics, model.observation_counts())
-    return [
-        SolvedCamera(rotation=rotation, center=center, intrinsics=intrinsics, points=points)
-        for rotation, center, intrinsics, points in zip(*(c.tolist() for c in columns), strict=True)
-    ]
+    counts = model.observation_counts().tolist()
+    return [solved_camera(model.pose(row, count)) for row, count in enumerate(counts)]
+
+
+def solved_camera(pose: Pose) -> SolvedCamera:
+    return SolvedCamera.model_validate(
+        {
+            "rotation": pose.rotation.tolist(),
+            "center": pose.center.tolist(),
+            "intrinsics": pose.intrinsics.tolist(),
+            "camera_model": pose.camera_model.name,
+            "uncertainty_deg": None if np.isnan(pose.uncertainty_deg) else pose.uncertainty_deg,
+            "points": pose.points,
+        }
+    )
 
 
 def _key(part: int, field: str) -> str:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from veduta_schemas.mapping import SiteTask, SolvedSite, SolvedSites
-from veduta_schemas.photos import Position
+from veduta_schemas.mapping import PhotoFacts, SiteTask, SolvedSite, SolvedSites
 from veduta_workers.photos.georeference.frames import align_to_cameras, upright
 from veduta_workers.photos.georeference.geotags import fit_geotags, to_metres
+from veduta_workers.photos.georeference.vertical import Vertical, estimate_vertical
 from veduta_workers.photos.sfm.image_registration import register_images
 from veduta_workers.photos.sfm.mapping import reconstruct
 from veduta_workers.photos.sfm.reconstruction import (
@@ -30,7 +30,7 @@ class Group:
     """A task's inputs. Photos are numbered by their index in the task's list."""
 
     views: Views
-    geotags: Mapping[int, Position | None]
+    facts: Mapping[int, PhotoFacts]
     matches: Matches
     stationary: frozenset[tuple[int, int]]
     earlier: Sequence[Reconstruction]
@@ -58,8 +58,9 @@ def solve_sites(key: str, task: SiteTask, group: Group) -> Bundle:
     )
 
 
-_Solved = list[tuple[Reconstruction, dict[str, object]]]
-"""Models, each with the fields of `SolvedSite` that it inherits."""
+_Site = tuple[Reconstruction, dict[str, object]]
+"""A model, and the fields of `SolvedSite` that do not follow from it."""
+_Solved = list[_Site]
 
 
 def _solve_from_scratch(task: SiteTask, group: Group, number: Mapping[str, int]) -> _Solved | None:
@@ -76,11 +77,12 @@ def _solve_from_scratch(task: SiteTask, group: Group, number: Mapping[str, int])
     solved: _Solved = []
     for index, model in enumerate(models):
         if index not in predecessors:
-            solved.append((_in_new_frame(model, group), {}))
+            solved.append(_in_new_frame(model, group))
             continue
         first, *merged = predecessors[index]
         former = [*first.former_ids, *(i for site in merged for i in (site.id, *site.former_ids))]
-        solved.append((_in_frame_of(first, model, number), {"id": first.id, "former_ids": former}))
+        model, frame = _mended(_in_frame_of(first, model, number), group)
+        solved.append((model, frame | {"id": first.id, "former_ids": former}))
     return solved
 
 
@@ -100,17 +102,35 @@ def _add_to_earlier(task: SiteTask, group: Group, number: Mapping[str, int]) -> 
         if len(model) >= MIN_PHOTOS:
             remaining -= set(model.photos.tolist())
             changes = site.changes + (len(old) - stayed) + (len(model) - stayed)
-            inherited = site.model_dump(include={"id", "former_ids", "solved_with"})
+            inherited = site.model_dump(
+                include={"id", "former_ids", "solved_with", "up_uncertainty_deg"}
+            )
             solved.append((model, inherited | {"changes": changes}))
     views = {photo: group.views[photo] for photo in sorted(remaining)}
     others = reconstruct(views, among(group.matches, remaining), group.stationary)
-    return solved + [(_in_new_frame(model, group), {}) for model in others]
+    return solved + [_in_new_frame(model, group) for model in others]
 
 
-def _in_new_frame(model: Reconstruction, group: Group) -> Reconstruction:
-    model = model.transformed(upright(model))
-    fit = fit_geotags(model.centers, [group.geotags[photo] for photo in model.photos])
-    return model.transformed(to_metres(fit)) if fit else model
+def _in_new_frame(model: Reconstruction, group: Group) -> _Site:
+    vertical = _vertical(model, group)
+    model = model.transformed(upright(model, vertical.up))
+    fit = fit_geotags(model.centers, [group.facts[photo].geotag for photo in model.photos])
+    model = model.transformed(to_metres(fit)) if fit else model
+    return model, {"up_uncertainty_deg": vertical.uncertainty_deg}
+
+
+def _mended(model: Reconstruction, group: Group) -> _Site:
+    """Keep the model's frame, unless the evidence now shows that its z axis is not up."""
+    vertical = _vertical(model, group)
+    tilt_deg = float(np.degrees(np.arccos(vertical.up[2].clip(-1, 1))))
+    if not vertical.contradicts_z:
+        return model, {"up_uncertainty_deg": max(vertical.uncertainty_deg, tilt_deg)}
+    model, frame = _in_new_frame(model, group)
+    return model, frame | {"tilt_mended_deg": tilt_deg}
+
+
+def _vertical(model: Reconstruction, group: Group) -> Vertical:
+    return estimate_vertical(model, [group.facts[photo] for photo in model.photos])
 
 
 def _in_frame_of(

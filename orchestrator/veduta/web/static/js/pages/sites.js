@@ -41,12 +41,16 @@ export async function sitesPage({ info, collection: name, parameters, signal }) 
             .join(" · "),
         ),
         site.wrong_geotags && badge(counted(site.wrong_geotags, "wrong geotag"), "warn"),
+        site.doubtful && badge("Doubtful poses", "warn"),
       ),
     );
-  const photoCard = ({ id, path, reason, site }) =>
+  const photoCard = ({ id, path, reason, site, nearest }) =>
     h(
       "a.card.photo-card",
-      { href: site ? siteLink(site, { view: "map", photo: id }) : photo(id, 1600), title: path },
+      {
+        href: site ? siteLink(site, nearest ? {} : { view: "map", photo: id }) : photo(id, 1600),
+        title: path,
+      },
       h(".card-picture", picture(photo(id))),
       h(".card-text", h("strong", fileName(path)), h("p", prose(sentence(reason)))),
     );

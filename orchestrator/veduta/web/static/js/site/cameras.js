@@ -25,7 +25,7 @@ export function drawWedge(context, spot, photo, length) {
   context.fill();
 }
 
-/** Each takes the colour of its cluster in `layer`; those outside `focus` are faint. */
+/** Coloured by cluster in `layer`; those outside `focus` are faint, doubtful ones hollow. */
 export function drawCameras(context, photos, view, layer, focus, theme) {
   const visible = [];
   for (const photo of photos) {
@@ -44,7 +44,8 @@ export function drawCameras(context, photos, view, layer, focus, theme) {
     context.globalAlpha = 0.28 * strength;
     drawWedge(context, spot, photo, 30);
     context.globalAlpha = strength;
-    drawDots(context, [spot], colour, theme.surface);
+    if (photo.doubt) drawDots(context, [spot], theme.surface, colour);
+    else drawDots(context, [spot], colour, theme.surface);
   }
   context.globalAlpha = 1;
 }

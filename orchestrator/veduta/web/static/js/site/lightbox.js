@@ -49,7 +49,9 @@ export function lightbox(photos, first, { photo: addressOf, signal }, onshow) {
           .filter(Boolean)
           .join(" · "),
       ),
-      photo.geotag_fault && h("span.lightbox-fault", icon("warning"), sentence(photo.geotag_fault)),
+      [photo.geotag_fault, photo.doubt].map(
+        (fault) => fault && h("span.lightbox-fault", icon("warning"), sentence(fault)),
+      ),
     );
     fill(figure, image, caption);
     onshow(photo);

@@ -36,11 +36,15 @@ export function locator(info, collection, signal) {
       const answer = await (
         await post(["photos", collection, "locate"], [["image", file]], cancelled.signal)
       ).json();
-      if (!answer.found)
-        return show(
-          emptyState("pin", "Not from any of these sites", `${sentence(answer.reason)}.`),
-          "Close",
-        );
+      if (!answer.found) {
+        const title = answer.site
+          ? `This shows ${answer.site_name ?? "one of these sites"}, but it cannot be placed`
+          : "Not from any of these sites";
+        const way =
+          answer.site &&
+          h("a", { href: link(["sites", collection, answer.site]) }, "Open the site");
+        return show([emptyState("pin", title, `${sentence(answer.reason)}.`), way], "Close");
+      }
       located = { ...answer, src: await displayUrl(file) };
       location.hash = link(["sites", collection, answer.site], { located: Date.now() });
     } catch (error) {

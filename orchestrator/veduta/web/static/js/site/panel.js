@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { coordinates, counted, fileName, number, sentence, siteTitle } from "../format.js";
 import { icon } from "../icons.js";
 import { picture } from "../widgets.js";
-import { ancestry, partsOf } from "./tree.js";
+import { ancestry, isWithin, partsOf } from "./tree.js";
 
 const MAX_FAULTS = 50;
 
@@ -32,6 +32,10 @@ export function sitePanel(site) {
       h("span", h("strong", title), h("span", text)),
     );
   const faulty = focus.photos.filter((photo) => photo.geotag_fault).slice(0, MAX_FAULTS);
+  const doubtful = focus.photos.filter((photo) => photo.doubt);
+  const unposed = (plan.unposed ?? []).filter(({ nearest }) =>
+    isWithin(plan.photos[nearest], focus),
+  );
   const parts = partsOf(focus);
   return [
     h(
@@ -45,7 +49,7 @@ export function sitePanel(site) {
       remark(
         ".is-found",
         located.photo,
-        "Your photo was taken here",
+        located.photo.doubt ? "Your photo may have been taken here" : "Your photo was taken here",
         located.photo.position
           ? coordinates(located.photo.position)
           : `Nearest to ${fileName(located.nearest)}`,
@@ -60,6 +64,11 @@ export function sitePanel(site) {
       (parts.length ? parts : [focus]).map((cluster) => tile(site, cluster)),
     ),
     faulty.map((photo) => remark(".is-fault", photo, photo.name, sentence(photo.geotag_fault))),
+    doubtful.length > 0 &&
+      h("p.muted", `${counted(doubtful.length, "pose")} doubtful, drawn hollow`),
+    unposed
+      .slice(0, MAX_FAULTS)
+      .map((photo) => remark("", photo, photo.name, "Shows this place, but has no pose")),
     site.actions && h(".panel-actions", site.actions(focus)),
   ];
 }
