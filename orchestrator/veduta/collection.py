@@ -6,16 +6,16 @@ from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Literal, Unpack
 
 from veduta.annotations.moving import moving_edit
-from veduta.annotations.tags import edit_tags
+from veduta.annotations.tags import annotate
 from veduta.pipeline.leases import Lease, leased
 from veduta.pipeline.restoring import remove_collection, restore_snapshot
 from veduta.scheduling.schedules import Schedules
 from veduta.sources.listing import as_indexed, normal_location
 from veduta.sources.request import PathLike, Request, RunOptions
 from veduta.workspace import Workspace
-from veduta_schemas.annotations import Tagged, TagReport
+from veduta_schemas.annotations import AnnotationChange, TagReport
 from veduta_schemas.errors import UsageError
-from veduta_schemas.record import shown
+from veduta_schemas.record import checked, shown
 from veduta_schemas.runs import RunReport
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.sources import Kind
@@ -60,16 +60,32 @@ class Collection(ABC):
         return list(map(_describe, manifests.series(self.workspace.store, self.name).readable()))
 
     def tag(
-        self, *items: PathLike, add: str | Iterable[str] = (), remove: str | Iterable[str] = ()
+        self,
+        *items: PathLike,
+        add: str | Iterable[str] = (),
+        remove: str | Iterable[str] = (),
+        note: str | None = None,
+        add_ids: str | Iterable[str] = (),
+        remove_ids: str | Iterable[str] = (),
     ) -> TagReport:
-        """Add and remove tags at once, and return each item's tags. This never waits for a run."""
+        """Edit tags, the note and external ids at once, and return what each item then has.
+
+        An empty `note` removes it. This never waits for a run.
+        """
+        given = {"add": add, "remove": remove, "add_ids": add_ids, "remove_ids": remove_ids}
+        change = checked(AnnotationChange, {**given, "note": note})
         lookup = self.lookup(self.snapshot())
-        found = dict.fromkeys(lookup.find(as_indexed(item)) for item in items)
-        paths = {lookup.id_of(item): shown(lookup.paths.of(item)[0]) for item in found}
-        now = edit_tags(self.annotation_store, paths, add, remove)
-        return TagReport(
-            results=[Tagged(id=i, path=p, tags=now.tags_of(i)) for i, p in paths.items()]
-        )
+        changes = [(lookup.find(as_indexed(item)), change) for item in items]
+        return TagReport(results=annotate(self.annotation_store, lookup, changes))
+
+    def tag_from(self, path: PathLike) -> TagReport:
+        """Add the tags, notes and external ids of a CSV file or a `datapackage.json`."""
+        from veduta.annotations.tag_files import read_tag_file
+
+        snapshot = self.snapshot()
+        lookup = self.lookup(snapshot)
+        changes, skipped = read_tag_file(path, lookup, snapshot.annotations)
+        return TagReport(results=annotate(self.annotation_store, lookup, changes), skipped=skipped)
 
     def retry_failed(self, **options: Unpack[RunOptions]) -> RunReport:
         """Scan every source, and try failed and quarantined files again."""

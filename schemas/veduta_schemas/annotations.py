@@ -1,19 +1,84 @@
 """What users have said about a collection. It is stored apart from snapshots, under stable ids."""
 
-from pydantic import JsonValue
+import unicodedata
+from collections.abc import Iterable
 
+from pydantic import ConfigDict, JsonValue
+
+from veduta_schemas.meshes import Tags
 from veduta_schemas.record import FORMAT, Name, OsPath, Record
 from veduta_schemas.schedules import Schedule
 from veduta_schemas.sources import Kind, Source
+
+
+def tag_key(tag: str) -> str:
+    """Tags that differ only in letter case, spacing or Unicode form are one tag."""
+    return unicodedata.normalize("NFC", " ".join(tag.split()).casefold())
+
+
+def distinct_tags(tags: Iterable[str]) -> list[str]:
+    """Return the first spelling of each tag, sorted."""
+    return sorted({tag_key(tag): tag for tag in reversed(list(tags))}.values())
+
+
+class FileMetadata(Record):
+    """What a model's own files say: a 3MF's metadata, or a `datapackage.json` beside it."""
+
+    tags: list[str] = []
+    note: str | None = None
+    stamp: str = ""
+    """Identifies the files as they were read. A run reads them again when it differs."""
 
 
 class ItemAnnotation(Record):
     """What a user said about one model or photo."""
 
     tags: list[str] = []
+    note: str | None = None
+    external_ids: list[str] = []
+    from_files: FileMetadata | None = None
+    """Kept apart from the user's own words, so that reading the files again changes none."""
+    hidden_tags: list[str] = []
+    """Tags from the files that the user has removed."""
+
+    def shown_tags(self) -> list[str]:
+        if not self.from_files:
+            return self.tags
+        hidden = set(map(tag_key, self.hidden_tags))
+        inherited = (tag for tag in self.from_files.tags if tag_key(tag) not in hidden)
+        return distinct_tags([*self.tags, *inherited])
+
+    def shown_note(self) -> str | None:
+        return _joined_notes(self.note, self.from_files.note if self.from_files else None)
 
     def merged_with(self, other: "ItemAnnotation") -> "ItemAnnotation":
-        return ItemAnnotation(tags=sorted({*self.tags, *other.tags}))
+        return ItemAnnotation(
+            tags=distinct_tags([*self.tags, *other.tags]),
+            note=_joined_notes(self.note, other.note),
+            external_ids=sorted({*self.external_ids, *other.external_ids}),
+            from_files=self.from_files or other.from_files,
+            hidden_tags=distinct_tags([*self.hidden_tags, *other.hidden_tags]),
+        )
+
+
+def _joined_notes(*notes: str | None) -> str | None:
+    """Keep every distinct paragraph."""
+    paragraphs = (paragraph for note in notes if note for paragraph in note.split("\n\n"))
+    return "\n\n".join(dict.fromkeys(paragraphs)) or None
+
+
+class AnnotationChange(Record):
+    """An edit of one model's or photo's annotations. What it leaves out stays as it is."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    add: Tags = []
+    remove: Tags = []
+    note: str | None = None
+    """Replaces the user's note. An empty one removes it."""
+    add_ids: Tags = []
+    """External ids, such as stock numbers. Each may name only one item."""
+    remove_ids: Tags = []
 
 
 class SiteAnnotation(Record):
@@ -52,8 +117,11 @@ class Annotations(Record):
     schedules: list[Schedule] = []
     """The schedules that were removed with the collection, until it is restored."""
 
+    def of(self, id: str) -> ItemAnnotation:
+        return self.items.get(id) or ItemAnnotation()
+
     def tags_of(self, id: str) -> list[str]:
-        return self.items[id].tags if id in self.items else []
+        return self.items[id].shown_tags() if id in self.items else []
 
     def lineage(self, id: str) -> list[str]:
         """Return an id, then its successor, then that one's successor, and so on."""
@@ -110,7 +178,11 @@ class Tagged(Record):
     id: str
     path: str
     tags: list[str]
+    note: str | None = None
+    external_ids: list[str] = []
 
 
 class TagReport(Record):
     results: list[Tagged]
+    skipped: list[str] = []
+    """The rows of a table that were not applied, each with its cause."""

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from veduta_schemas.record import Fault, Name, Recipe, Record
 
@@ -53,13 +53,36 @@ class Prior(Record):
     """How much likelier a characteristic view is that stands for many views."""
 
 
+def _listed_tags(tags: Any) -> Any:
+    return [tags] if isinstance(tags, str | int) else [] if tags is None else tags
+
+
+Tags = Annotated[list[str], BeforeValidator(_listed_tags)]
+"""One tag may stand for a list of one."""
+
+
+class ModelFilters(Record):
+    """What a listing of models may be narrowed by. A model must pass every filter."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    text: str | None = None
+    """Words that must each match its name, folders, tags or note. The best match comes first."""
+    tag: Tags = []
+    under: str | None = None
+    size: str | None = None
+    named: str | None = None
+    """Strings that its whole path must hold, separated by spaces."""
+    external_id: str | None = None
+
+
 class SearchParameters(Record):
     """The parts of a search that are not files. Every interface's request extends this record."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     text: str | None = None
-    """What the object is, in words."""
+    """What the object is, or words of its name, folders, tags or note."""
     like: str | None = None
     """A model of the collection to search with, which is left out of the results."""
     k: Annotated[int, Field(ge=1, le=MAX_HITS)] = 10
@@ -70,6 +93,10 @@ class SearchParameters(Record):
     """Only models in this folder. It is compared with the indexed paths as text."""
     size: str | None = None
     """Only models of this size, such as `40`, `40x20x10` or `30..50`."""
+    tag: Tags = []
+    """Only models that have all these tags."""
+    by_kit: bool = False
+    """Return only the best model of each kit, so that `k` counts kits."""
 
     def parameters(self) -> dict[str, Any]:
         """Return these fields alone, to pass from one kind of request to another."""
@@ -112,7 +139,12 @@ class Model(Record):
     )
     """The size that is shown, and that filters compare."""
     faces: int
+    kit: str | None = None
+    """The archive or folder of the design that `path` belongs to, or else the file itself."""
     tags: list[str] = []
+    note: str | None = None
+    external_ids: list[str] = []
+    """The ids that callers have attached."""
 
 
 class ShownModel(Model):
@@ -126,11 +158,26 @@ class ModelPage(Record):
     models: list[Model]
 
 
+class ModelList(Record):
+    """What `veduta models` prints."""
+
+    snapshot: str
+    total: int
+    results: list[Model]
+
+
+class KitMember(Record):
+    id: str
+    path: str
+
+
 class Hit(Model):
     score: float
     """From 0 to 1, falling down the list."""
     viewpoint: Viewpoint
     """From where the model fits the first picture's outline; failing that, a standard view."""
+    others_in_kit: list[KitMember] = []
+    """With `by_kit`, the kit's other models that rank above every kit that is not returned."""
 
 
 class SearchResult(Record):

@@ -106,7 +106,7 @@ def test_a_client_with_only_celery_gets_results_and_typed_errors(cluster, served
         ({"images": [{"data": "A" * MAX_REQUEST_BYTES}]}, "too_large", "uploads"),
         ({"images": [inline], "collection": "../other"}, "usage", "collection"),
         ({"like": str(write(tmp_path / "outside.obj", part(1)))}, "not_found", "no model"),
-        ({"text": "a chair"}, "usage", "silhouettes only"),
+        ({"text": "a chair", "method": "appearance"}, "usage", "silhouettes only"),
     ]:
         reply = ask(request)
         assert (reply["result"], reply["error"]["code"]) == (None, code)

@@ -28,8 +28,10 @@ class IdChanges:
     def edit(self, annotations: Annotations) -> dict[str, Any]:
         items, successors = dict(annotations.items), self.successors | self.copies
         for old, new in [*successors.items(), *((old, new) for new, old in self.forks.items())]:
-            if old in items:
-                items[new] = items[old].merged_with(items.get(new, items[old]))
+            if inherited := items.get(old):
+                if old not in successors:  # An external id stays with the unedited copies.
+                    inherited = inherited.model_copy(update={"external_ids": []})
+                items[new] = inherited.merged_with(items.get(new, inherited))
         pairs = ([self.copies.get(id, id) for id in pair] for pair in annotations.excluded_pairs)
         return {
             "items": items,

@@ -3,11 +3,13 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from veduta.cli import options
 from veduta.cli.output import counted, note, say, say_json, say_table
+from veduta_schemas.errors import UsageError
 
+_NOTE_WIDTH = 40
 commands = Typer()
 annotations = Typer(
     help="Export or import your tags, names, exclusions, sources and schedules.",
@@ -19,21 +21,60 @@ commands.add_typer(annotations, name="annotations")
 @commands.command()
 def tag(
     items: Annotated[
-        list[str],
+        list[str] | None,
         Argument(metavar="MODEL...", help="Models or photos: a path, the end of one, or an id."),
-    ],
+    ] = None,
     add: Annotated[list[str] | None, Option(metavar="TAG", help="May be repeated.")] = None,
     remove: Annotated[list[str] | None, Option(metavar="TAG", help="May be repeated.")] = None,
+    text: Annotated[
+        str | None, Option("--note", metavar="TEXT", help="Replace the note; '' removes it.")
+    ] = None,
+    add_id: Annotated[
+        list[str] | None, Option(metavar="ID", help="An id of your own, such as a stock number.")
+    ] = None,
+    remove_id: Annotated[list[str] | None, Option(metavar="ID", help="May be repeated.")] = None,
+    table: Annotated[
+        Path | None,
+        Option("--from", metavar="FILE", help="Take them from a CSV file or a datapackage.json."),
+    ] = None,
     collection: options.AnyCollection = None,
     as_json: options.Json = False,
     store: options.Store = None,
 ) -> None:
-    """Add tags to models or photos, remove them, or show them."""
-    report = options.pick(collection, store).tag(*items, add=add or (), remove=remove or ())
+    """Edit or show the tags, notes and external ids of models or photos."""
+    if table and (items or add or remove or add_id or remove_id or text is not None):
+        raise UsageError("--from takes everything from its file, so give no models or edits")
+    if not (table or items):
+        raise UsageError("name a model or photo, or give a file with --from")
+    chosen = options.pick(collection, store)
+    if table:
+        report = chosen.tag_from(table)
+    else:
+        report = chosen.tag(
+            *items or (),
+            add=add or (),
+            remove=remove or (),
+            note=text,
+            add_ids=add_id or (),
+            remove_ids=remove_id or (),
+        )
+    for cause in report.skipped:
+        note(f"skipped: {cause}")
     if as_json:
         say_json(report)
     else:
-        say_table(["Tags", "Path"], ((", ".join(one.tags), one.path) for one in report.results))
+        rows = (
+            (", ".join(one.tags), ", ".join(one.external_ids), _brief(one.note), one.path)
+            for one in report.results
+        )
+        say_table(["Tags", "Ids", "Note", "Path"], rows)
+    if report.skipped:
+        raise Exit(3)
+
+
+def _brief(text: str | None) -> str:
+    line = " ".join((text or "").split())
+    return line if len(line) <= _NOTE_WIDTH else line[: _NOTE_WIDTH - 3] + "..."
 
 
 @annotations.command("export")

@@ -1,12 +1,13 @@
 """Commands that build and show a mesh collection."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
 from veduta.cli import options as shared
-from veduta.cli.output import counted, dimensions, say, say_json
+from veduta.cli.output import counted, dimensions, note, say, say_json, say_table
 from veduta.cli.runs import finish, progress_display
 
 if TYPE_CHECKING:
@@ -57,6 +58,35 @@ def index(
 
 
 @commands.command()
+def models(
+    words: Annotated[
+        list[str] | None, Argument(metavar="[WORDS]", help="Of a name, folder, tag or note.")
+    ] = None,
+    tag: shared.Tag = None,
+    under: shared.Under = None,
+    size: shared.Size = None,
+    k: Annotated[int | None, Option("-k", min=0, help="How many. [default: all]")] = None,
+    collection: shared.CollectionName = "meshes",
+    store: shared.Store = None,
+    as_json: shared.Json = False,
+) -> None:
+    """List models in order of path, or those that match every word, the best first."""
+    from veduta_schemas.meshes import ModelList
+
+    meshes, limit = shared.connect(store).meshes(collection), sys.maxsize if k is None else k
+    page = meshes.models(
+        0, limit, text=" ".join(words or ()), tag=tag or (), under=under, size=size
+    )
+    if as_json:
+        say_json(ModelList(snapshot=page.snapshot, total=page.total, results=page.models))
+        return
+    if page.models:
+        rows = ((m.id, dimensions(m), ", ".join(m.tags), m.path) for m in page.models)
+        say_table(["Id", "Size", "Tags", "Path"], rows)
+    note(counted(page.total, "model") if page.total else "No model matches.")
+
+
+@commands.command()
 def show(
     model: Annotated[str, Argument(metavar="MODEL", help="Its path, the end of it, or its id.")],
     plot: Annotated[
@@ -83,4 +113,9 @@ def show(
     for path in found.paths:
         say(path)
     say(f"Id {found.id}, {dimensions(found)}, {counted(found.faces, 'face')}")
+    for label, values in (("Tags", found.tags), ("Your ids", found.external_ids)):
+        if values:
+            say(f"{label}: {', '.join(values)}")
+    if found.note:
+        say(found.note)
     say(f"Drew {counted(len(found.views), 'characteristic view')} in {plot}")

@@ -27,6 +27,14 @@ CollectionName = Annotated[
 AnyCollection = Annotated[
     str | None, Option("-c", "--collection", metavar="NAME", help="A mesh or photo collection.")
 ]
+Under = Annotated[str | None, Option(metavar="PATH", help="Only models in this folder.")]
+Size = Annotated[
+    str | None, Option("--size", metavar="SIZE", help="Only this size: 40, 4cm, 40x20 or 30-50.")
+]
+Tag = Annotated[
+    list[str] | None,
+    Option("--tag", metavar="TAG", help="Only models with this tag. May be repeated."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Force = Annotated[
     bool, Option("--force", help="Replace a file that Veduta did not write, or that was edited.")

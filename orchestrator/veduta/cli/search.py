@@ -29,7 +29,7 @@ def search(
         list[Path] | None, Argument(metavar="[IMAGE]...", help="Photos or sketches of one object.")
     ] = None,
     text: Annotated[
-        str | None, Option(metavar="WORDS", help="A description of the object.")
+        str | None, Option(metavar="WORDS", help="What it is, or its name, folder, tags or note.")
     ] = None,
     mesh: Annotated[
         Path | None, Option(metavar="FILE", help="Find models similar to this mesh.")
@@ -50,11 +50,12 @@ def search(
     ] = None,
     k: Annotated[int, Option("-k", min=1, help="How many hits.")] = 10,
     method: shared.SearchMethod = None,
-    under: Annotated[str | None, Option(metavar="PATH", help="Only models in this folder.")] = None,
-    size: Annotated[
-        str | None,
-        Option("--size", metavar="SIZE", help="Only this size: 40, 4cm, 40x20 or 30-50."),
-    ] = None,
+    under: shared.Under = None,
+    size: shared.Size = None,
+    tag: shared.Tag = None,
+    by_kit: Annotated[
+        bool, Option("--by-kit", help="Only the best hit of each archive or design folder.")
+    ] = False,
     batch: Annotated[
         Path | None,
         Option(metavar="FILE", help="Queries as JSON lines; prints one result per line."),
@@ -72,7 +73,7 @@ def search(
 ) -> None:
     """Find models from photos, sketches, words or a mesh."""
     options: SearchOptions = {"text": text, "mesh": mesh, "like": like, "k": k, "method": method}
-    options |= {"crop": _box(crop), "under": under, "size": size}
+    options |= {"crop": _box(crop), "under": under, "size": size, "tag": tag, "by_kit": by_kit}
     if words := next((one for one in images or () if not (one.suffix or one.exists())), None):
         raise UsageError(f'there is no file {words}; to search by words, use --text "{words}"')
     veduta = shared.connect(store, broker)
@@ -112,7 +113,7 @@ def search(
 
 def say_hits(result: "SearchResult") -> None:
     if not result.results:
-        note("No model passes the filters.")
+        note("No model matches.")
         return
     rows = (
         (
@@ -120,7 +121,9 @@ def say_hits(result: "SearchResult") -> None:
             f"{hit.score:.3f}",
             dimensions(hit),
             " ".join(f"{value:+.2f}" for value in hit.viewpoint.direction),
-            hit.path + (f" (and {len(hit.paths) - 1} more)" if len(hit.paths) > 1 else ""),
+            hit.path
+            + (f" (and {len(hit.paths) - 1} more)" if len(hit.paths) > 1 else "")
+            + (f" (and {len(hit.others_in_kit)} in its kit)" if hit.others_in_kit else ""),
         )
         for rank, hit in enumerate(result.results, 1)
     )

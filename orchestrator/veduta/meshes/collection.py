@@ -1,6 +1,6 @@
 """The Python API of a mesh collection."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
@@ -17,12 +17,15 @@ from veduta_schemas.meshes import (
     CharacteristicView,
     Method,
     Model,
+    ModelFilters,
     ModelPage,
     Prior,
     SearchResult,
 )
+from veduta_schemas.record import checked
 from veduta_schemas.runs import Progress, RunReport
 from veduta_workers.meshes.index.mesh_index import MeshIndex, viewpoint
+from veduta_workers.meshes.search.listing import list_models
 from veduta_workers.storage.lookup import ItemLookup
 from veduta_workers.storage.snapshots import Snapshot
 
@@ -31,7 +34,7 @@ if TYPE_CHECKING:
 
 
 class MeshCollection(Collection):
-    """A model is named by its id, its path, or the end of its path."""
+    """A model is named by its id, an external id, its path, or the end of its path."""
 
     kind = "meshes"
 
@@ -84,10 +87,15 @@ class MeshCollection(Collection):
         under: PathLike | None = None,
         size: str | None = None,
         named: str | None = None,
+        text: str | None = None,
+        tag: str | Iterable[str] = (),
+        external_id: str | None = None,
     ) -> ModelPage:
-        """List models in order of path. `named` keeps those whose path has each of its words."""
+        """List the models that pass every filter of `ModelFilters`."""
         under = None if under is None else as_indexed(under)
-        return self._index().page(offset, limit, under, size, named)
+        given = {"under": under, "size": size, "named": named, "external_id": external_id}
+        filters = checked(ModelFilters, {**given, "text": text, "tag": tag})
+        return list_models(self._index(), filters, offset, limit)
 
     def model(self, model: PathLike) -> Model:
         index, number = self._find(model)

@@ -22,10 +22,12 @@ from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.meshes.index import format1
 from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.meshes.stages import EMBED, STAGES
+from veduta_workers.meshes.text.names import pack_names
+from veduta_workers.meshes.text.words import SourceRoots
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.keys import result_key
 from veduta_workers.storage.lookup import pack_ids
-from veduta_workers.storage.paths import pack_paths
+from veduta_workers.storage.paths import Paths, pack_paths
 from veduta_workers.storage.snapshots import Snapshot
 
 
@@ -109,6 +111,7 @@ class MeshJob(Job):
         columns = Columns(MappedInTurn(run, parts), rows)
         table: Arrays = {"rows": rows, "ids": pack_ids(item.id for item in items)}
         made = {"models": table | pack_paths([item.paths for item in items]) | _facts(columns)}
+        made["names"] = pack_names(Paths(Bundle(made["models"])), SourceRoots(run.sources))
         if items:
             run.progress("Reducing")
             made |= _statistics(run, columns)

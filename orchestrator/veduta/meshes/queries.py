@@ -30,6 +30,8 @@ class SearchOptions(TypedDict, total=False):
     method: Method | None
     under: PathLike | None
     size: str | float | None
+    tag: str | Sequence[str] | None
+    by_kit: bool
     mesh: PathLike | QueryMesh | None
     crop: Sequence[float] | None
     """Left, top, right and bottom of the object, as fractions of each picture."""

@@ -44,6 +44,8 @@ class Run:
     recipe: Any
     options: Any
     annotations: Annotations
+    sources: Sequence[str]
+    """The locations of the collection's sources."""
     resumed: Snapshot | None = None
     """After a restore, the snapshot that it replaced."""
     verify = False

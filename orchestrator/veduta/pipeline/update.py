@@ -121,6 +121,7 @@ class Update:
         )
         run.recipe, run.options, run.verify = recipe, options, self._verify
         run.annotations, run.resumed = state.annotations, state.resumed
+        run.sources = list(scan.sources)
         self._runs.append(run)
         return state, scan, run
 

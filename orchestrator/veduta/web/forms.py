@@ -43,7 +43,7 @@ Paging = Annotated[_Paging, Depends()]
 def _blank_examples(schema: dict[str, Any]) -> None:
     """Without an empty example, the reference page fills each field with "string"."""
     for name, field in schema["properties"].items():
-        if name not in ("k", "method", "mesh"):
+        if name not in ("k", "method", "mesh", "by_kit"):
             field["examples"] = [[] if field.get("type") == "array" else ""]
 
 

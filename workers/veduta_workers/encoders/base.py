@@ -33,5 +33,13 @@ class Encoder(ABC):
         """Return the unit vector (dimensions,) of a caption."""
         raise UsageError(f"the encoder {self.name} does not embed words; search with a picture")
 
+    @property
+    def embeds_text(self) -> bool:
+        return type(self).embed_text is not Encoder.embed_text
+
+    def is_word(self, word: str) -> bool:
+        """Tell whether the text vocabulary has this as a whole word, which is then no typo."""
+        return False
+
     def fetch(self) -> None:  # noqa: B027
         """Download and build what embedding a picture needs, unless this machine has it."""

@@ -61,6 +61,9 @@ class Siglip(Encoder):
         tokens[0, : len(ids)] = ids
         return load_tower(self, "text", threads).run(None, {"tokens": tokens})[0][0]
 
+    def is_word(self, word: str) -> bool:
+        return len(_tokenizer(self).encode(word).ids) == 2  # The word, and the end token.
+
     def fetch(self) -> None:
         self.graph_file("image", int8=True)
 

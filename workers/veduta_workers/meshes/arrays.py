@@ -15,6 +15,8 @@ def l2_normalise(vectors: NDArray[Any]) -> NDArray[np.float32]:
 
 def top_k(values: NDArray[np.floating], k: int) -> NDArray[np.int64]:
     """Return the indices of the `k` largest values, in descending order of value."""
+    if not len(values):
+        return np.empty(0, np.int64)
     indices = np.sort(np.argpartition(-values, min(k, len(values)) - 1)[:k])
     return indices[np.argsort(-values[indices], kind="stable")]
 

@@ -1,4 +1,4 @@
-"""Finding a model or a photo by its id, its path or the end of its path."""
+"""Finding a model or a photo by its id, an external id, its path or the end of its path."""
 
 import re
 from collections.abc import Iterable
@@ -37,10 +37,21 @@ class ItemLookup:
                     return int(found[0])
         return None
 
+    def having_ids(self, ids: Iterable[str]) -> NDArray[np.int64]:
+        """Return the items whose present ids are among these."""
+        wanted = pack_ids(id for id in ids if re.fullmatch(ID_PATTERN, id))
+        return np.flatnonzero(np.isin(self._ids.view(np.uint64), wanted.view(np.uint64)))
+
+    def with_external_id(self, external_id: str) -> NDArray[np.int64]:
+        items = self._snapshot.annotations.items
+        ids = [id for id, item in items.items() if external_id in item.external_ids]
+        return self.having_ids(ids) if ids else np.empty(0, np.int64)
+
     def find(self, name: str) -> int:
         if (item := self.find_id(name)) is not None:
             return item
         found = np.unique(self.paths.under(name) if name.strip("/") else [])
+        found = found if len(found) else self.with_external_id(name)
         found = found if len(found) else np.unique(self.paths.ending_with(name))
         manifest = self._snapshot.manifest
         noun = "model" if manifest.kind == "meshes" else "photo"

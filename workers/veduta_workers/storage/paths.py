@@ -3,7 +3,8 @@
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,16 +41,27 @@ class Paths:
         start, stop = self._packed["path_starts"][place : place + 2]
         return self._packed["path_bytes"][start:stop].tobytes()
 
+    def __iter__(self) -> Iterator[bytes]:
+        data, starts = self._packed["path_bytes"].tobytes(), self._packed["path_starts"].tolist()
+        return (data[start:stop] for start, stop in pairwise(starts))
+
     def of(self, item: int) -> list[str]:
+        return [os.fsdecode(self[place]) for place in self.places_of(item)]
+
+    def places_of(self, item: int) -> NDArray[np.int64]:
+        """Return the positions of an item's paths in this sequence."""
         start, stop = self._packed["owned_starts"][item : item + 2]
-        return [os.fsdecode(self[place]) for place in self._packed["owned_paths"][start:stop]]
+        return self._packed["owned_paths"][start:stop]
 
     def under(self, location: str) -> NDArray[np.int64]:
         """Return the items at a path or in a folder, in order of path."""
+        return self.owners[self.places_under(location)]
+
+    def places_under(self, location: str) -> NDArray[np.int64]:
         exact = os.fsencode(location).rstrip(b"/")
         bounds = (exact, exact + b"\0", exact + b"/", exact + b"0")  # "0" follows "/".
         a, b, c, d = (bisect_left(self, bound) for bound in bounds)
-        return np.concatenate([self.owners[a:b], self.owners[c:d]])
+        return np.r_[a:b, c:d]
 
     def containing(self, word: str) -> NDArray[np.int64]:
         """Return the items that have this word in a path, in either case if it is ASCII."""

@@ -137,7 +137,7 @@ class Evaluator:
         images = [labelled.file] if labelled.file and not is_mesh else []
         mesh = labelled.file if is_mesh else None
         query = make_query(images, self.limits, text=labelled.text, mesh=mesh)
-        method = choose_method(self.index, self.method, query.text)
+        method = choose_method(self.index, self.method)
         return extract_features(self.index, query, method, self.limits)
 
     def _relevance(

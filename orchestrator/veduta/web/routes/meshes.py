@@ -11,12 +11,13 @@ from fastapi import Query as InUrl
 from veduta.web.forms import Filter, Hits, Id, Paging, SearchForm
 from veduta.web.pictures import Binary, Png
 from veduta.web.service import Serving
+from veduta_schemas.annotations import AnnotationChange, Tagged
 from veduta_schemas.duplicates import Duplicates
-from veduta_schemas.meshes import ModelPage, SearchResult
+from veduta_schemas.meshes import ModelFilters, ModelPage, SearchResult
 from veduta_schemas.web import ModelDetail
 from veduta_workers.io import files
 from veduta_workers.meshes.index.mesh_index import MeshIndex, viewpoint
-from veduta_workers.meshes.search import searcher
+from veduta_workers.meshes.search import listing, searcher
 from veduta_workers.meshes.search.query import Query
 
 router = APIRouter(prefix="/meshes/{collection}", tags=["Meshes"])
@@ -40,10 +41,27 @@ def list_models(
     under: Filter = None,
     size: Filter = None,
     named: Filter = None,
+    text: Filter = None,
+    tag: Annotated[list[str] | None, InUrl(max_length=100)] = None,
+    external_id: Filter = None,
 ) -> ModelPage:
-    """List models in order of path. `named` keeps those whose path has each of its words."""
+    """List the models that pass every filter, in order of path or, with `text`, of match."""
     index = service.veduta.meshes(collection).snapshot().opened(MeshIndex)
-    return index.page(paging.offset, paging.limit, under or None, size or None, named)
+    filters = ModelFilters(
+        text=text,
+        tag=tag or [],
+        under=under or None,
+        size=size or None,
+        named=named,
+        external_id=external_id,
+    )
+    return listing.list_models(index, filters, paging.offset, paging.limit)
+
+
+@router.patch("/models/{id}")
+def annotate_model(collection: str, id: Id, change: AnnotationChange, service: Serving) -> Tagged:
+    """Edit a model's tags, note and external ids."""
+    return service.veduta.meshes(collection).tag(id, **dict(change)).results[0]
 
 
 @router.get("/models/{id}")

@@ -1,20 +1,30 @@
 """A snapshot of a mesh collection, opened for reading."""
 
-from functools import cached_property
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_schemas.errors import NotFoundError, UsageError
-from veduta_schemas.meshes import MeshRecipe, MeshSummary, Model, ModelPage, Prior, Viewpoint
+from veduta_schemas.errors import NotFoundError
+from veduta_schemas.meshes import MeshRecipe, MeshSummary, Model, Prior, Viewpoint
 from veduta_schemas.record import shown
+from veduta_workers.meshes.index.annotation_index import AnnotationIndex
 from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.meshes.index.format1 import with_current_names
 from veduta_workers.meshes.index.sizes import UNITS, has_size, in_millimetres
+from veduta_workers.meshes.text.kits import kit_of
+from veduta_workers.meshes.text.names import Matches, pack_names
+from veduta_workers.meshes.text.words import SourceRoots
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.lookup import ItemLookup
 from veduta_workers.storage.paths import Paths
 from veduta_workers.storage.snapshots import Snapshot
+
+if TYPE_CHECKING:
+    from veduta_workers.meshes.text.matching import TextMatcher
 
 
 class MeshIndex:
@@ -31,6 +41,9 @@ class MeshIndex:
         self.paths = Paths(self._table)
         self.lookup = ItemLookup(snapshot, self._table["ids"], self.paths)
         self.id_of, self.find = self.lookup.id_of, self.lookup.find
+        self.roots = SourceRoots(source.location for source in snapshot.manifest.sources)
+        self._under = lru_cache(4)(self._paths_under)
+        self._annotated: AnnotationIndex | None = None
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -48,8 +61,21 @@ class MeshIndex:
         key = self.columns.row("embedding_key", model).tobytes().hex()
         return self.snapshot.result(key)["thumbnail"].tobytes()
 
-    def describe(self, model: int) -> Model:
-        paths = list(map(shown, self.paths.of(model)))
+    def paths_of(self, model: int, under: str | None, matches: Matches | None) -> list[str]:
+        """Return a model's paths. The first is the copy that best fits the folder and the words."""
+        places = self.paths.places_of(model)
+        if len(places) > 1:
+            fit = matches.relevance_of(places) if matches else np.zeros(len(places))
+            inside = np.ones(len(places), bool) if under is None else self._under(under)[places]
+            places = places[np.lexsort((-fit, ~inside))]
+        return [os.fsdecode(self.paths[place]) for place in places]
+
+    def describe(
+        self, model: int, under: str | None = None, matches: Matches | None = None
+    ) -> Model:
+        own_paths = self.paths_of(model, under, matches)
+        paths = list(map(shown, own_paths))
+        said = self.snapshot.annotations.of(self.id_of(model))
         return Model(
             id=self.id_of(model),
             path=paths[0],
@@ -57,40 +83,54 @@ class MeshIndex:
             dimensions=self._table["dimensions"][model].tolist(),
             unit=UNITS[self._table["unit"][model]],
             faces=int(self._table["faces"][model]),
-            tags=self.snapshot.annotations.tags_of(self.id_of(model)),
+            kit=shown(kit_of(own_paths[0], self.roots)),
+            tags=said.shown_tags(),
+            note=said.shown_note(),
+            external_ids=said.external_ids,
         )
 
-    def select(self, under: str | None, size: str | None) -> NDArray[np.bool_] | None:
+    def select(
+        self, under: str | None, size: str | None, tags: Sequence[str] = ()
+    ) -> NDArray[np.bool_] | None:
         """Tell which models pass the filters, or return None if no filter is given."""
-        if under is None and size is None:
+        tags = [tag for tag in tags if tag]  # A form sends its empty fields too.
+        if under is None and size is None and not tags:
             return None
         chosen = np.ones(len(self), bool) if size is None else has_size(self.dimensions_mm, size)
+        subsets = [self.annotated().tagged(tag) for tag in tags]
         if under is not None:
-            sources = (source.location.rstrip("/") for source in self.snapshot.manifest.sources)
-            places = [under, *(f"{source}/{under}" for source in sources)]
-            inside = np.zeros(len(self), bool)
-            inside[np.concatenate([self.paths.under(place) for place in places])] = True
-            if not inside.any():
-                raise NotFoundError(f"no model of the collection lies under {shown(under)}")
-            chosen &= inside
+            subsets.append(self.paths.owners[self._under(under)])
+        for subset in subsets:
+            chosen &= np.bincount(subset, minlength=len(self)) > 0
         return chosen
 
-    def page(
-        self, offset: int, limit: int, under: str | None, size: str | None, named: str | None
-    ) -> ModelPage:
-        """List the models that pass the filters, in order of path."""
-        if offset < 0 or limit < 0:
-            raise UsageError("a page's offset and limit cannot be negative")
-        chosen = self.select(under, size)
-        listed = self.by_path if chosen is None else self.by_path[chosen[self.by_path]]
-        for word in set((named or "").split()):
-            listed = listed[np.isin(listed, self.paths.containing(word))]
-        return ModelPage(
-            snapshot=self.snapshot.manifest.id,
-            total=len(listed),
-            offset=offset,
-            models=list(map(self.describe, listed[offset : offset + limit])),
-        )
+    def _paths_under(self, under: str) -> NDArray[np.bool_]:
+        sources = (source.location.rstrip("/") for source in self.snapshot.manifest.sources)
+        inside = np.zeros(len(self.paths), bool)
+        for location in (under, *(f"{source}/{under}" for source in sources)):
+            inside[self.paths.places_under(location)] = True
+        if not inside.any():
+            raise NotFoundError(f"no model of the collection lies under {shown(under)}")
+        return inside
+
+    def annotated(self) -> AnnotationIndex:
+        """Return the index of the annotations as they are now."""
+        held, annotations = self._annotated, self.snapshot.annotations
+        if held is None or held.annotations is not annotations:
+            self._annotated = held = AnnotationIndex(annotations, self.lookup)
+        return held
+
+    def text_matcher(self) -> "TextMatcher":
+        from veduta_workers.meshes.text.matching import TextMatcher  # Numba is slow to import.
+
+        return TextMatcher(self.paths, self.roots, self._names, self.annotated().words)
+
+    @cached_property
+    def _names(self) -> Mapping[str, NDArray]:
+        """Format 1 stored no index of names, so one is built on first use."""
+        if "names" in self.snapshot.manifest.segments:
+            return self.snapshot.segment("names").arrays
+        return pack_names(self.paths, self.roots)
 
     @cached_property
     def dimensions_mm(self) -> NDArray[np.float64]:

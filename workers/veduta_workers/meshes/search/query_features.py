@@ -41,6 +41,7 @@ class QueryFeatures:
     """The columns that the mesh would have in the index."""
     is_binary: bool = False
     """Whether the picture is only a silhouette or lines."""
+    text: str | None = None
 
 
 def extract_features(
@@ -50,8 +51,7 @@ def extract_features(
     recipe = index.recipe.model_copy(update={"method": method})
     parts = [_picture_features(image, recipe, limits) for image in query.images]
     if query.text:
-        embedding = encoder_of(recipe).embed_text(f"a photo of a {query.text}", _threads())
-        parts.append(QueryFeatures("text", embedding @ projection_of(recipe).basis))
+        parts.append(_text_features(query.text, recipe))
     if query.mesh:
         parts.append(_mesh_features(query.mesh, recipe, limits))
     if query.like:
@@ -64,6 +64,13 @@ def model_features(index: MeshIndex, model: int) -> QueryFeatures:
     names = (*VIEW_COLUMNS, "pooled_embedding", "view_embeddings")
     columns = {name: index.columns.row(name, model) for name in names if name in index.columns}
     return QueryFeatures("mesh", columns.get("pooled_embedding"), mesh=columns)
+
+
+def _text_features(text: str, recipe: MeshRecipe) -> QueryFeatures:
+    if recipe.method == "silhouette" or not encoder_of(recipe).embeds_text:
+        return QueryFeatures("text", text=text)
+    embedding = encoder_of(recipe).embed_text(f"a photo of a {text}", _threads())
+    return QueryFeatures("text", embedding @ projection_of(recipe).basis, text=text)
 
 
 def _picture_features(image: QueryImage, recipe: MeshRecipe, limits: Limits) -> QueryFeatures:

@@ -12,7 +12,9 @@ from veduta_workers.meshes.arrays import log_softmax, top_k
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.search.fusion import FusedScorer
 from veduta_workers.meshes.search.query_features import QueryFeatures
+from veduta_workers.meshes.search.text_scoring import TextScorer
 from veduta_workers.meshes.silhouette.scoring import MeshSilhouetteScorer, SilhouetteScorer
+from veduta_workers.meshes.text.names import Matches
 
 _REFINED = {"appearance": (16, 32), "silhouette": (0, 24)}
 """How many leading models are fitted thoroughly, for a query of one part and of several."""
@@ -45,6 +47,8 @@ class Ranking:
     """Posterior probabilities over the allowed models."""
     cam_from_model: Callable[[], NDArray[np.float32]]
     """Computes their viewpoints, shape (models, 3, 3)."""
+    matches: Matches | None = None
+    """The paths that the query's words match."""
 
 
 def rank(
@@ -53,21 +57,31 @@ def rank(
     method: Method,
     allowed: NDArray[np.bool_] | None,
     k: int,
+    choose: Callable[[NDArray[np.int64], Matches | None], list[int]] | None = None,
 ) -> Ranking:
-    """Shortlist the allowed models, refine the leaders, and return the best `k`."""
+    """Shortlist the allowed models, refine the leaders, and return the best `k`.
+
+    `choose` is given those `k` in order and the matches of the words. It returns the
+    positions of the ones to keep.
+    """
     candidates = np.arange(len(index)) if allowed is None else np.flatnonzero(allowed)
     several = len(parts) > 1
-    scorers: list[QueryScorer]
-    if method == "appearance":
-        scorers = [
-            FusedScorer(index, part, candidates, k, may_be_outlier=several) for part in parts
-        ]
-    else:
-        scorers = [_silhouette_scorer(index, part, candidates) for part in parts]
+
+    def scorer_of(part: QueryFeatures) -> QueryScorer:
+        fused = None
+        if method == "appearance" and part.embedding is not None:
+            fused = FusedScorer(index, part, candidates, k, may_be_outlier=several)
+        if part.text:
+            return TextScorer(index, part.text, fused, allowed, k, is_alone=not several)
+        return fused or _silhouette_scorer(index, part, candidates)
+
+    scorers = list(map(scorer_of, parts))
     shortlisted = np.zeros(len(index), bool)
     for scorer in scorers:
         shortlisted[scorer.shortlist] = True
     models = np.flatnonzero(shortlisted)
+    if not len(models):
+        return Ranking(models, np.empty(0), lambda: np.empty((0, 3, 3), np.float32))
     log_prior = index.statistics("silhouettes")["log_prior"][models]
 
     def log_posterior() -> NDArray[np.float64]:
@@ -79,8 +93,11 @@ def rank(
             scorer.refine(leaders)
     final = log_posterior()
     order = top_k(final, k)
+    matches = next((s.matches for s in scorers if isinstance(s, TextScorer)), None)
+    if choose:
+        order = order[choose(models[order], matches)]
     best, scores = models[order], np.exp(final[order])
-    return Ranking(best, scores, lambda: scorers[0].viewpoints(best, scores))
+    return Ranking(best, scores, lambda: scorers[0].viewpoints(best, scores), matches)
 
 
 def _silhouette_scorer(
@@ -88,5 +105,5 @@ def _silhouette_scorer(
 ) -> QueryScorer:
     if part.outline:
         return SilhouetteScorer(index, part.outline, candidates)
-    assert part.mesh, "the silhouette method takes only pictures and meshes"
+    assert part.mesh, "the silhouette method compares only pictures and meshes"
     return MeshSilhouetteScorer(index, part.mesh, candidates)

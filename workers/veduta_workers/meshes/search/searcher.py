@@ -1,11 +1,13 @@
 """Answering a query: the one function behind the command, Python, HTTP and the queue."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veduta_schemas.errors import UsageError
 from veduta_schemas.limits import Limits
-from veduta_schemas.meshes import Hit, Method, SearchResult
+from veduta_schemas.meshes import MAX_HITS, Hit, Method, SearchResult
 from veduta_workers.meshes.index.mesh_index import MeshIndex, viewpoint
+from veduta_workers.meshes.search.kits import KitGrouping
 from veduta_workers.meshes.search.query import Query
 from veduta_workers.meshes.search.query_features import extract_features
 from veduta_workers.meshes.search.ranking import rank
@@ -20,35 +22,49 @@ def search(snapshot: Snapshot, query: Query, limits: Limits) -> SearchResult:
     index = snapshot.opened(MeshIndex)
     for stage in STAGES:
         stage.require_comparable(snapshot.manifest)
-    method = choose_method(index, query.method, query.text)
-    allowed = index.select(query.under, query.size)
+    method = choose_method(index, query.method)
+    allowed = index.select(query.under, query.size, query.tag)
     if query.like:
         allowed = np.ones(len(index), bool) if allowed is None else allowed
         allowed[index.find(query.like)] = False
     hits = []
     if len(index) and (allowed is None or allowed.any()):
-        ranking = rank(
-            index, extract_features(index, query, method, limits), method, allowed, query.k
-        )
-        hits = [
-            Hit(**dict(index.describe(model)), score=float(score), viewpoint=viewpoint(rotation))
-            for model, score, rotation in zip(
-                ranking.models, ranking.scores, ranking.cam_from_model(), strict=True
-            )
-        ]
+        hits = _hits(index, query, method, allowed, limits)
     if method == "appearance" and len(index) > _MAX_KEPT_MAPPED:
         index.columns.release()
     return SearchResult(snapshot=snapshot.manifest.id, method=method, results=hits)
 
 
-def choose_method(index: MeshIndex, asked: Method | None, text: str | None = None) -> Method:
+def _hits(
+    index: MeshIndex,
+    query: Query,
+    method: Method,
+    allowed: NDArray[np.bool_] | None,
+    limits: Limits,
+) -> list[Hit]:
+    parts = extract_features(index, query, method, limits)
+    kits = KitGrouping(index, query.under, query.k) if query.by_kit else None
+    depth, choose = (MAX_HITS, kits.best_of_each) if kits else (query.k, None)
+    ranking = rank(index, parts, method, allowed, depth, choose)
+    return [
+        Hit(
+            **dict(index.describe(model, query.under, ranking.matches)),
+            score=float(score),
+            viewpoint=viewpoint(rotation),
+            others_in_kit=kits.others(model) if kits else [],
+        )
+        for model, score, rotation in zip(
+            ranking.models, ranking.scores, ranking.cam_from_model(), strict=True
+        )
+    ]
+
+
+def choose_method(index: MeshIndex, asked: Method | None) -> Method:
     method = asked or index.recipe.method
-    if index.recipe.method == "silhouette" and (text or method == "appearance"):
+    if index.recipe.method == "silhouette" and method == "appearance":
         name = index.snapshot.manifest.collection
         raise UsageError(
-            f"the collection {name} holds silhouettes only, and words and appearance need more: "
+            f"the collection {name} holds silhouettes only, and appearance needs more: "
             f"`veduta index -c {name} --method appearance --reindex` adds it"
         )
-    if text and method == "silhouette":
-        raise UsageError("words have no outline; search without --method silhouette")
     return method

@@ -1,0 +1,56 @@
+"""Finding the models or photos that the cells of a table name."""
+
+import os
+import posixpath
+import unicodedata
+from collections import defaultdict
+
+from veduta.sources.listing import normal_location
+from veduta.sources.request import PathLike
+from veduta_schemas.annotations import Annotations
+from veduta_workers.storage.lookup import ItemLookup
+
+
+class NameResolver:
+    """Takes an id, an external id, or the end of a path as typed on any system.
+
+    Letter case, the kind of slash and the file's suffix count only where they tell files apart.
+    """
+
+    def __init__(self, lookup: ItemLookup, annotations: Annotations, table: PathLike) -> None:
+        self._lookup = lookup
+        self._folder = posixpath.dirname(normal_location(table))
+        self._by_name: dict[str, list[tuple[str, int]]] = defaultdict(list)
+        for data, item in zip(lookup.paths, lookup.paths.owners.tolist(), strict=True):
+            path = unicodedata.normalize("NFC", os.fsdecode(data))
+            name = posixpath.basename(path).casefold()
+            for key in {name, _stem(name)}:
+                self._by_name[key].append((path, item))
+        self._by_external_id: dict[str, set[int]] = defaultdict(set)
+        for item in lookup.having_ids(annotations.items).tolist():
+            for external_id in annotations.of(lookup.id_of(item)).external_ids:
+                self._by_external_id[external_id].add(item)
+
+    def items(self, name: str) -> set[int]:
+        """Return the items that fit the name best: none, one, or several if it is ambiguous."""
+        if (item := self._lookup.find_id(name)) is not None:
+            return {item}
+        return self._by_path(name) or self._by_external_id.get(name, set())
+
+    def _by_path(self, name: str) -> set[int]:
+        typed = posixpath.normpath(unicodedata.normalize("NFC", name).replace("\\", "/"))
+        named = self._by_name.get(posixpath.basename(typed).casefold(), [])
+        beside = posixpath.normpath(posixpath.join(self._folder, typed))
+        tail = "/" + typed.replace("s3:/", "s3://").lstrip("/")
+        tests = (
+            lambda path: path == beside,
+            lambda path: f"/{path}".endswith(tail),
+            lambda path: f"/{path}".casefold().endswith(tail.casefold()),
+            lambda path: f"/{_stem(path)}".casefold().endswith(tail.casefold()),
+        )
+        fitting = ({item for path, item in named if test(path)} for test in tests)
+        return next(filter(None, fitting), set())
+
+
+def _stem(path: str) -> str:
+    return posixpath.splitext(path)[0]

@@ -1,0 +1,46 @@
+"""One revision of the annotations, joined to a snapshot's models and indexed for searching."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veduta_schemas.annotations import Annotations, ItemAnnotation, tag_key
+from veduta_workers.meshes.text.inverted_index import Field, InvertedIndex, pack_postings
+from veduta_workers.meshes.text.words import split_words
+from veduta_workers.storage.lookup import ItemLookup
+
+
+class AnnotationIndex:
+    def __init__(self, annotations: Annotations, lookup: ItemLookup) -> None:
+        self.annotations = annotations
+        self._paths = lookup.paths
+        self._items: dict[int, ItemAnnotation] = {
+            model: annotations.items[lookup.id_of(model)]
+            for model in lookup.having_ids(annotations.items).tolist()
+        }
+
+    def tagged(self, tag: str) -> NDArray[np.int64]:
+        return np.array(self._models_by_tag.get(tag_key(tag), ()), np.int64)
+
+    @cached_property
+    def words(self) -> InvertedIndex:
+        """Its documents are the paths of the annotated models."""
+        return InvertedIndex(pack_postings(self._texts()))
+
+    @cached_property
+    def _models_by_tag(self) -> dict[str, list[int]]:
+        models: dict[str, list[int]] = {}
+        for model, item in self._items.items():
+            for tag in item.shown_tags():
+                models.setdefault(tag_key(tag), []).append(model)
+        return models
+
+    def _texts(self) -> Iterator[tuple[int, Field, list[str]]]:
+        for model, item in self._items.items():
+            tags = split_words(" ".join([*item.shown_tags(), *item.external_ids]))
+            notes = split_words(item.shown_note() or "")
+            for document in self._paths.places_of(model).tolist():
+                yield document, Field.TAG, tags
+                yield document, Field.NOTE, notes

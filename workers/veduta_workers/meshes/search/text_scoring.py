@@ -1,0 +1,67 @@
+"""The likelihood of words: a mixture of their naming a model and their describing its looks."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veduta_workers.encoders.registry import encoder_of
+from veduta_workers.meshes.appearance.scoring import MAX_DIFFUSED
+from veduta_workers.meshes.arrays import log_softmax, top_k
+from veduta_workers.meshes.index.mesh_index import MeshIndex
+from veduta_workers.meshes.search.fusion import FusedScorer
+
+_FULL_MATCH_LOG_ODDS = 3.0
+"""Of a model whose text holds every word, against the one model that looks like the words."""
+_LOGIT_SCALE = 16.0
+_CLOSENESS_WEIGHT_BESIDE_PICTURES = 0.1
+"""Beside a picture, words say what kind of thing it is, and the picture picks among such names."""
+_LOOKS_TIEBREAK = 0.03
+_UNMATCHED_LOG_ODDS = -8.0
+"""Stands in for looks where there are none to compare."""
+
+
+class TextScorer:
+    """Without `looks`, words alone find only the models whose names or annotations match."""
+
+    def __init__(
+        self,
+        index: MeshIndex,
+        text: str,
+        looks: FusedScorer | None,
+        allowed: NDArray[np.bool_] | None,
+        k: int,
+        *,
+        is_alone: bool,
+    ) -> None:
+        self._index, self._looks = index, looks
+        owners = index.paths.owners
+        self.matches = matches = index.text_matcher().match(
+            text,
+            None if allowed is None else allowed[owners],
+            is_word=encoder_of(index.recipe).is_word if looks else None,
+        )
+        relevance = (
+            matches.relevance()
+            if is_alone
+            else matches.relevance(_CLOSENESS_WEIGHT_BESIDE_PICTURES)
+        )
+        self._named = owners[matches.documents]
+        self._log_odds = _FULL_MATCH_LOG_ODDS + _LOGIT_SCALE * (relevance - 1)
+        self.shortlist = self._named[top_k(relevance, max(k, MAX_DIFFUSED // 4))]
+        if looks:
+            self.shortlist = np.concatenate([self.shortlist, looks.shortlist])
+
+    def log_likelihood(self, models: NDArray[np.int64]) -> NDArray[np.floating]:
+        by_name = np.full(len(self._index), -np.inf, np.float32)
+        np.maximum.at(by_name, self._named, self._log_odds)
+        if not self._looks:
+            return np.logaddexp(by_name[models], _UNMATCHED_LOG_ODDS)
+        looks = self._looks.log_likelihood(models)
+        return log_softmax(np.logaddexp(looks, by_name[models] + _LOOKS_TIEBREAK * looks))
+
+    def refine(self, models: NDArray[np.int64]) -> None:
+        """Do nothing: no pose is fitted for words."""
+
+    def viewpoints(
+        self, models: NDArray[np.int64], scores: NDArray[np.float64]
+    ) -> NDArray[np.float32]:
+        return self._index.columns.take("standard_view", models)

@@ -1,0 +1,1 @@
+"""Lexical search: matching words against models' names, folders, tags and notes."""
