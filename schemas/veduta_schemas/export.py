@@ -6,7 +6,7 @@ from pathlib import Path
 
 from veduta_schemas.annotations import AnnotationExport
 from veduta_schemas.duplicates import Duplicates
-from veduta_schemas.meshes import SearchResult
+from veduta_schemas.meshes import ModelList, SearchResult
 from veduta_schemas.photos import Sites
 from veduta_schemas.queued import LocateReply, LocateRequest, SearchReply, SearchRequest
 from veduta_schemas.record import Record
@@ -22,6 +22,7 @@ _RETURNED: dict[str, type[Record]] = {
     "v1.search.reply": SearchReply,
     "v1.locate.reply": LocateReply,
     "duplicates": Duplicates,
+    "models": ModelList,
     "run": RunReport,
     "search": SearchResult,
     "sites": Sites,

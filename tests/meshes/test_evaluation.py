@@ -85,10 +85,10 @@ def test_a_cla_file_and_a_csv_of_the_same_classes_score_alike(scratch, tmp_path)
 @pytest.mark.parametrize(
     ("name", "text", "error", "cause"),
     [
-        ("a.csv", "", InputError, "no rows"),
-        ("a.csv", "x,y\n1,2\n", InputError, "needs the columns"),
+        ("a.csv", "file,class\n", InputError, "no rows"),
+        ("a.csv", "x,y\n1,2\n", InputError, "no header row with the columns"),
         ("a.csv", "file,class\nnone.stl,cup\n", InputError, "no model of the collection"),
-        ("a.csv", "relevant\ncup\n", InputError, "neither"),
+        ("a.csv", "text,relevant\n,cup\n", InputError, "neither"),
         ("a.csv", "text,relevant\nmug,cup\n", UsageError, "--classes"),
         ("a.cla", "PSB 1\n1 3\ncup 0 3\n1\n", InputError, "cut short"),
         ("a.cla", "hello", InputError, "begin with PSB"),

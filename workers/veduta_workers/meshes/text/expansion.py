@@ -36,7 +36,9 @@ def expand(
         return
     yield from _spelt(index, inflections(word), _INFLECTED)
     yield from _split(index, word)
-    yield from _spelt(index, one_edit_from(word), _OTHER_WORD if is_spelt_right else _MISTYPED, True)
+    yield from _spelt(
+        index, one_edit_from(word), _OTHER_WORD if is_spelt_right else _MISTYPED, True
+    )
     if not is_spelt_right:
         yield from _split_with_typo(index, word)
     completed = index.postings(index.completions(word))

@@ -64,6 +64,11 @@ export async function modelPage({ info, collection: name, id, parameters, signal
     ".model-details",
     h("a.back", { href: link(["models", name]) }, icon("left"), name),
     h("h1", title),
+    model.tags.length > 0 &&
+      h(
+        ".tags",
+        model.tags.map((tag) => h("a.badge", { href: link(["models", name], { tag }) }, tag)),
+      ),
     model.downloadable
       ? h(
           "a.button.primary",
@@ -76,7 +81,9 @@ export async function modelPage({ info, collection: name, id, parameters, signal
       ["Size", dimensions(model) + (model.unit ? "" : " (unit assumed)")],
       ["Faces", number(model.faces)],
       ["Id", h("code", model.id)],
+      ...model.external_ids.map((own) => ["Your id", h("code", own)]),
     ]),
+    model.note && [h("h2", "Note"), h("p.model-note", model.note)],
     h("h2", model.paths.length > 1 ? counted(model.paths.length, "path") : "Path"),
     h("ul.paths", model.paths.map(pathRow)),
     h("h2", counted(model.views.length, "characteristic view")),

@@ -18,7 +18,9 @@ let last = { hash: "", read: 0 };
 export async function modelsPage({ info, collection: name, parameters, signal }) {
   const collection = pickCollection(info, "meshes", name);
   if (!collection) return noCollection("meshes");
-  const values = { named: parameters.named, under: parameters.under, size: parameters.size };
+  const values = Object.fromEntries(
+    ["text", "under", "size", "tag"].map((key) => [key, parameters[key]]),
+  );
   const [status, list] = [h("p.muted", { role: "status" }), h("div")];
   let running = new AbortController();
   signal.addEventListener("abort", () => running.abort());
@@ -54,7 +56,7 @@ export async function modelsPage({ info, collection: name, parameters, signal })
         list,
         first.total
           ? cards
-          : emptyState("cube", "No model matches", "Try fewer words, or another folder or size."),
+          : emptyState("cube", "No model matches", "Try fewer words, or other filters."),
       );
     } catch (error) {
       if (!own.signal.aborted) fill(list, errorState("That filter did not work", error));
@@ -62,9 +64,9 @@ export async function modelsPage({ info, collection: name, parameters, signal })
   }
 
   const field = textField(
-    { value: values.named, placeholder: "Filter by name", "aria-label": "Filter by name" },
+    { value: values.text, placeholder: "Filter by name", "aria-label": "Filter by name" },
     (text) => {
-      values.named = text;
+      values.text = text;
       show();
     },
   );

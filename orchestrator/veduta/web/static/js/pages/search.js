@@ -18,7 +18,7 @@ export async function searchPage({ info, collection: name, parameters, signal })
   const collection = pickCollection(info, "meshes", name);
   if (!collection) return noCollection("meshes");
   const values = Object.fromEntries(
-    ["text", "under", "size", "method"].map((key) => [key, parameters[key]]),
+    ["text", "under", "size", "tag", "method"].map((key) => [key, parameters[key]]),
   );
   const asked = () => link(["search", collection.name, collection.snapshot], values);
   let running = new AbortController();
@@ -134,7 +134,7 @@ export async function searchPage({ info, collection: name, parameters, signal })
       `${counted(results.length, "hit")} in ${seconds < 1 ? `${Math.round(seconds * 1000)} ms` : duration(seconds)}`,
     );
     if (!results.length)
-      return emptyState("search", "No model passes the filters", "Try another folder or size.");
+      return emptyState("search", "No model matches", "Try other words or filters.");
     const showsViewpoint = query.pictures.length || query.sketch?.file;
     const card = (hit, i) =>
       modelCard(collection, hit, {
@@ -154,16 +154,16 @@ export async function searchPage({ info, collection: name, parameters, signal })
   }
 
   async function sampleOfModels(signal) {
-    const { under, size } = values;
+    const { under, size, tag } = values;
     const { total, models } = await get(
       ["meshes", collection.name, "models"],
-      { limit: 18, under, size },
+      { limit: 18, under, size, tag },
       signal,
     );
     fill(status, `${counted(total, "model")} in ${collection.name}`);
     const all = h(
       "a.button",
-      { href: link(["models", collection.name], { under, size }) },
+      { href: link(["models", collection.name], { under, size, tag }) },
       "Browse all",
     );
     return [

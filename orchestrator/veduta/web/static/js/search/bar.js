@@ -32,16 +32,13 @@ export function textField(attributes, ontext) {
 }
 
 export function searchBar({ info, collection, text, ontext, onfiles, onsketch }) {
-  const hasWords = collection.method === "appearance";
+  const hasLooks = collection.method === "appearance";
   const field = textField(
     {
       value: text,
       "aria-label": "Describe it in words",
-      placeholder: hasWords
-        ? "Describe it in words"
-        : "Outlines only: add a picture, sketch or mesh",
-      disabled: !hasWords,
-      autofocus: hasWords && matchMedia("(pointer: fine)").matches,
+      placeholder: hasLooks ? "Describe it, or type its name" : "Type a name, folder or tag",
+      autofocus: matchMedia("(pointer: fine)").matches,
     },
     ontext,
   );

@@ -1,4 +1,4 @@
-// Narrowing by folder, size and method.
+// Narrowing by folder, size, tag and method.
 
 import { h } from "../dom.js";
 import { button } from "../widgets.js";
@@ -27,6 +27,7 @@ export function filters(collection, values, onchange, { methods = false } = {}) 
       collection.sources.slice(0, 50).map((value) => h("option", { value })),
     ),
     field("size", "Size in mm", h("input.field", { placeholder: "40, 4cm, 40x20x10 or 30-50" })),
+    field("tag", "Tag", h("input.field", { placeholder: "Any", spellcheck: "false" })),
     methods &&
       collection.method === "appearance" &&
       field(
@@ -40,7 +41,7 @@ export function filters(collection, values, onchange, { methods = false } = {}) 
       ),
   );
   const toggle = button("sliders", "Filters", () => open(row.hidden), ".filter-button");
-  const isActive = () => Boolean(values.under || values.size || values.method);
+  const isActive = () => Boolean(values.under || values.size || values.tag || values.method);
   const mark = () => toggle.classList.toggle("is-active", isActive());
   function open(isOpen) {
     row.hidden = !isOpen;
