@@ -97,7 +97,7 @@ class Veduta(Workspace):
         for name in keys.collection_names(self.store):
             if manifest := manifests.latest_manifest(self.store, name):
                 collection = self.collection(name, manifest.kind)
-                if moves := moves_for(collection.snapshot(), old, new):
+                if moves := moves_for(collection.snapshot(), old, new, self.settings.limits):
                     plans.append((collection, moves))
         if not (self.schedules.move_sources(old, new) or plans):
             raise NotFoundError(

@@ -10,7 +10,7 @@ Kind = Literal["meshes", "photos"]
 
 
 class Source(Record):
-    """A folder, a file or an `s3://` prefix. Sources are only ever read."""
+    """A folder, a file, an archive or an `s3://` prefix. Sources are only ever read."""
 
     location: OsPath
     shared: bool = False
@@ -19,6 +19,8 @@ class Source(Record):
     """An inbox: its files stay in the collection after they are taken away."""
     mounts: tuple[OsPath, ...] = ()
     """Folders in it that were mount points, and are unreachable when they no longer are."""
+    exclude: tuple[OsPath, ...] = ()
+    """Patterns of files and folders to leave out, as in `.gitignore` but in either letter case."""
 
 
 class SideFile(Record):
@@ -50,10 +52,26 @@ class SourceFile(Record):
     """The file is gone from its source, and is kept by an inbox or by the removal guard."""
 
 
+class ScannedArchive(Record):
+    """What a scan found in an archive and those nested in it, so that the next need not open it."""
+
+    path: OsPath
+    stamp: str
+    settings: str
+    """A hash of the suffixes, patterns and limits under which it was scanned."""
+    files: int
+    """How many files it gave to the catalog."""
+    unread: list[OsPath] = []
+    """Its members of formats that are not read."""
+    failed: list[tuple[OsPath, str]] = []
+    """The archives and members that could not be read, each with the reason."""
+
+
 class Catalog(Record):
     """Every file of a collection, in order of path."""
 
     files: list[SourceFile]
+    archives: list[ScannedArchive] = []
 
 
 class FailedFile(Record):

@@ -13,6 +13,7 @@ class SourceStatus(Record):
     location: str
     shared: bool
     keep_missing: bool
+    exclude: list[str] = []
 
 
 class CollectionStatus(Record):

@@ -48,7 +48,7 @@ Sources = Annotated[
     list[str] | None,
     Argument(
         metavar="[SOURCE]...",
-        help="Folders, files or s3:// prefixes. With none, all that the collection has.",
+        help="Folders, files, archives or s3:// prefixes. With none, all that the collection has.",
     ),
 ]
 Jobs = Annotated[
@@ -80,6 +80,15 @@ KeepMissing = Annotated[
         help="These sources are inboxes: files taken away stay in the collection. Remembered.",
     ),
 ]
+Exclude = Annotated[
+    list[str],
+    Option(
+        "--exclude",
+        metavar="PATTERN",
+        show_default=False,
+        help="Leave out these files, as .gitignore would. Remembered; '' forgets all patterns.",
+    ),
+]
 AllowRemovals = Annotated[
     bool, Option("--allow-removals", help="Remove files that are gone, however many.")
 ]
@@ -100,6 +109,7 @@ _RUN_OPTIONS = {
     "jobs": (Jobs, None),
     "shared": (Shared, None),
     "keep_missing": (KeepMissing, None),
+    "exclude": (Exclude, []),
     "allow_removals": (AllowRemovals, False),
     "reindex": (Reindex, False),
     "retry_failed": (RetryFailed, False),

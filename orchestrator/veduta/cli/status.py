@@ -62,6 +62,7 @@ def _say_collection(collection: "CollectionStatus") -> None:
     )
     for source in collection.sources:
         marks = " (shared)" * source.shared + " (inbox)" * source.keep_missing
+        marks += f" (without {', '.join(source.exclude)})" * bool(source.exclude)
         say(f"  source: {source.location}{marks}")
     for upgrade in collection.upgrades:
         say(f"  can be updated: {upgrade}")

@@ -70,12 +70,12 @@ def _image(image: Image, number: int, crop: Box | None, limits: Limits) -> Query
 def _mesh(path: PathLike, limits: Limits) -> QueryMesh:
     from veduta.sources.digests import Digester
     from veduta.sources.listing import normal_location
-    from veduta_workers.io.files import UnreadError
+    from veduta_workers.io.files import SourceReader, UnreadError
     from veduta_workers.io.meshes.load import side_file_names
 
     data, name, location = read_file(path, limits), shown(os.fspath(path)), normal_location(path)
     names_in = partial(side_file_names, materials=True)
-    digester = Digester("meshes", str(Path(location).parent), limits, names_in)
+    digester = Digester("meshes", str(Path(location).parent), SourceReader(limits), names_in)
     with prefix_errors(name):
         try:
             return QueryMesh(data, name, digester.side_files(location, data)[1])

@@ -60,7 +60,12 @@ def _describe(manifest: Manifest, annotations: Annotations) -> CollectionStatus:
         items=manifest.items,
         failed=manifest.failed,
         sources=[
-            SourceStatus(location=shown(s.location), shared=s.shared, keep_missing=s.keep_missing)
+            SourceStatus(
+                location=shown(s.location),
+                shared=s.shared,
+                keep_missing=s.keep_missing,
+                exclude=list(map(shown, s.exclude)),
+            )
             for s in current_sources(annotations, manifest).values()
         ],
         recipe=dict(manifest.recipe),

@@ -64,6 +64,7 @@ def draft_manifest(
         for k in run.used
         if (at := run.known.get(k)) and at.verdict in ("done", "failed", "sliced")
     }
+    catalog = Catalog(files=contents.files, archives=[a for _, a in sorted(scan.archives.items())])
     manifest = Manifest(
         collection=collection,
         kind=job.kind,
@@ -71,7 +72,7 @@ def draft_manifest(
         created=datetime.now(UTC),
         sources=list(scan.sources.values()),
         resumes=state.manifest.resumes if state.manifest and not state.resumed else None,
-        catalog=run.write_segment(Bundle.of(Catalog(files=contents.files)), mirrored=True),
+        catalog=run.write_segment(Bundle.of(catalog), mirrored=True),
         ledger=run.write_segment(encode_ledger(kept), mirrored=True),
         replicas=_replicate_inboxes(run, scan, contents),
         **fields,

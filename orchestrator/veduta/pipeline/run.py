@@ -18,6 +18,7 @@ from veduta_schemas.settings import Settings
 from veduta_schemas.snapshots import Segment
 from veduta_schemas.sources import SourceFile
 from veduta_schemas.work import Batch, Location, Task
+from veduta_workers.io.archives.paths import archives_of
 from veduta_workers.stage import Stage
 from veduta_workers.storage import Store, identity, packs
 from veduta_workers.storage.bundle import Bundle
@@ -73,7 +74,9 @@ class Run:
         self._jobs = jobs
         self._progress = progress
         self._executor: Executor | None = None
-        self._staging = Staging(store, run_id, lambda path: not settings.broker or is_shared(path))
+        self._staging = Staging(
+            store, run_id, lambda path: not settings.broker or is_shared(path), settings.limits
+        )
 
     def compute(
         self,
@@ -86,11 +89,13 @@ class Run:
         """Have each task done or failed, unless it already is; return the keys, in order.
 
         Tasks are sent in the order given: group those that share inputs, and put long ones first.
+        The members of one archive are sent together.
         """
         keys, missing = self.plan(stage, recipe, work)
         self.used.update(keys)
         if not missing:
             return keys
+        missing.sort(key=lambda task: archives_of(task[1].file.path) if task[1].file else [])
         planner = self._planner(stage, recipe)
         done = 0
         for fresh in planner.run(len(missing), lambda i: self._task(*missing[i]), deadline):

@@ -1,7 +1,12 @@
-"""Staging files in the store for workers that cannot see their source."""
+"""Staging files in the store for workers that cannot see their source.
+
+Members of tar, 7z, rar and nested archives travel this way too, so that a run unpacks each such
+archive once and not once a batch.
+"""
 
 from collections.abc import Callable, Sequence
 
+from veduta_schemas.limits import Limits
 from veduta_schemas.work import Task, Verdict
 from veduta_workers.io import files
 from veduta_workers.storage import Store, packs
@@ -11,10 +16,13 @@ from veduta_workers.storage.keys import STAGING, own_entries
 class Staging:
     """One pack of copies for each batch, deleted as soon as the batch has an outcome."""
 
-    def __init__(self, store: Store, run: str, in_place: Callable[[str], bool]) -> None:
+    def __init__(
+        self, store: Store, run: str, in_place: Callable[[str], bool], limits: Limits
+    ) -> None:
         self._store = store
         self._folder = f"{STAGING}{run}/"
         self._in_place = in_place
+        self._reader = files.SourceReader(limits)
         self._staged: set[str] = set()
 
     def stage(self, batch: str, tasks: Sequence[Task]) -> tuple[list[Task], dict[str, str]]:
@@ -23,9 +31,11 @@ class Staging:
         parts: dict[str, list[str]] = {}
         unread: dict[str, str] = {}
         for task in tasks:
-            if task.file and not self._in_place(task.file.path):
+            if task.file and not (
+                self._in_place(task.file.path) and files.is_quick_to_read(task.file.path)
+            ):
                 try:
-                    read = files.read_with_sides(task.file)
+                    read = self._reader.read_with_sides(task.file)
                 except files.UnreadError as error:
                     unread[task.key] = str(error)
                     continue
@@ -48,6 +58,7 @@ class Staging:
             self._staged.remove(batch)
 
     def clear_all(self) -> None:
+        self._reader.close()
         for batch in list(self._staged):
             self.clear(batch)
 

@@ -8,7 +8,7 @@ from veduta.sources.moves import current_sources, relocate
 from veduta.workspace import Workspace
 from veduta_schemas.annotations import Annotations
 from veduta_schemas.snapshots import Manifest
-from veduta_schemas.sources import Source, SourceFile
+from veduta_schemas.sources import ScannedArchive, Source, SourceFile
 from veduta_schemas.work import Location
 from veduta_workers.storage import Store, manifests
 from veduta_workers.storage.annotations import AnnotationStore
@@ -32,6 +32,7 @@ class State:
     """The catalog as readers see it."""
     files: dict[str, SourceFile] = field(default_factory=dict)
     """The catalog with sources' moves applied, and with the files that a restore set aside."""
+    archives: dict[str, ScannedArchive] = field(default_factory=dict)
     ledger: dict[str, Location] = field(default_factory=dict)
     replicas: dict[str, Location] = field(default_factory=dict)
     damage: list[str] = field(default_factory=list)
@@ -65,7 +66,9 @@ def read_state(store: Store, collection: str, cache: Path, verify: bool, resume:
             break
     state.sources = current_sources(state.annotations, state.manifest)
     if catalog:
-        state.published = {file.path: file for file in catalog.files()}
+        listed = catalog.catalog()
+        state.published = {file.path: file for file in listed.files}
+        state.archives = {archive.path: archive for archive in listed.archives}
         state.files = _relocated(state, catalog, state.published)
     if resume and state.manifest and state.manifest.resumes:
         _resume(state, store, cache)

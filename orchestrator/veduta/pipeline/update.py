@@ -16,7 +16,8 @@ from veduta.pipeline.run import Run
 from veduta.pipeline.state import State, read_state, repair_mirrors
 from veduta.sources.listing import list_source, normal_location
 from veduta.sources.request import Request
-from veduta.sources.scan import FileTypes, Scan, Scanner
+from veduta.sources.digests import FileTypes
+from veduta.sources.scan import Scan, Scanner
 from veduta.sources.selection import enclosing, files_within, select_sources
 from veduta.workspace import Workspace
 from veduta_schemas.annotations import Annotations
@@ -24,7 +25,7 @@ from veduta_schemas.errors import DamagedError, InputError, UnavailableError, Us
 from veduta_schemas.record import Recipe, shown
 from veduta_schemas.runs import Progress, RunReport
 from veduta_schemas.sources import FailedFile, SourceFile
-from veduta_workers.io import files
+from veduta_workers.io.folders import is_s3
 from veduta_workers.storage import manifests
 from veduta_workers.storage.annotations import AnnotationStore
 from veduta_workers.storage.retries import without_retries
@@ -107,7 +108,9 @@ class Update:
         side_files = partial(job.side_file_names, recipe)
         types = FileTypes(job.kind, job.suffixes, job.unread_suffixes, side_files)
         scanner = Scanner(types, self._settings.limits, request.allow_removals, self._progress)
-        scan = scanner.scan(selection, read_again=request.reindex or request.verify)
+        scan = scanner.scan(
+            selection, state.archives, request.reindex or request.verify, request.retry_failed
+        )
         self._require_files(state, scan)
         run = Run(
             self._lease.id if self._lease else "",
@@ -116,7 +119,7 @@ class Update:
             Segments(self._store, self._collection, self._settings.cache),
             KnownResults(self._store, state.ledger, state.replicas, request.retry_failed),
             request.jobs,
-            lambda path: files.is_s3(path) or any(s.shared for s in enclosing(path, scan.sources)),
+            lambda path: is_s3(path) or any(s.shared for s in enclosing(path, scan.sources)),
             self._progress,
         )
         run.recipe, run.options, run.verify = recipe, options, self._verify

@@ -18,7 +18,7 @@ from veduta_schemas.record import FORMAT, NAME_PATTERN, shown
 from veduta_schemas.schedules import Schedule, ScheduleStatus, Tick
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.sources import Kind
-from veduta_workers.io.files import is_s3
+from veduta_workers.io.folders import is_s3
 from veduta_workers.storage import documents, manifests
 from veduta_workers.storage.keys import SCHEDULES, TICKS, checked_name, mirror_key
 from veduta_workers.storage.snapshots import require_kind

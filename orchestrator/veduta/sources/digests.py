@@ -4,26 +4,53 @@ import os
 import posixpath
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from veduta.sources.listing import suffix_of
 from veduta_schemas.errors import InputError
-from veduta_schemas.limits import Limits
-from veduta_schemas.sources import SideFile, SourceFile
+from veduta_schemas.sources import Kind, SideFile, SourceFile
 from veduta_workers.io import files
-from veduta_workers.io.files import FileStat
+from veduta_workers.io.archives.paths import archives_of
+from veduta_workers.io.folders import FileStat, is_s3
 from veduta_workers.io.suffixes import NAMES_SIDE_FILES
 
 _QUIET_S = 0.3
 """A file changed more recently than this is watched that long, in case it is being copied."""
 
 
+@dataclass(frozen=True)
+class FileTypes:
+    """Which files a kind of collection takes from its sources."""
+
+    kind: Kind
+    suffixes: frozenset[str]
+    unread_suffixes: frozenset[str]
+    """Formats of this kind that are not read, and so are named in the report."""
+    side_file_names: Callable[[bytes, str], list[str]]
+
+
+def wait_until_quiet(file_stat: FileStat) -> None:
+    if 0 <= (age_s := time.time() - file_stat.modified) < _QUIET_S:
+        time.sleep(_QUIET_S - age_s)
+
+
+def require_unchanged(path: str, file_stat: FileStat) -> None:
+    if not is_s3(path) and _stamp(files.stat_outer_file(path)) != file_stat.stamp:
+        raise files.UnreadError("is still being written; the next run takes it up")
+
+
 class Digester:
     def __init__(
-        self, kind: str, root: str, limits: Limits, names_in: Callable[[bytes, str], list[str]]
+        self,
+        kind: str,
+        root: str,
+        reader: files.SourceReader,
+        names_in: Callable[[bytes, str], list[str]],
     ) -> None:
         self._kind = kind
         self._root = root
-        self._limits = limits
+        self._reader = reader
+        self._limits = reader.limits
         self._names_in = names_in
 
     def is_current(self, file: SourceFile, file_stat: FileStat) -> bool:
@@ -34,11 +61,9 @@ class Digester:
     def digest(self, path: str, file_stat: FileStat) -> SourceFile:
         """Read and hash a file. Raises `UnreadError` or `LimitError`."""
         self._limits.check("max_file_bytes", file_stat.size)
-        if 0 <= (age_s := time.time() - file_stat.modified) < _QUIET_S:
-            time.sleep(_QUIET_S - age_s)
-        data = files.read_file(path)
-        if not files.is_s3(path) and _stamp(files.stat_file(path)) != file_stat.stamp:
-            raise files.UnreadError("is still being written; the next run takes it up")
+        wait_until_quiet(file_stat)
+        data = self._reader.read(path)
+        require_unchanged(path, file_stat)
         stamps, sides = self.side_files(path, data)
         return SourceFile(
             path=path,
@@ -64,7 +89,7 @@ class Digester:
             if file_stat:
                 total += file_stat.size
                 self._limits.check("max_file_bytes", total)
-                contents[name] = files.read_file(files.side_path(path, name))
+                contents[name] = self._reader.read(files.side_path(path, name))
                 named += self._named_by(name, contents[name])
         return stamps, contents
 
@@ -78,15 +103,17 @@ class Digester:
         return [posixpath.normpath(posixpath.join(posixpath.dirname(name), n)) for n in names]
 
     def _stat_side_file(self, path: str, name: str) -> FileStat | None:
-        """Stat a side file, unless its name or a link leads out of the source."""
+        """Stat a side file, unless its name or a link leads out of the source or archive."""
         side = files.side_path(path, name)
         if name.startswith("/") or "\0" in name or not _is_below(self._root, side):
             return None
-        if not files.is_s3(side):
+        if archives_of(side) != archives_of(path):
+            return None
+        if not is_s3(side):
             homes = (self._root, posixpath.dirname(path))
             if not any(_is_below(os.path.realpath(h), os.path.realpath(side)) for h in homes):
                 return None
-        return files.stat_file(side)
+        return self._reader.stat(side)
 
 
 def _is_below(folder: str, path: str) -> bool:

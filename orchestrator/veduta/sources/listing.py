@@ -4,16 +4,18 @@ import os
 import posixpath
 import re
 from collections import defaultdict, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
 
-from veduta_schemas.errors import UnavailableError
+from veduta_schemas.errors import UnavailableError, UsageError
 from veduta_schemas.record import ID_PATTERN, shown
 from veduta_schemas.sources import Source
 from veduta_workers.io import files
-from veduta_workers.io.files import FileStat
+from veduta_workers.io.archives.paths import is_archive, outer_file, relative_to
+from veduta_workers.io.folders import FileStat, bucket_and_key, file_stat_of, is_s3
 
 _IGNORED_NAMES = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}
 
@@ -21,7 +23,7 @@ _IGNORED_NAMES = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volu
 def normal_location(location: str | os.PathLike[str]) -> str:
     """Return a source's location as it is remembered: absolute, and with no closing slash."""
     text = os.fspath(location)
-    if files.is_s3(text):
+    if is_s3(text):
         return text.rstrip("/")
     return os.path.abspath(Path(text).expanduser())  # noqa: PTH100 - links keep their names
 
@@ -29,7 +31,8 @@ def normal_location(location: str | os.PathLike[str]) -> str:
 def as_indexed(name: str | os.PathLike[str]) -> str:
     """Spell a path that exists here as a scan would. Leave an id or any other name as it is."""
     is_id = isinstance(name, str) and re.fullmatch(ID_PATTERN, name)
-    return normal_location(name) if os.path.lexists(name) and not is_id else os.fspath(name)
+    exists = os.path.lexists(name) or os.path.lexists(outer_file(os.fspath(name)))
+    return normal_location(name) if exists and not is_id else os.fspath(name)
 
 
 def is_ignored(name: str) -> bool:
@@ -39,10 +42,9 @@ def is_ignored(name: str) -> bool:
 
 def covers(location: str, path: str) -> bool:
     """Say whether a listing of `location` would show `path`, if it existed."""
-    folder = location.rstrip("/") + "/"
-    if not path.startswith(folder):
+    if (rest := relative_to(location, path)) is None:
         return path == location
-    return not any(map(is_ignored, path[len(folder) :].split("/")))
+    return not any(map(is_ignored, rest.split("/")))
 
 
 def suffix_of(path: str) -> str:
@@ -54,6 +56,9 @@ class Listing:
     root: str
     """The folder outside which no side file is read."""
     found: dict[str, FileStat] = field(default_factory=dict)
+    """Files and archives. The scan then puts each archive's members in its place."""
+    unopened: set[str] = field(default_factory=set)
+    """Archives and members that could not be read."""
     unread: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     unseen: dict[str, str] = field(default_factory=dict)
     """Folders and links that could not be followed, each with the reason."""
@@ -62,13 +67,23 @@ class Listing:
     mounts: list[str] = field(default_factory=list)
 
 
-def list_source(source: Source, suffixes: frozenset[str], unread: frozenset[str]) -> Listing:
+def list_source(
+    source: Source,
+    suffixes: frozenset[str],
+    unread: frozenset[str],
+    is_excluded: Callable[[str], bool] = lambda path: False,
+) -> Listing:
     """Raises `UnavailableError` if the source itself cannot be reached."""
     location = source.location
-    if single := files.stat_file(location):
+    if single := files.stat_outer_file(location):
+        if (archive := outer_file(location)) != location and files.stat_outer_file(archive):
+            raise UsageError(
+                f"{shown(location)} is inside an archive; name {shown(archive)}, and leave out "
+                "the rest of it with --exclude"
+            )
         return Listing(posixpath.dirname(location), {location: single})
-    lister = _Lister(source, suffixes, unread)
-    if files.is_s3(location):
+    lister = _Lister(source, suffixes, unread, is_excluded)
+    if is_s3(location):
         lister.list_prefix()
     else:
         lister.walk()
@@ -86,16 +101,23 @@ def _mount_points() -> set[str]:
 
 
 class _Lister:
-    def __init__(self, source: Source, suffixes: frozenset[str], unread: frozenset[str]) -> None:
+    def __init__(
+        self,
+        source: Source,
+        suffixes: frozenset[str],
+        unread: frozenset[str],
+        is_excluded: Callable[[str], bool],
+    ) -> None:
         self.listing = Listing(source.location)
         self._source = source
         self._suffixes = suffixes
         self._unread = unread
+        self._is_excluded = is_excluded
         self._mount_points = _mount_points()
 
     def list_prefix(self) -> None:
         location = self._source.location
-        bucket, prefix = files.bucket_and_key(location)
+        bucket, prefix = bucket_and_key(location)
         for entry in bucket.list(f"{prefix}/" if prefix else ""):
             path = f"{bucket.location}/{entry.key}"
             if covers(location, path) and self._wants(path):
@@ -134,16 +156,21 @@ class _Lister:
     def _visit(self, child: os.DirEntry[str], folders: deque[str]) -> None:
         try:
             if child.is_dir():
-                (folders.append if child.is_symlink() else folders.appendleft)(child.path)
+                if not self._is_excluded(f"{child.path}/"):
+                    (folders.append if child.is_symlink() else folders.appendleft)(child.path)
             elif self._wants(child.path):
-                if file_stat := files.file_stat_of(child.stat()):
+                if file_stat := file_stat_of(child.stat()):
                     self.listing.found[child.path] = file_stat
-            elif child.is_symlink():
+            elif child.is_symlink() and not self._is_excluded(f"{child.path}/"):
                 child.stat()  # A dangling link may have led to a folder that is unmounted.
         except OSError as error:
             self.listing.unseen[child.path] = f"could not be followed: {error.strerror}"
 
     def _wants(self, path: str) -> bool:
+        if self._is_excluded(path):
+            return False
+        if is_archive(path):
+            return True
         suffix = suffix_of(path)
         if suffix in self._unread:
             self.listing.unread[suffix].append(shown(path))

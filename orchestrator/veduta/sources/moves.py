@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from veduta_schemas.annotations import Annotations
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.sources import Source, SourceFile
+from veduta_workers.io.archives.paths import is_archive, relative_to
 
 Moves = Sequence[tuple[str, str]]
 
 
 def is_within(folder: str, path: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
+    return path == folder or relative_to(folder, path) is not None
 
 
 def moved_path(path: str, moves: Moves) -> str:
@@ -19,7 +20,12 @@ def moved_path(path: str, moves: Moves) -> str:
     if not applicable:
         return path
     old, new = max(applicable, key=lambda move: len(move[0]))
-    return new + path[len(old) :]
+    if (rest := relative_to(old, path)) is None:
+        return new
+    was_folder = path.startswith(f"{old}/")
+    # A source may have been zipped or unzipped. A folder that is named like an archive stays one.
+    zipped = is_archive(new) and not (was_folder and is_archive(old))
+    return f"{new}!/{rest}" if zipped else f"{new}/{rest}"
 
 
 def relocate(

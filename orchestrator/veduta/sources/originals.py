@@ -19,19 +19,20 @@ def read_original(snapshot: Snapshot, id: str, limits: Limits) -> bytes:
     copies = next(filter(None, map(by_id.get, snapshot.annotations.lineage(id))), None)
     if not copies:
         raise NotFoundError(f"the collection {snapshot.manifest.collection} has no file {id}")
-    for file in copies:
-        if (data := read_if_unchanged(file, snapshot.manifest.kind, limits)) is not None:
-            return data
+    with files.SourceReader(limits) as reader:
+        for file in sorted(copies, key=lambda file: not files.is_quick_to_read(file.path)):
+            if (data := read_if_unchanged(file, snapshot.manifest.kind, reader)) is not None:
+                return data
     raise NotFoundError(f"{shown(copies[0].path)} has changed, or cannot be read from this machine")
 
 
-def read_if_unchanged(file: SourceFile, kind: str, limits: Limits) -> bytes | None:
+def read_if_unchanged(file: SourceFile, kind: str, reader: files.SourceReader) -> bytes | None:
     """Return a file's bytes if it and its side files still have the indexed digest."""
-    seen = files.stat_file(file.path)
-    if not seen or seen.size > min(file.size, limits.max_file_bytes):
+    seen = reader.stat(file.path)
+    if not seen or seen.size > min(file.size, reader.limits.max_file_bytes):
         return None
     try:
-        contents = files.read_with_sides(file)
+        contents = reader.read_with_sides(file)
     except files.UnreadError:
         return None
     salt = files.digest_salt(kind, file.path)

@@ -10,6 +10,8 @@ from veduta_schemas.errors import UnavailableError
 from veduta_schemas.record import shown
 from veduta_schemas.sources import Source, SourceFile
 from veduta_workers.io import files
+from veduta_workers.io.archives.paths import archives_of
+from veduta_workers.io.folders import is_s3
 
 _MANY_FILES, _LARGE_SHARE = 20, 0.1
 """Removing more files than this, and more than this share of a source, needs permission."""
@@ -55,6 +57,7 @@ class Removals:
         }
         unseen = {path: reason for path, reason in listing.unseen.items() if path not in ordinary}
         absent = [path for path in absent if not any(covers(at, path) for at in unseen)]
+        absent = [p for p in absent if listing.unopened.isdisjoint([p, *archives_of(p)])]
         in_inbox = {p for p in absent if source.keep_missing or is_in_inbox(p, sources)}
         self._keep_inbox_files(in_inbox, source, listing, sources)
         guarded = self._remove([p for p in absent if p not in in_inbox], source, listing)
@@ -64,8 +67,8 @@ class Removals:
     def check_other_copies(self) -> None:
         """Mark the dead paths of content that has arrived from a source that was not scanned."""
         for path, file in self._catalog.items():
-            unchecked = path not in self._seen and not file.missing and not files.is_s3(path)
-            if unchecked and file.digest in self._arrived and not files.stat_file(path):
+            unchecked = path not in self._seen and not file.missing and not is_s3(path)
+            if unchecked and file.digest in self._arrived and not files.stat_outer_file(path):
                 self._mark_missing(path)
 
     def _remove(self, absent: list[str], source: Source, listing: Listing) -> list[str]:

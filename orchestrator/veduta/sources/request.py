@@ -16,6 +16,7 @@ class RunOptions(TypedDict, total=False):
     jobs: int | None
     shared: bool | None
     keep_missing: bool | None
+    exclude: str | Sequence[str]
     allow_removals: bool
     reindex: bool
     retry_failed: bool
@@ -34,6 +35,8 @@ class Request:
     """Workers read these folders in place. None keeps what each source was given before."""
     keep_missing: bool | None = None
     """These sources are inboxes. None keeps what each source was given before."""
+    exclude: str | Sequence[str] = ()
+    """Patterns to add to those that these sources remember. An empty one forgets the earlier."""
     allow_removals: bool = False
     """Remove files that are gone, however many they are."""
     reindex: bool = False

@@ -1,20 +1,24 @@
 """The scan: bringing a collection's catalog up to date with its sources."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
-from veduta.sources.digests import Digester
-from veduta.sources.listing import Listing, list_source
+from veduta.sources.archives import ArchiveContents, ArchiveScanner
+from veduta.sources.digests import Digester, FileTypes
+from veduta.sources.listing import Listing, list_source, suffix_of
 from veduta.sources.removals import Removals
-from veduta.sources.selection import Selection
-from veduta_schemas.errors import LimitError
+from veduta.sources.selection import Selection, enclosing, is_excluded, is_in_inbox
+from veduta_schemas.errors import InputError, LimitError
 from veduta_schemas.limits import Limits
 from veduta_schemas.record import shown
-from veduta_schemas.sources import Kind, Source, SourceFile
+from veduta_schemas.sources import ScannedArchive, Source, SourceFile
 from veduta_workers.io import files
-from veduta_workers.io.files import FileStat
+from veduta_workers.io.archives.paths import archives_of, is_archive
+from veduta_workers.io.folders import FileStat
 
 SCAN_PHASES = _LISTING, _READING = "Listing", "Reading"
 _READERS = 8
@@ -28,6 +32,7 @@ class Scan:
 
     files: dict[str, SourceFile]
     sources: dict[str, Source]
+    archives: dict[str, ScannedArchive]
     seen: set[str] = field(default_factory=set)
     """The paths that this scan found."""
     unreadable: dict[str, str] = field(default_factory=dict)
@@ -43,17 +48,6 @@ class Scan:
         return {location: count for location, count in counts.items() if count}
 
 
-@dataclass(frozen=True)
-class FileTypes:
-    """Which files a kind of collection takes from its sources."""
-
-    kind: Kind
-    suffixes: frozenset[str]
-    unread_suffixes: frozenset[str]
-    """Formats of this kind that are not read, and so are named in the report."""
-    side_file_names: Callable[[bytes, str], list[str]]
-
-
 class Scanner:
     def __init__(
         self,
@@ -67,17 +61,44 @@ class Scanner:
         self._allow_removals = allow_removals
         self._progress = progress
 
-    def scan(self, selection: Selection, read_again: bool) -> Scan:
+    def scan(
+        self,
+        selection: Selection,
+        archives: Mapping[str, ScannedArchive],
+        read_again: bool,
+        retry_failed: bool,
+    ) -> Scan:
         """`read_again` hashes every file, even if its size and time are unchanged."""
-        scan = Scan(dict(selection.files), {s.location: s for s in selection.sources})
+        sources = {source.location: source for source in selection.sources}
+        scan = Scan(dict(selection.files), sources, {})
         self._progress(_LISTING, 0, None)
-        types = self._types
+        types, excluded = self._types, _exclusion_test(sources)
         listings = {
-            s: list_source(s, types.suffixes, types.unread_suffixes) for s in selection.visited
+            s: list_source(s, types.suffixes, types.unread_suffixes, excluded)
+            for s in selection.visited
+        }
+        visited = {source.location: source for source in listings}
+        _drop_excluded(scan, visited, excluded)
+        opener = ArchiveScanner(
+            types, self._limits, excluded, lambda at: [s.exclude for s in enclosing(at, sources)]
+        )
+        trusted = {
+            p: a for p, a in archives.items() if not (read_again or (retry_failed and a.failed))
+        }
+        recall = partial(_recall, opener, trusted, _by_archive(scan.files))
+        scan.archives = {
+            path: archive
+            for path, archive in archives.items()
+            if any(enclosing(path, sources)) and not any(enclosing(path, visited))
         }
         for source, listing in listings.items():
+            found_archives = {p: listing.found.pop(p) for p in list(listing.found) if is_archive(p)}
             self._take_changes(scan, listing, read_again)
-            if not (listing.found or source.keep_missing):
+            self._take_archives(scan, listing, found_archives, opener, recall)
+            if source.location in found_archives and listing.unopened and not listing.found:
+                path = min(listing.unopened)
+                raise InputError(f"{shown(path)}: {scan.unreadable[path]}")
+            if not (listing.found or listing.unopened or source.keep_missing):
                 scan.warnings.append(f"{shown(source.location)} holds no {types.kind}")
             scan.seen.update(listing.found)
             for suffix, paths in listing.unread.items():
@@ -94,9 +115,8 @@ class Scanner:
         return scan
 
     def _take_changes(self, scan: Scan, listing: Listing, read_again: bool) -> None:
-        digester = Digester(
-            self._types.kind, listing.root, self._limits, self._types.side_file_names
-        )
+        reader = files.SourceReader(self._limits)
+        digester = Digester(self._types.kind, listing.root, reader, self._types.side_file_names)
         changed = [
             (path, file_stat)
             for path, file_stat in listing.found.items()
@@ -112,6 +132,37 @@ class Scanner:
             except (files.UnreadError, LimitError) as error:
                 scan.unreadable[path] = str(error)
 
+        self._read_each(changed, look)
+
+    def _take_archives(
+        self,
+        scan: Scan,
+        listing: Listing,
+        archives: Mapping[str, FileStat],
+        opener: ArchiveScanner,
+        recall: Callable[[str, FileStat], ArchiveContents | None],
+    ) -> None:
+        """Add the archives' members to the listing and to the catalog."""
+        known = {path: held for path, at in archives.items() if (held := recall(path, at))}
+
+        def look(path: str, file_stat: FileStat) -> None:
+            known[path] = opener.scan(path, file_stat)
+
+        self._read_each([item for item in archives.items() if item[0] not in known], look)
+        for path, file_stat in archives.items():
+            contents = known[path]
+            scan.files |= {file.path: file for file in contents.files}
+            listing.found |= {f.path: file_stat._replace(size=f.size) for f in contents.files}
+            scan.unreadable |= contents.record.failed
+            listing.unopened.update(at for at, _ in contents.record.failed)
+            for member in contents.record.unread:
+                listing.unread[suffix_of(member)].append(shown(member))
+            if contents.lasting:
+                scan.archives[path] = contents.record
+
+    def _read_each(
+        self, changed: Sequence[tuple[str, FileStat]], look: Callable[[str, FileStat], None]
+    ) -> None:
         done = 0
         with ThreadPoolExecutor(_READERS) as readers:
             for group in _groups(changed):
@@ -119,6 +170,42 @@ class Scanner:
                 shares = (group[i::_READERS] for i in range(_READERS))
                 list(readers.map(lambda share: list(itertools.starmap(read, share)), shares))
                 done += len(group)
+
+
+def _exclusion_test(sources: Mapping[str, Source]) -> Callable[[str], bool]:
+    if any(source.exclude for source in sources.values()):
+        return partial(is_excluded, sources=sources)
+    return lambda path: False
+
+
+def _drop_excluded(
+    scan: Scan, visited: Mapping[str, Source], excluded: Callable[[str], bool]
+) -> None:
+    """No guard applies, as the user asked. What was taken from an inbox could not return: it stays."""
+    for path in [p for p in scan.files if excluded(p) and any(enclosing(p, visited))]:
+        if not is_in_inbox(path, scan.sources) or (
+            not scan.files[path].missing and files.stat_outer_file(path)
+        ):
+            del scan.files[path]
+
+
+def _by_archive(catalog: Mapping[str, SourceFile]) -> dict[str, list[SourceFile]]:
+    members = defaultdict(list)
+    for path, file in catalog.items():
+        for archive in archives_of(path):
+            members[archive].append(file)
+    return members
+
+
+def _recall(
+    opener: ArchiveScanner,
+    records: Mapping[str, ScannedArchive],
+    members: Mapping[str, Sequence[SourceFile]],
+    path: str,
+    file_stat: FileStat,
+) -> ArchiveContents | None:
+    record = records.get(path)
+    return opener.recall(record, file_stat, members.get(path, ())) if record else None
 
 
 def _groups(changed: Sequence[tuple[str, FileStat]]) -> Iterator[list[tuple[str, FileStat]]]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from veduta.sources.listing import covers, normal_location
+from veduta.sources.moves import is_within
+from veduta.sources.patterns import added_patterns, excludes, excludes_folder
 from veduta.sources.request import Request
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.record import shown
@@ -52,7 +54,8 @@ def enclosing(location: str, sources: Mapping[str, Source]) -> Iterator[Source]:
     """Yield the sources whose listing would show `location`, nearest first."""
     parts = location.split("/")
     for depth in range(len(parts), 0, -1):
-        source = sources.get("/".join(parts[:depth]) or "/")
+        folder = "/".join(parts[:depth]) or "/"
+        source = sources.get(folder) or sources.get(folder.removesuffix("!"))
         if source and covers(source.location, location):
             yield source
 
@@ -60,8 +63,10 @@ def enclosing(location: str, sources: Mapping[str, Source]) -> Iterator[Source]:
 def _named(location: str, known: Mapping[str, Source], request: Request) -> Source:
     """Keep each setting that the request does not give, so that an inbox stays an inbox."""
     before = next(enclosing(location, known), Source(location=location))
+    patterns = before.exclude if before.location == location else ()
     return Source(
         location=location,
+        exclude=added_patterns(location, patterns, request.exclude),
         shared=before.shared if request.shared is None else request.shared,
         keep_missing=before.keep_missing if request.keep_missing is None else request.keep_missing,
         mounts=tuple(mount for mount in before.mounts if covers(location, mount)),
@@ -69,8 +74,25 @@ def _named(location: str, known: Mapping[str, Source], request: Request) -> Sour
 
 
 def _is_part(source: Source, sources: Mapping[str, Source]) -> bool:
+    wholes = [whole for whole in enclosing(source.location, sources) if whole is not source]
+    if source.exclude or any(excludes_folder(whole, source.location) for whole in wholes):
+        return False
     return any(
-        whole is not source
-        and (whole.shared, whole.keep_missing) == (source.shared, source.keep_missing)
-        for whole in enclosing(source.location, sources)
+        (whole.shared, whole.keep_missing) == (source.shared, source.keep_missing)
+        for whole in wholes
+    )
+
+
+def is_excluded(path: str, sources: Mapping[str, Source]) -> bool:
+    """Apply the patterns of every source around a file, or around a folder if `path` ends in `/`.
+
+    A source within a folder that another source excludes is read all the same.
+    """
+    if path.endswith("/") and any(is_within(path[:-1], location) for location in sources):
+        return False
+    around = list(enclosing(path, sources))
+    return any(
+        excludes(source, path)
+        and not any(excludes_folder(source, inner.location) for inner in around[:depth])
+        for depth, source in enumerate(around)
     )

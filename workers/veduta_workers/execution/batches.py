@@ -72,10 +72,12 @@ class BatchRunner:
         self._pack, self._finished = batch.pack, {}
         wall, cpu = time.monotonic(), time.process_time()
         copies = packs.read_all(self._store, (at for t in batch.tasks for at in t.copies or ()))
-        for task in batch.tasks:
-            copied = [next(copies) for _ in task.copies or ()]
-            on_task(task.key)
-            self._finished[task.key] = self._attempt(batch, stage, recipe, task, copied)
+        with files.SourceReader(batch.limits) as reader:
+            for task in batch.tasks:
+                copied = [next(copies) for _ in task.copies or ()]
+                on_task(task.key)
+                inputs = functools.partial(self._inputs, batch, task, copied, reader)
+                self._finished[task.key] = self._attempt(stage, recipe, inputs)
         on_task(None)
         return Outcome(
             batch=batch.id,
@@ -130,18 +132,20 @@ class BatchRunner:
         self._prepared.add(stage.folder(recipe))
 
     def _attempt(
-        self, batch: Batch, stage: Stage[Any], recipe: Recipe, task: Task, copied: list[bytes]
+        self, stage: Stage[Any], recipe: Recipe, inputs: Callable[[], Inputs]
     ) -> tuple[Verdict, bytes]:
         try:
-            return "done", stage.run(recipe, self._inputs(batch, task, copied)).encode()
+            return "done", stage.run(recipe, inputs()).encode()
         except Exception as error:
             verdict, reason = _classify_failure(error)
             return verdict, reason.encode("utf-8", "backslashreplace")
 
-    def _inputs(self, batch: Batch, task: Task, copied: list[bytes]) -> Inputs:
+    def _inputs(
+        self, batch: Batch, task: Task, copied: list[bytes], reader: files.SourceReader
+    ) -> Inputs:
         name, data, sides = "", b"", {}
         if file := task.file:
-            contents = copied or files.read_with_sides(file)
+            contents = copied or reader.read_with_sides(file)
             names = files.side_names(file)
             salt = files.digest_salt(batch.stage.partition(".")[0], file.path)
             if files.content_digest(salt, names, contents) != file.digest:

@@ -12,7 +12,7 @@ MESH_SUFFIXES = _suffixes(
 NAMES_SIDE_FILES = _suffixes("obj mtl gltf glb dae ply fbx 3ds")
 """Files that may name others: buffers, materials, textures."""
 
-_ARCHIVES = "zip 7z rar tar gz tgz bz2 xz zst"
+_COMPRESSED = "gz bz2 xz zst"
 _PRINT_JOBS = (
     "bgcode cbddlp cfgx chitubox ctb cws cxdlp fabbproject factory fdg form gcode gco goo gx "
     "lys lyt makerbot nanodlp photon photons phz pm3 pm3m pm5 pm5s prz pw0 pwma pwmb pwmo pwms "
@@ -24,15 +24,15 @@ UNREAD_MESH_SUFFIXES = _suffixes(
     "3dm 3dxml abc amf blend brep c4d catpart catproduct ctm drc dwg dxf e57 f3d f3z fcstd iam ifc "
     "iges igs ipt jt kmz las laz lwo lws lxo ma max mb md2 md3 md5mesh ms3d msh par pcd pmx prt "
     "rvt sat scad skp sldasm sldprt stpz u3d vox vrm vrml vtk vtp vtu wrl x x3d "
-    f"x_b x_t zae ztl {_PRINT_JOBS} {_ARCHIVES}"
+    f"x_b x_t zae ztl {_PRINT_JOBS} {_COMPRESSED}"
 )
-"""Models, print jobs and archives that are not read, and that a run counts in its summary."""
+"""Models, print jobs and compressed files that are not read, and that a run counts in its summary."""
 
 IMAGE_SUFFIXES = _suffixes("jpg jpeg jpe jfif mpo png webp heic heif hif avif tif tiff bmp gif")
 
 UNREAD_IMAGE_SUFFIXES = _suffixes(
     "3fr arw cr2 cr3 crw dng erf iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw "
     "x3f 3gp avi flv insv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv "
-    f"exr hdr insp j2k jp2 jxl jxr pbm pgm ppm psb psd svg tga xcf {_ARCHIVES}"
+    f"exr hdr insp j2k jp2 jxl jxr pbm pgm ppm psb psd svg tga xcf {_COMPRESSED}"
 )
-"""RAW files, video, other pictures and archives that are not read, and that a run counts."""
+"""RAW files, video, other pictures and compressed files that are not read, and that a run counts."""

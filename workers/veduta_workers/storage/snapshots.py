@@ -57,14 +57,19 @@ class Snapshot:
         return Ledger(self.segments.read(segment)).to_dict() if segment else {}
 
     def files(self) -> list[SourceFile]:
+        return self.catalog().files
+
+    def catalog(self) -> Catalog:
         """Read the catalog: every file, failed ones included. This costs a record a file."""
-        files = self.segments.read(self.manifest.catalog).record(Catalog).files
-        if not files or files[0].result:
-            return files
+        catalog = self.segments.read(self.manifest.catalog).record(Catalog)
+        if not (files := catalog.files) or files[0].result:
+            return catalog
         # A format 1 catalog holds no result keys, because all its results lay in one folder.
         stage, version = next(iter(self.manifest.versions.items()))
         folder = result_folder(stage, version, self.manifest.recipe)
-        return [f.model_copy(update={"result": result_key(folder, f.digest)}) for f in files]
+        return Catalog(
+            files=[f.model_copy(update={"result": result_key(folder, f.digest)}) for f in files]
+        )
 
     def result(self, key: str) -> Bundle:
         """Fetch one task's result from the store."""

@@ -74,7 +74,7 @@ def get_model(collection: str, id: Id, service: Serving) -> ModelDetail:
         **dict(index.describe(number)),
         viewpoint=viewpoint(index.columns.row("standard_view", number)),
         views=meshes.views(id),
-        downloadable=any(map(files.stat_file, index.paths.of(number))),
+        downloadable=any(map(files.stat_outer_file, index.paths.of(number))),
     )
 
 

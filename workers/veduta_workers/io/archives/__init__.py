@@ -1,0 +1,1 @@
+"""Zip, 7z, rar and tar files, read as folders."""
