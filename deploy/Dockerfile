@@ -1,10 +1,10 @@
 # Build from the repository's root: docker build -f deploy/Dockerfile -t veduta:0.1.0 .
 FROM python:3.12-slim-bookworm
 
-# Mesa's software EGL, for `--materials`.
+# Mesa's software EGL, for `--materials`, and libarchive, for rar files.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri libglu1-mesa libgomp1 \
+        libarchive13 libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri libglu1-mesa libgomp1 \
     && rm -rf /var/lib/apt/lists/*
 
 COPY pyproject.toml constraints.txt README.md LICENSE /source/

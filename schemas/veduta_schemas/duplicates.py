@@ -1,7 +1,12 @@
 """Groups of models that have the same shape."""
 
+from typing import Literal
+
 from veduta_schemas.meshes import Model
 from veduta_schemas.record import Record
+
+Keep = Literal["oldest", "newest", "smallest", "largest", "shortest", "archived"]
+"""Rules for which of several interchangeable files to keep."""
 
 
 class Copy(Model):
@@ -13,6 +18,8 @@ class Copy(Model):
     """Whether the surfaces agree within rounding, whatever the colours and slicer settings."""
     deviation: float
     """The greatest distance between them, as a share of the first model's radius."""
+    archived: bool = False
+    """Its paths are members of archives. Only the first of a group can then be `exact`."""
 
 
 class Relative(Copy):
@@ -29,6 +36,8 @@ class DuplicateGroup(Record):
     same: list[Copy]
     """The same shape, size and handedness, in any position, format and tessellation."""
     relatives: list[Relative]
+    spare_bytes: int = 0
+    """What deleting the spare files would free."""
 
     def spare_paths(self) -> list[str]:
         """Return the files that can be deleted as long as the first path is kept."""
@@ -41,3 +50,4 @@ class Duplicates(Record):
     """Each listed file was read just now, and has the content that was indexed."""
     unverified: list[str] = []
     """Files left out of the groups, because they are gone, have changed or cannot be read."""
+    spare_bytes: int = 0

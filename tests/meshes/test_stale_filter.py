@@ -10,9 +10,12 @@ from pathlib import Path
 import pytest
 import trimesh
 
+from pipeline.archives import pack
 from pipeline.parts import index, part, write, write_parts
 from veduta import Veduta
 from veduta_workers.storage import open_store
+
+pytestmark = pytest.mark.usefixtures("inline")
 
 
 def listed(meshes):
@@ -38,10 +41,10 @@ def test_links_and_files_that_are_gone_or_changed_are_not_duplicates(tmp_path, c
     assert "gone or changed" in caplog.text
 
 
-def spare(meshes):
+def spare(meshes, *model, **rule):
     """What the manual's snippet selects, and what the record's own method does."""
     manual = (Path(__file__).parents[2] / "docs" / "duplicates.md").read_text()
-    found, names = meshes.duplicates(), []
+    found, names = meshes.duplicates(*model, **rule), []
     for group in found.groups:
         snippet = re.search(r"    keep, \*copies.*?(?=```)", manual, re.S)[0]
         exec(textwrap.dedent(snippet), scope := {"group": group})
@@ -102,6 +105,27 @@ def test_identical_objs_are_spare_only_if_their_materials_agree(meshes, tmp_path
     index(meshes, tmp_path / "parts")
     assert spare(meshes) == ([] if differing else ["b/part.obj"])
     assert listed(meshes) == [["part.obj", "part.obj"]]
+
+
+def test_a_member_of_an_archive_is_never_spare(meshes, tmp_path):
+    resaved = "# saved again\n" + part(0)
+    for name in ("a.zip", "b.7z"):
+        pack(tmp_path / "parts" / name, {"x.obj": part(0), "y.obj": resaved, "only.obj": part(1)})
+    index(meshes, tmp_path / "parts")
+    assert [len(group) for group in listed(meshes)] == [2, 4]
+    assert spare(meshes) == spare(meshes, keep="archived") == []
+
+    write(tmp_path / "parts" / "c.obj", resaved)
+    index(meshes)
+    assert spare(meshes) == spare(meshes, "a.zip!/x.obj") == []
+    assert spare(meshes, keep="archived") == ["parts/c.obj"]
+    write(tmp_path / "parts" / "d.obj", part(0))
+    index(meshes)
+    assert len(spare(meshes)) == 1 and spare(meshes, "c.obj") == ["parts/d.obj"]
+
+    for name in ("a.zip", "b.7z"):
+        (tmp_path / "parts" / name).write_bytes(b"damaged")
+    assert len(spare(meshes, keep="archived")) == 1
 
 
 def repacked(package, change=lambda text: text, **more):

@@ -51,6 +51,8 @@ def _rows(number: int, group: "DuplicateGroup") -> Iterator[tuple[object, ...]]:
 
 
 def _copy_label(copy: "Copy") -> str:
+    if copy.archived:
+        return "same shape, in an archive"
     if copy.exact:
         return "same shape, exact"
     if copy.same_surface:

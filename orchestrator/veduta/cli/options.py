@@ -105,7 +105,7 @@ Verify = Annotated[
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]
 
 
-_RUN_OPTIONS = {
+_RUN_OPTIONS: dict[str, tuple[object, object]] = {
     "jobs": (Jobs, None),
     "shared": (Shared, None),
     "keep_missing": (KeepMissing, None),

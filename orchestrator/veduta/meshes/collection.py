@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from veduta.collection import Collection
 from veduta.meshes.queries import Image, SearchOptions, make_query
-from veduta.sources.listing import as_indexed
+from veduta.sources.listing import as_indexed, normal_location
 from veduta.sources.request import PathLike, Request, RunOptions
-from veduta_schemas.duplicates import Duplicates
+from veduta_schemas.duplicates import Duplicates, Keep
 from veduta_schemas.errors import UsageError
 from veduta_schemas.evaluation import Evaluation
 from veduta_schemas.meshes import (
@@ -23,6 +23,7 @@ from veduta_schemas.meshes import (
     SearchResult,
 )
 from veduta_schemas.record import checked
+from veduta_schemas.record import shown
 from veduta_schemas.runs import Progress, RunReport
 from veduta_workers.meshes.index.mesh_index import MeshIndex, viewpoint
 from veduta_workers.meshes.search.listing import list_models
@@ -112,18 +113,24 @@ class MeshCollection(Collection):
         ]
 
     def duplicates(
-        self, model: PathLike | None = None, *, progress: Callable[[Progress], None] | None = None
+        self,
+        model: PathLike | None = None,
+        *,
+        keep: Keep | None = None,
+        prefer: PathLike | None = None,
+        progress: Callable[[Progress], None] | None = None,
     ) -> Duplicates:
-        """Group the models that have one shape; or return one model's group, with it first."""
-        from veduta.meshes.stale_filter import verified_duplicates
-        from veduta_workers.meshes.duplicates.grouping import all_duplicates, duplicates_of
+        """Group the models that have one shape; or return one model's group, with it first.
 
-        index, progress = self._index(), progress or (lambda step: None)
-        if model is None:
-            groups = all_duplicates(index, progress)
-        else:
-            groups = duplicates_of(*self._find(model))
-        return verified_duplicates(index.snapshot, groups, self.workspace.settings.limits, progress)
+        `keep` and the folder `prefer` choose the file that comes first, and so is not spare.
+        """
+        from veduta.meshes.duplicates import list_duplicates
+        from veduta.meshes.keepers import KeepRule
+
+        rule = KeepRule(keep, None if prefer is None else shown(normal_location(prefer)))
+        index, number = (self._index(), None) if model is None else self._find(model)
+        limits = self.workspace.settings.limits
+        return list_duplicates(index, number, rule, limits, progress or (lambda step: None))
 
     def thumbnail(self, model: PathLike) -> bytes:
         """Return a model's standard view as a PNG, in its materials if the recipe has them."""

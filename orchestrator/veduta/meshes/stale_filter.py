@@ -17,13 +17,15 @@ from typing import TypeVar
 from veduta.sources.digests import Digester
 from veduta.sources.originals import read_if_unchanged
 from veduta.sources.selection import enclosing
-from veduta_schemas.duplicates import Copy, DuplicateGroup, Duplicates
+from veduta_schemas.duplicates import Copy, DuplicateGroup
 from veduta_schemas.errors import LimitError, UnavailableError
 from veduta_schemas.limits import Limits
 from veduta_schemas.record import shown
 from veduta_schemas.runs import Progress
 from veduta_schemas.sources import SourceFile
 from veduta_workers.io import files
+from veduta_workers.io.archives.paths import archives_of, outer_file
+from veduta_workers.io.folders import is_s3
 from veduta_workers.io.meshes.attributes import is_geometry_only, referenced_files
 from veduta_workers.storage.snapshots import Snapshot
 
@@ -32,7 +34,7 @@ C = TypeVar("C", bound=Copy)
 
 
 @dataclass(frozen=True)
-class _Checked:
+class CheckedFile:
     """A file that still has its indexed content."""
 
     identity: Hashable
@@ -42,22 +44,28 @@ class _Checked:
     side_files: Hashable
     """Equal if the materials and textures that it refers to are equal."""
     geometry_only: bool
+    size: int
+    modified: float
+    linked: bool
+    """It has other hard links, so deleting this one frees nothing."""
 
 
-def verified_duplicates(
+def check_files(
     snapshot: Snapshot,
     groups: Sequence[DuplicateGroup],
     limits: Limits,
     progress: Callable[[Progress], None],
-) -> Duplicates:
-    """Keep one name of each file that is unchanged, and decide which copies are `exact`."""
+) -> tuple[dict[str, CheckedFile], list[str]]:
+    """Return one name of each listed file that is unchanged, and the paths that are not."""
     models = [model for group in groups for model in (*group.same, *group.relatives)]
     paths = sorted({path for model in models for path in model.paths})
-    checker, checked = _Checker(snapshot, limits), {}
-    for done, path in enumerate(paths):
-        progress(Progress(phase="Checking files", done=done, total=len(paths)))
-        if found := checker.check(path):
-            checked[path] = found
+    checked = {}
+    with files.SourceReader(limits) as reader:
+        checker = _Checker(snapshot, reader)
+        for done, path in enumerate(sorted(paths, key=archives_of)):
+            progress(Progress(phase="Checking files", done=done, total=len(paths)))
+            if found := checker.check(path):
+                checked[path] = found
     names: dict[Hashable, str] = {}
     for path in sorted(checked, key=lambda path: checked[path].link_rank):
         names.setdefault(checked[path].identity, path)
@@ -70,11 +78,17 @@ def verified_duplicates(
             len(unverified),
             unverified[0],
         )
-    kept = [kept for group in groups for kept in _regroup(group, listed) if _has_two_files(kept)]
-    return Duplicates(snapshot=snapshot.manifest.id, groups=kept, unverified=unverified)
+    return listed, unverified
 
 
-def _regroup(group: DuplicateGroup, listed: dict[str, _Checked]) -> list[DuplicateGroup]:
+def verified_groups(
+    groups: Sequence[DuplicateGroup], listed: dict[str, CheckedFile]
+) -> list[DuplicateGroup]:
+    """Keep the listed files, and decide which copies are `exact`."""
+    return [kept for group in groups for kept in _regroup(group, listed) if _has_two_files(kept)]
+
+
+def _regroup(group: DuplicateGroup, listed: dict[str, CheckedFile]) -> list[DuplicateGroup]:
     firsts = list(_by_side_files(group.same[0], listed))
     others = [copy for model in group.same[1:] for copy in _by_side_files(model, listed)]
     if not firsts:
@@ -92,7 +106,7 @@ def _regroup(group: DuplicateGroup, listed: dict[str, _Checked]) -> list[Duplica
     return [DuplicateGroup(same=same, relatives=list(map(judged, relatives)))]
 
 
-def _by_side_files(model: C, listed: dict[str, _Checked]) -> Iterator[C]:
+def _by_side_files(model: C, listed: dict[str, CheckedFile]) -> Iterator[C]:
     """Split a model's paths, since identical files in two folders may have different textures."""
     alike = defaultdict(list)
     for path in model.paths:
@@ -110,13 +124,13 @@ def _by_shown_path(snapshot: Snapshot) -> dict[str, SourceFile]:
 
 
 class _Checker:
-    def __init__(self, snapshot: Snapshot, limits: Limits) -> None:
+    def __init__(self, snapshot: Snapshot, reader: files.SourceReader) -> None:
         self._snapshot = snapshot
-        self._limits = limits
+        self._reader = reader
         self._sources = {source.location: source for source in snapshot.manifest.sources}
         self._unreachable: set[str] = set()
 
-    def check(self, shown_path: str) -> _Checked | None:
+    def check(self, shown_path: str) -> CheckedFile | None:
         """Return None for a file that is gone, has changed or cannot be read."""
         file = self._snapshot.opened(_by_shown_path)[shown_path]
         path = file.path
@@ -125,36 +139,49 @@ class _Checker:
         if root in self._unreachable:
             return None
         try:
-            if (data := read_if_unchanged(file, "meshes", self._limits)) is None:
+            if (data := read_if_unchanged(file, "meshes", self._reader)) is None:
                 return None
-            geometry_only = is_geometry_only(data, path, self._limits)
-            return _Checked(
-                identity=_identity(path),
-                link_rank=(Path(path).is_symlink(), os.path.realpath(path) != path),
-                side_files=None if geometry_only else self._side_files(root, path, data),
-                geometry_only=geometry_only,
-            )
+            return describe_file(path, data, root, self._reader)
         except UnavailableError:  # Each further request would wait for the service again.
             self._unreachable.add(root)
         except (OSError, files.UnreadError, LimitError):
             pass
         return None
 
-    def _side_files(self, root: str, path: str, data: bytes) -> Hashable:
-        names, contents = Digester("meshes", root, self._limits, referenced_files).side_files(
-            path, data
-        )
-        # A file outside the source is never read, so it equals only itself.
-        unread = (files.side_path(path, name) for name in names.keys() - contents.keys())
-        return (
-            frozenset((name, hashlib.sha256(side).digest()) for name, side in contents.items()),
-            frozenset(os.path.realpath(side) for side in unread if os.path.lexists(side)),
-        )
+
+def describe_file(path: str, data: bytes, root: str, reader: files.SourceReader) -> CheckedFile:
+    """Side files are read only below `root`, and a member's only within its archive."""
+    if archives := archives_of(path):
+        root = f"{archives[-1]}!"
+    if (file_stat := reader.stat(path)) is None:
+        raise files.UnreadError("could not be read: it is gone")
+    geometry_only = is_geometry_only(data, path, reader.limits)
+    # The file on disk is the archive, unless a folder's name ends in `.zip!`.
+    outer = path if is_s3(path) or os.path.lexists(path) else outer_file(path)
+    return CheckedFile(
+        identity=(_identity(outer), path[len(outer) :]),
+        link_rank=(Path(outer).is_symlink(), os.path.realpath(outer) != outer),
+        side_files=None if geometry_only else _side_files(root, path, data, reader),
+        geometry_only=geometry_only,
+        size=len(data),
+        modified=file_stat.modified,
+        linked=not is_s3(path) and Path(outer).stat().st_nlink > 1,
+    )
+
+
+def _side_files(root: str, path: str, data: bytes, reader: files.SourceReader) -> Hashable:
+    names, contents = Digester("meshes", root, reader, referenced_files).side_files(path, data)
+    # A file outside the source is never read, so it equals only itself.
+    unread = (files.side_path(path, name) for name in names.keys() - contents.keys())
+    return (
+        frozenset((name, hashlib.sha256(side).digest()) for name, side in contents.items()),
+        frozenset(os.path.realpath(side) for side in unread if os.path.lexists(side)),
+    )
 
 
 def _identity(path: str) -> Hashable:
     """The device number is left out, because two mounts of one share have different ones."""
-    if files.is_s3(path):
+    if is_s3(path):
         return path
     found = Path(path).stat()
     # Some network file systems report no inode numbers.

@@ -14,9 +14,9 @@ from veduta.pipeline.leases import Lease
 from veduta.pipeline.publishing import draft_manifest, is_change, stage_versions
 from veduta.pipeline.run import Run
 from veduta.pipeline.state import State, read_state, repair_mirrors
+from veduta.sources.digests import FileTypes
 from veduta.sources.listing import list_source, normal_location
 from veduta.sources.request import Request
-from veduta.sources.digests import FileTypes
 from veduta.sources.scan import Scan, Scanner
 from veduta.sources.selection import enclosing, files_within, select_sources
 from veduta.workspace import Workspace

@@ -132,7 +132,7 @@ class Scanner:
             except (files.UnreadError, LimitError) as error:
                 scan.unreadable[path] = str(error)
 
-        self._read_each(changed, look)
+        self._read_each(changed, read)
 
     def _take_archives(
         self,
@@ -145,10 +145,10 @@ class Scanner:
         """Add the archives' members to the listing and to the catalog."""
         known = {path: held for path, at in archives.items() if (held := recall(path, at))}
 
-        def look(path: str, file_stat: FileStat) -> None:
+        def read(path: str, file_stat: FileStat) -> None:
             known[path] = opener.scan(path, file_stat)
 
-        self._read_each([item for item in archives.items() if item[0] not in known], look)
+        self._read_each([item for item in archives.items() if item[0] not in known], read)
         for path, file_stat in archives.items():
             contents = known[path]
             scan.files |= {file.path: file for file in contents.files}
@@ -161,7 +161,7 @@ class Scanner:
                 scan.archives[path] = contents.record
 
     def _read_each(
-        self, changed: Sequence[tuple[str, FileStat]], look: Callable[[str, FileStat], None]
+        self, changed: Sequence[tuple[str, FileStat]], read: Callable[[str, FileStat], None]
     ) -> None:
         done = 0
         with ThreadPoolExecutor(_READERS) as readers:
@@ -181,7 +181,7 @@ def _exclusion_test(sources: Mapping[str, Source]) -> Callable[[str], bool]:
 def _drop_excluded(
     scan: Scan, visited: Mapping[str, Source], excluded: Callable[[str], bool]
 ) -> None:
-    """No guard applies, as the user asked. What was taken from an inbox could not return: it stays."""
+    """No guard applies here, except that files taken from an inbox stay: they could not return."""
     for path in [p for p in scan.files if excluded(p) and any(enclosing(p, visited))]:
         if not is_in_inbox(path, scan.sources) or (
             not scan.files[path].missing and files.stat_outer_file(path)

@@ -46,7 +46,7 @@ class SourceReader:
         self._close_from(0)
 
     def stat(self, path: str) -> FileStat | None:
-        """Return a file's size and time, or None unless it is a regular file that can be reached."""
+        """Return a file's size and time, or None unless it is a regular file within reach."""
         try:
             return self._folder_of(path).stat(path)
         except UnreadError:

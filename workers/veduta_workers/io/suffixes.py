@@ -26,7 +26,7 @@ UNREAD_MESH_SUFFIXES = _suffixes(
     "rvt sat scad skp sldasm sldprt stpz u3d vox vrm vrml vtk vtp vtu wrl x x3d "
     f"x_b x_t zae ztl {_PRINT_JOBS} {_COMPRESSED}"
 )
-"""Models, print jobs and compressed files that are not read, and that a run counts in its summary."""
+"""Models, print jobs and compressed files that are not read, and that a run counts."""
 
 IMAGE_SUFFIXES = _suffixes("jpg jpeg jpe jfif mpo png webp heic heif hif avif tif tiff bmp gif")
 
@@ -35,4 +35,4 @@ UNREAD_IMAGE_SUFFIXES = _suffixes(
     "x3f 3gp avi flv insv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv "
     f"exr hdr insp j2k jp2 jxl jxr pbm pgm ppm psb psd svg tga xcf {_COMPRESSED}"
 )
-"""RAW files, video, other pictures and compressed files that are not read, and that a run counts."""
+"""RAW files, video, other pictures and compressed files: not read, but counted by a run."""

@@ -1,13 +1,16 @@
 """Tar, 7z and rar files. They can only be read in order, so one pass unpacks all their members."""
 
+import os
 import shutil
 import tarfile
 import tempfile
+import zlib
+from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 from veduta_schemas.errors import InputError, MissingExtraError
-from veduta_workers.io.archives.members import CUT_SHORT, ENCRYPTED, Members
+from veduta_workers.io.archives.members import CUT_SHORT, ENCRYPTED, Members, SpooledFile
 
 _CHUNK_BYTES = 2**20
 
@@ -17,7 +20,7 @@ def unpack_tar(file: BinaryIO, members: Members) -> None:
         archive = tarfile.open(fileobj=file, encoding="utf-8")  # noqa: SIM115
     except tarfile.ReadError:
         raise InputError("is not a zip, 7z, rar or tar file, or is damaged") from None
-    link_targets = {}
+    link_targets: dict[str, SpooledFile] = {}
     with archive:
         for info in archive:
             if info.islnk() and (target := link_targets.get(info.linkname)):
@@ -61,6 +64,48 @@ def unpack_7z(file: BinaryIO, members: Members) -> None:
 
 
 def unpack_rar(file: BinaryIO, members: Members) -> None:
+    """rarfile reads the headers, because libarchive overlooks encryption and some checksums."""
+    headers = _rar_headers(file)
+    writers = []
+    for header in headers:
+        if header.is_file() and not header.file_redir:
+            writers.append(members.add_spooled(header.filename, header.file_size))
+        else:
+            members.count(header.file_size)
+            writers.append(None)
+    libarchive = _libarchive()
+    # An error raised in a callback would be lost, so libarchive gets a local copy to read.
+    with tempfile.TemporaryFile() as copy:
+        file.seek(0)
+        shutil.copyfileobj(file, copy, _CHUNK_BYTES)
+        copy.seek(0)
+        try:
+            with libarchive.fd_reader(copy.fileno(), filter_name="none") as archive:
+                for entry, header, writer in zip(archive, headers, writers, strict=True):
+                    if writer and header.file_size:
+                        _copy_checked(entry.get_blocks(_CHUNK_BYTES), writer, header.CRC)
+        except libarchive.ArchiveError as error:
+            raise InputError(f"is damaged, or of a kind that is not read ({error.msg})") from None
+
+
+def _rar_headers(file: BinaryIO) -> list[Any]:
+    import rarfile
+
+    archive = rarfile.RarFile(file, part_only=True)
+    if archive.needs_password():
+        raise InputError(ENCRYPTED)
+    headers = archive.infolist()
+    if any(
+        h.flags & (rarfile.RAR_FILE_SPLIT_BEFORE | rarfile.RAR_FILE_SPLIT_AFTER) for h in headers
+    ):
+        raise InputError("is one of several volumes, which are not read; unpack them")
+    end = max((header.data_offset + header.add_size for header in headers), default=0)
+    if archive.strerror() or end > file.seek(0, os.SEEK_END):
+        raise InputError(CUT_SHORT)
+    return headers
+
+
+def _libarchive() -> Any:
     try:
         import libarchive
     except (OSError, AttributeError, TypeError):  # What ctypes raises depends on the system.
@@ -68,27 +113,13 @@ def unpack_rar(file: BinaryIO, members: Members) -> None:
             "is a rar file, and reading those needs the system's libarchive; "
             "on Debian, `apt install libarchive13`"
         ) from None
-    # An error raised in a callback would be lost, so libarchive gets a local copy to read.
-    with tempfile.TemporaryFile() as copy:
-        shutil.copyfileobj(file, copy, _CHUNK_BYTES)
-        copy.seek(0)
-        try:
-            with libarchive.fd_reader(copy.fileno(), filter_name="none") as archive:
-                for entry in archive:
-                    _unpack_rar_entry(entry, members)
-        except libarchive.ArchiveError as error:
-            if "encrypt" in (cause := str(error.msg)).lower():
-                raise InputError(ENCRYPTED) from None
-            raise InputError(
-                f"is damaged, encrypted, one of several volumes or a solid RAR 4 file ({cause})"
-            ) from None
+    return libarchive
 
 
-def _unpack_rar_entry(entry: Any, members: Members) -> None:
-    name, size = entry.pathname or "", entry.size or 0
-    name = name.decode("cp437") if isinstance(name, bytes) else name
-    if not entry.isfile or entry.islnk:
-        members.count(size)
-    elif spooled := members.add_spooled(name, size):
-        for block in entry.get_blocks(_CHUNK_BYTES):
-            spooled.write(block)
+def _copy_checked(blocks: Iterable[bytes], target: SpooledFile, expected_crc: int | None) -> None:
+    crc = 0
+    for block in blocks:
+        target.write(block)
+        crc = zlib.crc32(block, crc)
+    if expected_crc not in (None, crc):
+        raise InputError("is damaged: a file in it fails its checksum")

@@ -1,0 +1,99 @@
+"""Choosing which file of a duplicate group to keep, and so which are spare."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TypeVar, get_args
+
+from veduta.meshes.stale_filter import CheckedFile
+from veduta.sources.moves import is_within
+from veduta_schemas.duplicates import Copy, DuplicateGroup, Keep
+from veduta_schemas.errors import UsageError
+from veduta_workers.io.archives.paths import is_member
+from veduta_workers.meshes.duplicates.shape_equality import ROUNDING
+
+C = TypeVar("C", bound=Copy)
+
+_RANKS: dict[Keep, Callable[[str, CheckedFile], float]] = {
+    "oldest": lambda path, file: file.modified,
+    "newest": lambda path, file: -file.modified,
+    "smallest": lambda path, file: file.size,
+    "largest": lambda path, file: -file.size,
+    "shortest": lambda path, file: len(path),
+}
+
+
+@dataclass(frozen=True)
+class KeepRule:
+    keep: Keep | None = None
+    prefer: str | None = None
+    """A folder whose files are kept before all others."""
+
+    def __post_init__(self) -> None:
+        if self.keep not in (None, *get_args(Keep)):
+            raise UsageError(f"keep: give one of {', '.join(get_args(Keep))}")
+
+    def rank(self, path: str, file: CheckedFile) -> tuple[bool, bool, float]:
+        """The file with the lowest rank is kept."""
+        return (
+            is_member(path) != (self.keep == "archived"),
+            not (self.prefer and is_within(self.prefer, path)),
+            _RANKS[self.keep](path, file) if self.keep in _RANKS else 0,
+        )
+
+
+def with_keeper(
+    group: DuplicateGroup, files: Mapping[str, CheckedFile], rule: KeepRule, keep_first_model: bool
+) -> DuplicateGroup:
+    """Put the keeper first. It is chosen among the files that can stand in for one another.
+
+    Members of archives get entries of their own that are never `exact`, so none is spare.
+    """
+    candidates = group.same[:1] if keep_first_model else [c for c in group.same if c.exact]
+    path, kept = min(
+        ((path, copy) for copy in candidates for path in copy.paths),
+        key=lambda choice: rule.rank(choice[0], files[choice[0]]),
+    )
+    rest = [p for p in kept.paths if p != path]
+    own = kept.model_copy(update={"deviation": 0.0})
+    others = [_measured_from(kept, copy) for copy in group.same if copy is not kept]
+    if is_member(path):
+        first, others = _at(own, [path]), [_at(own, rest), *others] if rest else others
+    else:
+        first = _at(own, [path, *(p for p in rest if not is_member(p))])
+        members = list(filter(is_member, rest))
+        others = [_at(own, members), *others] if members else others
+    if first.archived and rule.keep != "archived":
+        others = [copy.model_copy(update={"exact": False}) for copy in others]
+    arranged = DuplicateGroup(
+        same=[first, *(part for copy in others for part in apart_from_members(copy))],
+        relatives=[part for copy in group.relatives for part in apart_from_members(copy)],
+    )
+    spare = (files[path] for path in arranged.spare_paths())
+    return arranged.model_copy(update={"spare_bytes": sum(f.size for f in spare if not f.linked)})
+
+
+def apart_from_members(copy: C) -> Iterator[C]:
+    if loose := [path for path in copy.paths if not is_member(path)]:
+        yield _at(copy, loose)
+    if members := list(filter(is_member, copy.paths)):
+        yield _at(copy, members).model_copy(update={"exact": False})
+
+
+def _at(copy: C, paths: list[str]) -> C:
+    archived = is_member(paths[0])
+    return copy.model_copy(update={"path": paths[0], "paths": paths, "archived": archived})
+
+
+def _measured_from(keeper: Copy, copy: Copy) -> Copy:
+    """Both were compared with the group's first model, so the triangle inequality gives a bound."""
+    if not keeper.deviation:
+        return copy
+    deviation = round(keeper.deviation + copy.deviation, 5)
+    within = deviation <= ROUNDING
+    return copy.model_copy(
+        update={
+            "deviation": deviation,
+            "exact": copy.exact and within,
+            "same_surface": copy.same_surface and within,
+        }
+    )
