@@ -22,8 +22,7 @@ from veduta_schemas.meshes import (
     Prior,
     SearchResult,
 )
-from veduta_schemas.record import checked
-from veduta_schemas.record import shown
+from veduta_schemas.record import checked, shown
 from veduta_schemas.runs import Progress, RunReport
 from veduta_workers.meshes.index.mesh_index import MeshIndex, viewpoint
 from veduta_workers.meshes.search.listing import list_models

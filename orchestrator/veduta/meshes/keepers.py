@@ -6,9 +6,9 @@ from typing import TypeVar, get_args
 
 from veduta.meshes.stale_filter import CheckedFile
 from veduta.sources.moves import is_within
+from veduta_schemas.archive_paths import is_member
 from veduta_schemas.duplicates import Copy, DuplicateGroup, Keep
 from veduta_schemas.errors import UsageError
-from veduta_workers.io.archives.paths import is_member
 from veduta_workers.meshes.duplicates.shape_equality import ROUNDING
 
 C = TypeVar("C", bound=Copy)

@@ -17,6 +17,7 @@ from typing import TypeVar
 from veduta.sources.digests import Digester
 from veduta.sources.originals import read_if_unchanged
 from veduta.sources.selection import enclosing
+from veduta_schemas.archive_paths import archives_of, outer_file
 from veduta_schemas.duplicates import Copy, DuplicateGroup
 from veduta_schemas.errors import LimitError, UnavailableError
 from veduta_schemas.limits import Limits
@@ -24,7 +25,6 @@ from veduta_schemas.record import shown
 from veduta_schemas.runs import Progress
 from veduta_schemas.sources import SourceFile
 from veduta_workers.io import files
-from veduta_workers.io.archives.paths import archives_of, outer_file
 from veduta_workers.io.folders import is_s3
 from veduta_workers.io.meshes.attributes import is_geometry_only, referenced_files
 from veduta_workers.storage.snapshots import Snapshot

@@ -12,13 +12,13 @@ from veduta.pipeline.known import KnownResults
 from veduta.pipeline.planner import Planner
 from veduta.pipeline.staging import Staging
 from veduta_schemas.annotations import Annotations
+from veduta_schemas.archive_paths import archives_of
 from veduta_schemas.errors import DamagedError
 from veduta_schemas.record import Recipe
 from veduta_schemas.settings import Settings
 from veduta_schemas.snapshots import Segment
 from veduta_schemas.sources import SourceFile
 from veduta_schemas.work import Batch, Location, Task
-from veduta_workers.io.archives.paths import archives_of
 from veduta_workers.stage import Stage
 from veduta_workers.storage import Store, identity, packs
 from veduta_workers.storage.bundle import Bundle

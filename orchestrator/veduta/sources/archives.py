@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from veduta.sources.digests import Digester, FileTypes, require_unchanged, wait_until_quiet
 from veduta.sources.listing import covers, suffix_of
+from veduta_schemas.archive_paths import is_archive
 from veduta_schemas.errors import LimitError
 from veduta_schemas.limits import Limits
 from veduta_schemas.sources import ScannedArchive, SourceFile
-from veduta_workers.io.archives.paths import is_archive
 from veduta_workers.io.files import ArchiveError, SourceReader, UnreadError
 from veduta_workers.io.folders import FileStat
 from veduta_workers.storage.keys import digest_of

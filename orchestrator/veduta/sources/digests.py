@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from veduta.sources.listing import suffix_of
+from veduta_schemas.archive_paths import archives_of
 from veduta_schemas.errors import InputError
 from veduta_schemas.sources import Kind, SideFile, SourceFile
 from veduta_workers.io import files
-from veduta_workers.io.archives.paths import archives_of
 from veduta_workers.io.folders import FileStat, is_s3
 from veduta_workers.io.suffixes import NAMES_SIDE_FILES
 

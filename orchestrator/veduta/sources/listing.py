@@ -10,11 +10,11 @@ from pathlib import Path
 
 import psutil
 
+from veduta_schemas.archive_paths import is_archive, outer_file, relative_to
 from veduta_schemas.errors import UnavailableError, UsageError
 from veduta_schemas.record import ID_PATTERN, shown
 from veduta_schemas.sources import Source
 from veduta_workers.io import files
-from veduta_workers.io.archives.paths import is_archive, outer_file, relative_to
 from veduta_workers.io.folders import FileStat, bucket_and_key, file_stat_of, is_s3
 
 _IGNORED_NAMES = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}

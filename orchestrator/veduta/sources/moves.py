@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from veduta_schemas.annotations import Annotations
+from veduta_schemas.archive_paths import is_archive, relative_to
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.sources import Source, SourceFile
-from veduta_workers.io.archives.paths import is_archive, relative_to
 
 Moves = Sequence[tuple[str, str]]
 

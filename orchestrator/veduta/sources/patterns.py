@@ -4,10 +4,10 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from veduta_schemas.archive_paths import as_folder, is_archive, relative_to
 from veduta_schemas.errors import UsageError
 from veduta_schemas.record import shown
 from veduta_schemas.sources import Source
-from veduta_workers.io.archives.paths import as_folder, is_archive, relative_to
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

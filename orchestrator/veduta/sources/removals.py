@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from veduta.sources.listing import Listing, covers
 from veduta.sources.selection import is_in_inbox
+from veduta_schemas.archive_paths import archives_of
 from veduta_schemas.errors import UnavailableError
 from veduta_schemas.record import shown
 from veduta_schemas.sources import Source, SourceFile
 from veduta_workers.io import files
-from veduta_workers.io.archives.paths import archives_of
 from veduta_workers.io.folders import is_s3
 
 _MANY_FILES, _LARGE_SHARE = 20, 0.1

@@ -12,12 +12,12 @@ from veduta.sources.digests import Digester, FileTypes
 from veduta.sources.listing import Listing, list_source, suffix_of
 from veduta.sources.removals import Removals
 from veduta.sources.selection import Selection, enclosing, is_excluded, is_in_inbox
+from veduta_schemas.archive_paths import archives_of, is_archive
 from veduta_schemas.errors import InputError, LimitError
 from veduta_schemas.limits import Limits
 from veduta_schemas.record import shown
 from veduta_schemas.sources import ScannedArchive, Source, SourceFile
 from veduta_workers.io import files
-from veduta_workers.io.archives.paths import archives_of, is_archive
 from veduta_workers.io.folders import FileStat
 
 SCAN_PHASES = _LISTING, _READING = "Listing", "Reading"

@@ -6,12 +6,12 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from typing import Self
 
+from veduta_schemas.archive_paths import archives_of, outer_file
 from veduta_schemas.errors import InputError, MissingExtraError, NotFoundError
 from veduta_schemas.limits import Limits
 from veduta_schemas.sources import SourceFile
 from veduta_workers.io.archives.archive import Archive
 from veduta_workers.io.archives.members import Totals
-from veduta_workers.io.archives.paths import archives_of, outer_file
 from veduta_workers.io.folders import Buckets, Disk, FileStat, Folder, is_s3
 
 

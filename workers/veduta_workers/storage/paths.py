@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from veduta_schemas.archive_paths import is_archive
 from veduta_workers.storage.bundle import Bundle
 
 
@@ -54,14 +55,15 @@ class Paths:
         return self._packed["owned_paths"][start:stop]
 
     def under(self, location: str) -> NDArray[np.int64]:
-        """Return the items at a path or in a folder, in order of path."""
+        """Return the items at a path or in a folder or archive, in order of path."""
         return self.owners[self.places_under(location)]
 
     def places_under(self, location: str) -> NDArray[np.int64]:
         exact = os.fsencode(location).rstrip(b"/")
-        bounds = (exact, exact + b"\0", exact + b"/", exact + b"0")  # "0" follows "/".
-        a, b, c, d = (bisect_left(self, bound) for bound in bounds)
-        return np.r_[a:b, c:d]
+        members = (b"!/", b"!0") if is_archive(location.rstrip("/")) else (b"", b"")
+        ends = (b"", b"\0", *members, b"/", b"0")  # "0" follows "/".
+        a, b, c, d, e, f = (bisect_left(self, exact + end) for end in ends)
+        return np.r_[a:b, c:d, e:f]
 
     def containing(self, word: str) -> NDArray[np.int64]:
         """Return the items that have this word in a path, in either case if it is ASCII."""
