@@ -107,7 +107,10 @@ class MeshIndex:
     def _paths_under(self, under: str) -> NDArray[np.bool_]:
         sources = (source.location.rstrip("/") for source in self.snapshot.manifest.sources)
         inside = np.zeros(len(self.paths), bool)
-        for location in (under, *(f"{source}/{under}" for source in sources)):
+        for location in (
+            under,
+            *(f"{source}{s}{under}" for source in sources for s in ("/", "!/")),
+        ):
             inside[self.paths.places_under(location)] = True
         if not inside.any():
             raise NotFoundError(f"no model of the collection lies under {shown(under)}")
