@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.pose_scores import Pose
+from benchmarks.pose_scores import Pose, camera_errors_deg
 from benchmarks.processes import timed
 from veduta import Veduta
 from veduta_schemas.photos import Site
 
 SURVEYED = ("fountain-P11", "herz-jesu-P8", "castle-P19", "temple-ring")
+TOURIST = ("sacre-coeur-10", "reichstag-10", "imc-church")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ class Ingested:
             {Path(p.path).name: (np.array(p.rotation), np.array(p.center)) for p in site.photos}
             for site in self.sites
         ]
+
+    def errors_deg(self, truth: dict[str, Pose]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the error of each camera that has a reference, and whether it is doubtful."""
+        marked = {Path(p.path).name: p.doubtful for site in self.sites for p in site.photos}
+        errors = {n: e for site in self.poses for n, e in camera_errors_deg(site, truth).items()}
+        return np.array(list(errors.values())), np.array([marked[name] for name in errors], bool)
 
 
 def ingest(source: Path, store: Path) -> Ingested:

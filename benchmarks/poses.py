@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.photo_runs import SURVEYED, emptied, ingest
+from benchmarks.photo_runs import SURVEYED, TOURIST, emptied, ingest
 from benchmarks.pose_peer import PeerRun, run_peer
 from benchmarks.pose_scores import Pose, auc, badly_placed, read_truth
 from benchmarks.table import Row, main
@@ -15,13 +15,19 @@ from veduta_workers.photos.features.sift import WORKING_PIXELS
 def measure(data: Path, work: Path) -> list[Row]:
     """The peer takes ten minutes, so its results stay in `work` until they are deleted."""
     rows, seconds, surveyed, peak_mb = [], [], [], 0.0
-    for folder in sorted((data / "photos").iterdir()):
+    tourist, marks = [], []
+    for folder in (
+        data / "photos" / name for name in (*SURVEYED, *TOURIST, "lund", "porto-camara")
+    ):
         truth, images = read_truth(folder), folder / "images"
         ours = ingest(images, emptied(work / "poses" / folder.name))
         peer = run_peer(images, work / "pycolmap" / f"{folder.name}.json")
         summary = _summary(ours.poses, truth, ours.cpu_s)
         if ours.sites and (fit := ours.sites[0].georeference):
             summary += f"; a median {fit.median_error_m:.1f} m from its GPS"
+        if ours.sites and ours.sites[0].unposed:
+            summary += f"; {len(ours.sites[0].unposed)} more in the largest site without a pose"
+        marks.append(ours.errors_deg(truth))
         name = f"{folder.name}, {len(list(images.iterdir()))} photos"
         theirs = _summary(peer.sites, truth, peer.cpu_s)
         rows.append(Row(name, summary, f"pycolmap: {theirs}", f"{peer.cpu_s / ours.cpu_s:.1f}x"))
@@ -30,10 +36,19 @@ def measure(data: Path, work: Path) -> list[Row]:
         peak_mb = max(peak_mb, ours.peak_mb)
         if folder.name in SURVEYED:
             surveyed.append((auc(ours.poses, truth), auc(peer.sites, truth)))
+        if folder.name in TOURIST:
+            tourist.append((auc(ours.poses, truth), auc(peer.sites, truth)))
+    errors, doubtful = map(np.concatenate, zip(*marks, strict=True))
     our_s, peer_s, reduced_s = np.sum(seconds, axis=0)
     our_auc, peer_auc = np.mean(surveyed, axis=0)
     return [
         *rows,
+        Row(
+            "Cameras marked as doubtful",
+            f"{doubtful[errors > 5].sum()} of {(errors > 5).sum()} over 5° off; "
+            f"{doubtful[errors < 1].sum()} of {(errors < 1).sum()} within 1°",
+        ),
+        Row("The tourist sets' mean AUC@5", *(f"{mean:.1f}" for mean in np.mean(tourist, axis=0))),
         Row(
             "Mean AUC@5 of the surveyed sets",
             f"{our_auc:.1f}",

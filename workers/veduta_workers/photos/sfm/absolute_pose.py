@@ -14,6 +14,7 @@ from veduta_workers.photos.sfm.reconstruction import MIN_POINTS, Pose, Reconstru
 from veduta_workers.photos.sfm.shared_intrinsics import candidate_intrinsics
 from veduta_workers.photos.sfm.tracks import FEATURE_SPAN
 from veduta_workers.photos.sfm.triangulation import observed_points
+from veduta_workers.photos.sfm.uncertainty import SIGMAS
 from veduta_workers.photos.sfm.validation import (
     has_plausible_intrinsics,
     is_well_conditioned,
@@ -22,8 +23,6 @@ from veduta_workers.photos.sfm.validation import (
 )
 
 _MAX_PX = 3.0
-_SIGMAS = 1.6
-"""Nine in ten errors are under this many standard deviations."""
 _MIN_INLIER_RATIO = 0.25
 
 
@@ -89,7 +88,7 @@ def _estimate(
     ):
         return None, 0
     shift_px = principal_point_sigma_px(view) if unknown else 1e-3
-    uncertainty = _SIGMAS * rotation_sigma_deg(local[inliers], lens[0], unknown, shift_px)
+    uncertainty = SIGMAS * rotation_sigma_deg(local[inliers], lens[0], unknown, shift_px)
     pose = Pose(
         cam_from_world.rotation.matrix(),
         cam_from_world.inverse().translation,

@@ -1,10 +1,10 @@
-"""Model selection for lenses: the matches overrule a wrong focal length tag, or show a fisheye.
+"""Model selection for lenses: a wrong focal length tag, a fisheye, or one untagged camera.
 
 Where one camera's photos came out badly, a few of them are solved again under each hypothesis.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +21,8 @@ from veduta_workers.photos.sfm.reconstruction import (
     View,
     Views,
     among,
+    involving,
+    matched_views,
 )
 from veduta_workers.photos.sfm.shared_intrinsics import camera_key
 from veduta_workers.photos.sfm.triangulation import triangulate_matches
@@ -31,63 +33,86 @@ _INITIAL_PAIRS = 3
 _WELL_MATCHED = 150
 _STRONG_BARREL = -0.08
 _MAX_TAG_ERROR = 0.2
+_MAX_LOSS_RATIO = 1.8
 _MIN_GAIN = 1.03
+_FIT_PX = 1.0
+
+Hypothesis = Callable[[View], View]
 
 
 def revise_lenses(models: Sequence[Reconstruction], views: Views, matches: Matches) -> Views | None:
     """Return views with other lens assumptions, if some explain the matches clearly better."""
     misfits, by_camera = _misfits(models, views, matches), defaultdict(list)
-    for photo, view in views.items():
-        if view.camera_model == CameraModel.SIMPLE_RADIAL:
-            by_camera[camera_key(view)].append(photo)
-    suspects = [photos for photos in by_camera.values() if _is_suspect(photos, misfits, views)]
-    suspects.sort(key=lambda photos: -len(misfits.intersection(photos)))
+    for photo in sorted(matched_views(views, matches), key=lambda photo: -misfits.get(photo, 0)):
+        if views[photo].camera_model == CameraModel.SIMPLE_RADIAL:
+            by_camera[camera_key(views[photo])].append(photo)
+    trials = [
+        (photos, _hypotheses(photos, misfits, models, views)) for photos in by_camera.values()
+    ]
+    trials = sorted((trial for trial in trials if trial[1]), key=lambda trial: -len(trial[0]))
     revised = views
-    for photos in suspects[:_MAX_CAMERAS]:
-        revised = _best_hypothesis(revised, matches, photos, misfits.intersection(photos))
+    for photos, hypotheses in trials[:_MAX_CAMERAS]:
+        revised = _best_hypothesis(revised, matches, photos, hypotheses)
     return None if revised is views else revised
 
 
-def _is_suspect(photos: list[int], misfits: set[int], views: Views) -> bool:
-    """Untagged photos of one size may come from many cameras, so most of them must misfit."""
-    count = len(misfits.intersection(photos))
-    return count > 0 if views[photos[0]].focal_px else count >= max(MIN_PHOTOS, len(photos) / 2)
+def _hypotheses(
+    photos: list[int], misfits: Container[int], models: Sequence[Reconstruction], views: Views
+) -> list[Hypothesis]:
+    """Return what is worth trying for photos that, by their size and tags, may be one camera's."""
+    count, several = sum(photo in misfits for photo in photos), len(photos) >= MIN_PHOTOS
+    if views[photos[0]].focal_px:
+        return [] if not count else [_untagged, _fisheye] if several else [_untagged]
+    # Untagged photos of one size may also come from many cameras.
+    if not several or len(photos) < len(views) / 4:
+        return []
+    shared = sum(np.isin(m.photos[m.sharing_counts() > 1], photos).sum() for m in models)
+    hypotheses: list[Hypothesis] = [_one_camera] if shared < len(photos) / 2 else []
+    return hypotheses + ([_fisheye] if count >= len(photos) / 2 else [])
 
 
-def _misfits(models: Sequence[Reconstruction], views: Views, matches: Matches) -> set[int]:
-    """Return the well-matched photos that are unposed, fit badly, or have extreme intrinsics."""
+def _misfits(models: Sequence[Reconstruction], views: Views, matches: Matches) -> dict[int, float]:
+    """Return the well-matched photos that are unposed, fit badly, or have extreme intrinsics.
+
+    The values rank them, the worst highest.
+    """
     total = Counter[int]()
     for pair, rows in matches.items():
         total.update(dict.fromkeys(pair, len(rows)))
-    misfits = {photo for photo, count in total.items() if count >= _WELL_MATCHED}
+    misfits = {photo: float(count) for photo, count in total.items() if count >= _WELL_MATCHED}
     for model in models:
-        losses = mean_losses(model)
-        fits = (inlier_ratios(model, views, matches) > 0.8) & (losses < 2 * np.median(losses))
-        for photo, lens in zip(model.photos[fits].tolist(), model.intrinsics[fits], strict=True):
-            tag_error = abs(np.log(lens[0] / (views[photo].focal_px or lens[0])))
-            if (
-                tag_error < _MAX_TAG_ERROR
-                and corner_distortion(lens, views[photo]) > _STRONG_BARREL
-            ):
-                misfits.discard(photo)
+        losses = mean_losses(model) / np.quantile(mean_losses(model), 0.25)
+        fits = inlier_ratios(model, views, matches) > 0.8
+        fits &= (losses < _MAX_LOSS_RATIO) | (model.sharing_counts() == 1)
+        for row, photo in enumerate(model.photos.tolist()):
+            lens, view, misfits[photo] = model.intrinsics[row], views[photo], losses[row]
+            as_tagged = abs(np.log(lens[0] / (view.focal_px or lens[0]))) < _MAX_TAG_ERROR
+            if fits[row] and as_tagged and corner_distortion(lens, view) > _STRONG_BARREL:
+                del misfits[photo]
     return misfits
 
 
-def _best_hypothesis(views: Views, matches: Matches, photos: list[int], misfits: set[int]) -> Views:
-    """Try `photos`, which are of one camera, without their focal length tag and as a fisheye's."""
-    theirs = {pair: rows for pair, rows in matches.items() if not misfits.isdisjoint(pair)}
-    start = max(theirs, key=lambda pair: len(theirs[pair]))
+def _best_hypothesis(
+    views: Views, matches: Matches, photos: list[int], hypotheses: list[Hypothesis]
+) -> Views:
+    """Try each hypothesis for `photos`, on a subset around the first of them."""
     counts = {pair: float(len(rows)) for pair, rows in matches.items()}
+    start = max(involving(matches, {photos[0]}), key=counts.__getitem__)
     local = among(matches, subset := initial_subset(start, counts, views))
     pairs = rank_initial_pairs(pair_scores(views, local), subset)[:_INITIAL_PAIRS]
-    changes = [_untagged] if views[photos[0]].focal_px else []
-    changes += [_fisheye] if len(subset.intersection(photos)) >= MIN_PHOTOS else []
-    best, best_score = views, _score(views, local, pairs) if changes else 0
-    for change in changes:
-        trial = {**views, **{photo: change(views[photo]) for photo in photos}}
-        if (score := _score(trial, local, pairs)) > _MIN_GAIN * best_score:
+    best, best_score = views, _MIN_GAIN * _score(views, local, pairs)
+    for hypothesis in hypotheses:
+        trial = {**views, **{photo: hypothesis(views[photo]) for photo in photos}}
+        # One camera has fewer parameters, so it only has to fit about as well.
+        bonus = _MIN_GAIN**2 if hypothesis is _one_camera else 1
+        if (score := bonus * _score(trial, local, pairs)) > best_score:
             best, best_score = trial, score
     return best
+
+
+def _one_camera(view: View) -> View:
+    """With a focal length for each photo, a nearly flat scene has several exact solutions."""
+    return replace(view, one_camera=True)
 
 
 def _untagged(view: View) -> View:
@@ -108,4 +133,4 @@ def _score(views: Views, matches: Matches, pairs: list[tuple[int, int]]) -> floa
         model = adjust(
             subsample_tracks(triangulate_matches(model.without_points(), views, matches, 4.0), 150)
         )
-    return model_score(triangulate_matches(model.without_points(), views, matches, 4.0))
+    return model_score(triangulate_matches(model.without_points(), views, matches, 4.0), _FIT_PX)

@@ -23,6 +23,7 @@ from veduta_workers.photos.sfm.lens_hypotheses import revise_lenses
 from veduta_workers.photos.sfm.mappers import map_globally, map_incrementally
 from veduta_workers.photos.sfm.reconstruction import (
     MIN_PHOTOS,
+    MIN_POINTS,
     Matches,
     Reconstruction,
     Views,
@@ -33,7 +34,7 @@ from veduta_workers.photos.sfm.reconstruction import (
 from veduta_workers.photos.sfm.refinement import MANY_PHOTOS, refine_reconstruction
 from veduta_workers.photos.sfm.tracks import subsample_matches
 from veduta_workers.photos.sfm.uncertainty import with_uncertainties
-from veduta_workers.photos.sfm.validation import inlier_ratios, is_warped, model_score
+from veduta_workers.photos.sfm.validation import inlier_ratios, is_ambiguous, is_warped, model_score
 
 _MAX_SUBSETS = 3
 _MAX_FAILURES = 3
@@ -54,7 +55,7 @@ def reconstruct(
     models = _incremental_sites(views, moving)
     if revised := revise_lenses(models, views, moving):
         again = _incremental_sites(revised, moving)
-        if sum(map(model_score, again)) > sum(map(model_score, models)):
+        if sum(map(model_score, again)) > 0.99 * sum(map(model_score, models)):
             views, models = revised, again
     if moving and _is_poor(models, views, moving):
         cameras = map_globally(matched_views(views, moving), subsample_matches(moving, 100))
@@ -67,11 +68,12 @@ def reconstruct(
         model = register_images(model, views, among(matches, remaining | model.rows().keys()))
         model = with_uncertainties(model, views)
         model = model.with_cameras(model.uncertainties_deg < _MAX_UNCERTAINTY_DEG)
-        if folded:  # The posterior is a local approximation, which knows nothing of a fold.
+        if len(model) < MIN_PHOTOS or len(model.points) < MIN_POINTS:
+            continue
+        if folded or is_ambiguous(model, views):  # The posterior sees only the nearest solution.
             model = replace(model, uncertainties_deg=np.full(len(model), 180.0))
-        if len(model) >= MIN_PHOTOS:
-            models.append(model)
-            remaining -= model.rows().keys()
+        models.append(model)
+        remaining -= model.rows().keys()
     return models
 
 

@@ -16,10 +16,12 @@ _MAX_CANDIDATES = 3
 
 
 def groups_from_tags(views: Views) -> dict[int, int]:
-    """Return each photo's group, named by its first photo. Only tagged photos share one."""
+    """Return each photo's group, named by its first photo. Untagged ones start alone."""
     first: dict[Hashable, int] = {}
     return {
-        photo: first.setdefault(camera_key(view), photo) if view.focal_px else photo
+        photo: first.setdefault(camera_key(view), photo)
+        if view.focal_px or view.one_camera
+        else photo
         for photo, view in views.items()
     }
 

@@ -13,8 +13,11 @@ from veduta_workers.photos.arrays import Floats, Ints, l2_normalise
 from veduta_workers.photos.sfm.bundle_adjustment import subsample_tracks
 from veduta_workers.photos.sfm.posterior import Posterior
 from veduta_workers.photos.sfm.reconstruction import Reconstruction, Views
+from veduta_workers.photos.sfm.validation import is_planar
 
-_SAMPLES = 32
+SIGMAS = 1.5
+"""About nine in ten errors are under this many times their root mean square."""
+_SAMPLES = 48
 _PARTNERS = 24
 _SAME_SPOT = 0.02
 """In viewing distances. The direction between closer cameras counts for less."""
@@ -22,7 +25,7 @@ _TRACKS_PER_CAMERA = 150
 
 
 def with_uncertainties(model: Reconstruction, views: Views) -> Reconstruction:
-    """Give each camera the error that nine in ten samples of the posterior stay under.
+    """Give each camera the error that about nine in ten samples of the posterior stay under.
 
     The posterior frees the intrinsics that the model held, so a wrong assumption counts too.
     """
@@ -30,7 +33,7 @@ def with_uncertainties(model: Reconstruction, views: Views) -> Reconstruction:
     rotations, directions = _relative_poses(model, partners)
     baselines = np.linalg.norm(model.centers[partners] - model.centers[:, None], axis=2)
     apart, errors = np.minimum(baselines / (_SAME_SPOT * model.median_depth()), 1), []
-    for sample in Posterior(subsample_tracks(model, _TRACKS_PER_CAMERA), views).samples(_SAMPLES):
+    for sample in _posterior(model, views).samples(_SAMPLES):
         sample_rotations, sample_directions = _relative_poses(sample, partners)
         chords = np.maximum(
             np.linalg.norm(sample_rotations - rotations, axis=(2, 3)) / np.sqrt(2),
@@ -38,8 +41,21 @@ def with_uncertainties(model: Reconstruction, views: Views) -> Reconstruction:
         )
         chords[partners, np.arange(len(partners))] = np.nan
         errors.append(2 * np.arcsin(np.minimum(np.nanmedian(chords, axis=1) / 2, 1)))
-    uncertainties = np.degrees(np.quantile(errors, 0.9, axis=0)) * _misfit_factors(model)
+    uncertainties = (
+        SIGMAS * np.degrees(np.sqrt(np.mean(np.square(errors), axis=0))) * _misfit_factors(model)
+    )
     return replace(model, uncertainties_deg=np.minimum(uncertainties, 180))
+
+
+def _posterior(model: Reconstruction, views: Views) -> Posterior:
+    """Photos of a plane fit shared intrinsics even if they have none, so only tags can show it."""
+    ids = model.intrinsics_ids
+    if is_planar(model):
+        untagged = [views[photo].focal_px is None for photo in model.photos]
+        ids = np.where(untagged, ids.max() + 1 + np.arange(len(model)), ids)
+    return Posterior(
+        subsample_tracks(replace(model, intrinsics_ids=ids), _TRACKS_PER_CAMERA), views
+    )
 
 
 def _misfit_factors(model: Reconstruction) -> Floats:

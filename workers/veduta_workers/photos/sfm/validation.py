@@ -26,10 +26,11 @@ _MAX_ROTATION_SIGMA_DEG = 1.5
 _FOCALS_IN_LONG_SIDES = (0.25, 15.0)
 
 
-def model_score(model: Reconstruction) -> float:
+def model_score(model: Reconstruction, max_px: float = 2.0) -> float:
     """Return an MSAC count of the observations that fit, less the points' degrees of freedom."""
     return float(
-        np.maximum(1 - (model.reprojection_errors() / 2) ** 2, 0).sum() - 1.5 * len(model.points)
+        np.maximum(1 - (model.reprojection_errors() / max_px) ** 2, 0).sum()
+        - 1.5 * len(model.points)
     )
 
 
@@ -61,6 +62,26 @@ def is_degenerate(model: Reconstruction) -> bool:
         np.median(model.observation_counts()) < _ENOUGH_POINTS
         or reach < 0.05 * model.median_depth()
     )
+
+
+def is_ambiguous(model: Reconstruction, views: Views) -> bool:
+    """Whether the scene is a plane, seen by too few photos to fix their unknown focal lengths.
+
+    Each view of a plane gives two constraints, and its metric structure takes four.
+    """
+    untagged = [views[photo].focal_px is None for photo in model.photos]
+    spare_constraints = 2 * len(model) - 4 - len(set(model.intrinsics_ids[untagged]))
+    return spare_constraints < 2 and is_planar(model)
+
+
+def is_planar(model: Reconstruction) -> bool:
+    """Whether four fifths of the points lie on one plane."""
+    points = model.points
+    for _ in range(3):
+        normal = np.linalg.eigh(np.cov(points.T))[1][:, 0]
+        distances = np.abs((model.points - points.mean(axis=0)) @ normal)
+        points = model.points[distances <= (thickness := np.quantile(distances, 0.8))]
+    return bool(thickness < 0.003 * model.median_depth())
 
 
 def has_plausible_intrinsics(intrinsics: Floats, view: View) -> bool:
