@@ -124,7 +124,7 @@ class CharacteristicView(Viewpoint):
 
 
 class Model(Record):
-    """Copies of one file are one model."""
+    """A file, or an object within one. Copies of one file are one model."""
 
     id: str
     """It stays the same when the file is moved, renamed or edited."""
@@ -141,13 +141,25 @@ class Model(Record):
     faces: int
     kit: str | None = None
     """The archive or folder of the design that `path` belongs to, or else the file itself."""
+    part_of: str | None = None
+    """For an object within a file, whose path ends in `#name`, the id of the whole file."""
+    copies: int = 1
+    """How many times its file holds this object."""
+    left_out: list[LeftOut] = []
     tags: list[str] = []
     note: str | None = None
     external_ids: list[str] = []
     """The ids that callers have attached."""
 
 
-class ShownModel(Model):
+class Containment(Record):
+    contains: list[Model] = []
+    """The distinct objects within this file."""
+    used_in: list[Model] = []
+    """The files that hold an object of this shape, size and hand, or all of this file's objects."""
+
+
+class ShownModel(Containment, Model):
     views: list[CharacteristicView]
 
 

@@ -1,6 +1,7 @@
 """Geometry and embeddings as separate stages, with a toy encoder that needs no download."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -14,6 +15,7 @@ from veduta_schemas.errors import InputError, RefusedError, UsageError
 from veduta_workers.encoders import registry
 from veduta_workers.encoders.base import Encoder
 from veduta_workers.meshes.arrays import l2_normalise
+from veduta_workers.meshes.stages import EMBED
 
 FORMAT_1 = Path(__file__).parents[1] / "upgrade" / "format_1"
 
@@ -40,6 +42,10 @@ def toy_encoders(inline, monkeypatch):
 @pytest.fixture
 def collection(tmp_path):
     return Veduta(tmp_path / "store", "").meshes()
+
+
+def refuse(*arguments):
+    raise InputError("cannot be embedded")
 
 
 def first(result):
@@ -101,9 +107,6 @@ def test_a_model_that_cannot_be_embedded_fails_alone(collection, tmp_path, monke
     folder = write_parts(tmp_path / "parts", range(2))
     collection.index(folder, encoder="tiny")
 
-    def refuse(packed):
-        raise InputError("cannot be embedded")
-
     monkeypatch.setattr("veduta_workers.geometry.surface.unpack_surface", refuse)
     report = collection.index(write_parts(folder, [2]))
     assert [(Path(f.path).name, f.reason) for f in report.failed] == [
@@ -145,7 +148,11 @@ def test_a_format_1_collection_keeps_its_embeddings_until_it_is_reindexed(tmp_pa
     veduta = Veduta("store", "")
     meshes = veduta.meshes("appearance")
     before = meshes.search(like="box.stl").results
-    assert meshes.index(dry_run=True).computed == meshes.index().computed == 0
+    with monkeypatch.context() as patch:
+        patch.setattr("veduta_workers.meshes.stages.EMBED", replace(EMBED, prepare=lambda _: None))
+        patch.setattr("veduta_workers.meshes.description.describe_appearance", refuse)
+        assert meshes.index().failed == []
+    assert meshes.index().computed == 0
     assert [hit.id for hit in meshes.search(like="box.stl").results] == [hit.id for hit in before]
     report = meshes.index(encoder="tiny", reindex=True)
     assert (report.computed, report.items) == (3, 3)

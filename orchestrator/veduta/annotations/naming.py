@@ -8,6 +8,7 @@ from collections import defaultdict
 from veduta.sources.listing import normal_location
 from veduta.sources.request import PathLike
 from veduta_schemas.annotations import Annotations
+from veduta_workers.meshes.text.words import PART_SEPARATOR
 from veduta_workers.storage.lookup import ItemLookup
 
 
@@ -53,4 +54,5 @@ class NameResolver:
 
 
 def _stem(path: str) -> str:
-    return posixpath.splitext(path)[0]
+    """An object within a file keeps its whole name, so that it is not taken for the file."""
+    return path if PART_SEPARATOR.search(path) else posixpath.splitext(path)[0]

@@ -103,9 +103,12 @@ def show(
     from veduta_schemas.meshes import ShownModel
 
     meshes = shared.connect(store).meshes(collection)
-    found = ShownModel(**dict(meshes.model(model)), views=meshes.views(model))
+    found = ShownModel(
+        **dict(meshes.model(model)), **dict(meshes.containment(model)), views=meshes.views(model)
+    )
     if plot or not as_json:
-        plot = plot or Path(f"{Path(found.path).stem}-views.png")
+        name = found.path.rpartition("#")[2] if found.part_of else found.path
+        plot = plot or Path(f"{Path(name).stem}-views.png")
         plot_views(meshes, found.id, plot, force=force)
     if as_json:
         say_json(found)
@@ -113,9 +116,18 @@ def show(
     for path in found.paths:
         say(path)
     say(f"Id {found.id}, {dimensions(found)}, {counted(found.faces, 'face')}")
-    for label, values in (("Tags", found.tags), ("Your ids", found.external_ids)):
+    lists = {
+        "Tags": found.tags,
+        "Your ids": found.external_ids,
+        "Left out": [*map(str, found.left_out)],
+    }
+    for label, values in lists.items():
         if values:
             say(f"{label}: {', '.join(values)}")
     if found.note:
         say(found.note)
+    for one in found.contains:
+        say(f"Contains {one.copies} x {one.path.rpartition('#')[2]}, {dimensions(one)}")
+    for one in found.used_in:
+        say(f"Is used in {one.path}")
     say(f"Drew {counted(len(found.views), 'characteristic view')} in {plot}")

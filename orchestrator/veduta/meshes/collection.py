@@ -15,6 +15,7 @@ from veduta_schemas.errors import UsageError
 from veduta_schemas.evaluation import Evaluation
 from veduta_schemas.meshes import (
     CharacteristicView,
+    Containment,
     Method,
     Model,
     ModelFilters,
@@ -101,6 +102,17 @@ class MeshCollection(Collection):
         index, number = self._find(model)
         return index.describe(number)
 
+    def containment(self, model: PathLike) -> Containment:
+        """Return the objects that a file contains, and the files in which a model is used."""
+        from veduta_workers.meshes.duplicates.grouping import files_holding
+
+        index, number = self._find(model)
+        holders = sorted(files_holding(index, number), key=index.paths.of)
+        return Containment(
+            contains=list(map(index.describe, index.objects_of(number))),
+            used_in=list(map(index.describe, holders)),
+        )
+
     def views(self, model: PathLike) -> list[CharacteristicView]:
         """Return a model's characteristic views, those that stand for most first."""
         from veduta_workers.meshes.silhouette.descriptors import stored_views
@@ -162,11 +174,13 @@ class MeshCollection(Collection):
         return unpack_surface(index.result(number).arrays)
 
     def source(self, model: PathLike) -> bytes:
-        """Return the model's own file, from the first of its paths that can be read from here."""
+        """Return the model's whole file, from the first of its paths that can be read from here."""
         from veduta.sources.originals import read_original
 
         index, number = self._find(model)
-        return read_original(index.snapshot, index.id_of(number), self.workspace.settings.limits)
+        return read_original(
+            index.snapshot, index.id_of(index.file_of(number)), self.workspace.settings.limits
+        )
 
     def job(
         self,

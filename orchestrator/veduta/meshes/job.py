@@ -1,15 +1,18 @@
 """The mesh job: geometry and embeddings for each file, then the reduce that makes the index."""
 
+import hashlib
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veduta.meshes.parts import MappedInTurn, write_parts
 from veduta.pipeline.job import Item, Job, Reduced, Remembered
 from veduta.pipeline.run import Run, Work
 from veduta_schemas.errors import UsageError
 from veduta_schemas.meshes import GeometryRecipe, MeshRecipe, MeshSummary, Method, Prior
-from veduta_schemas.record import checked
+from veduta_schemas.record import ID_LENGTH, checked
 from veduta_schemas.sources import SourceFile
 from veduta_workers.encoders.registry import (
     DEFAULT_ENCODER,
@@ -21,6 +24,7 @@ from veduta_workers.io.suffixes import MESH_SUFFIXES, UNREAD_MESH_SUFFIXES
 from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.meshes.index import format1
 from veduta_workers.meshes.index.columns import Columns
+from veduta_workers.meshes.index.results import unpack_name
 from veduta_workers.meshes.stages import EMBED, STAGES
 from veduta_workers.meshes.text.names import pack_names
 from veduta_workers.meshes.text.words import SourceRoots
@@ -72,27 +76,18 @@ class MeshJob(Job):
     def file_recipe(self, recipe: MeshRecipe) -> GeometryRecipe:
         return GeometryRecipe(materials=recipe.materials)
 
-    def equivalent_folders(self, recipe: MeshRecipe, file: SourceFile) -> Sequence[str]:
-        """Format 1's results hold the same geometry, and those of the first folder embeddings too.
-
-        Where the reader has changed, they serve only a file already indexed, until `--reindex`.
-        """
-        if file.path.lower().endswith(format1.READ_DIFFERENTLY) and (
-            self._reindex or not file.result
-        ):
-            return ()
-        return [format1.result_folder_of(m, recipe.materials) for m in ("appearance", "silhouette")]
-
     def second_task(self, run: Run, file: SourceFile, key: str) -> Work | None:
         """Embed from the stored surface. Materials need the file, so one that is gone is grey."""
         recipe: MeshRecipe = run.recipe
-        if recipe.method == "silhouette" or _has_embeddings(recipe, file, key):
+        earlier = _format_1_embeddings(recipe, file)
+        if recipe.method == "silhouette" or key == earlier:
             return None
+        needs = [key, earlier] if earlier and run.is_done(earlier) else [key]
         if not recipe.materials:
-            return Work(key, key, [key])
+            return Work(key, [*needs], needs)
         if file.missing and not run.is_done(result_key(EMBED.folder(recipe), key)):
-            return Work(f"{key} in grey", key, [key])
-        return Work(key, key, [key], file)
+            return Work(f"{key} in grey", [*needs], needs)
+        return Work(key, [*needs], needs, file)
 
     def usual_cpu_s(self, recipe: MeshRecipe) -> float:
         return 0.02 if recipe.method == "silhouette" else 0.3
@@ -108,25 +103,45 @@ class MeshJob(Job):
 
     def reduce(self, run: Run, items: Sequence[Item], previous: Snapshot | None) -> Reduced:
         parts, rows = write_parts(run, items, previous)
-        columns = Columns(MappedInTurn(run, parts), rows)
-        table: Arrays = {"rows": rows, "ids": pack_ids(item.id for item in items)}
-        made = {"models": table | pack_paths([item.paths for item in items]) | _facts(columns)}
-        made["names"] = pack_names(Paths(Bundle(made["models"])), SourceRoots(run.sources))
+        mapped = MappedInTurn(run, parts)
+        table = _with_objects(items, mapped, rows)
+        columns = Columns(mapped, table["rows"])
+        made = {"models": table | _facts(columns)}
+        made["names"] = pack_names(Paths(Bundle(table)), SourceRoots(run.sources))
         if items:
             run.progress("Reducing")
             made |= _statistics(run, columns)
         segments = {f"part-{number}": part for number, part in enumerate(parts)}
-        summary = MeshSummary(models=len(items), parts=list(segments))
+        summary = MeshSummary(models=len(columns), parts=list(segments))
         segments |= {name: run.write_segment(Bundle(arrays)) for name, arrays in made.items()}
         return Reduced(segments, summary)
 
 
-def _has_embeddings(recipe: MeshRecipe, file: SourceFile, key: str) -> bool:
-    """Tell whether a geometry result is one of format 1 that holds this recipe's embeddings."""
-    folder = format1.result_folder_of("appearance", recipe.materials)
-    return key == result_key(folder, file.digest) and recipe == MeshRecipe(
-        materials=recipe.materials
-    )
+def _format_1_embeddings(recipe: MeshRecipe, file: SourceFile) -> str | None:
+    """Return the key that a result of format 1 with this recipe's embeddings would have."""
+    if recipe != MeshRecipe(materials=recipe.materials):
+        return None
+    return result_key(format1.embeddings_folder(recipe.materials), file.digest)
+
+
+def _with_objects(items: Sequence[Item], parts: MappedInTurn, rows: NDArray[np.int64]) -> Arrays:
+    """Return the rows, ids and paths of each file and then of each object within it.
+
+    An object's id follows from its file's id and its name, so it survives moves and edits too.
+    """
+    counts = 1 + Columns(parts, rows).take("object_count") if items else np.zeros(0, np.int64)
+    numbers = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    rows = np.repeat(rows, counts) + numbers
+    objects = Columns(parts, rows[numbers > 0])
+    names = map(unpack_name, objects.take("name") if len(objects) else ())
+    ids, paths = [], []
+    for item, count in zip(items, counts, strict=True):
+        ids.append(item.id)
+        paths.append(item.paths)
+        for name in islice(names, int(count) - 1):
+            ids.append(hashlib.sha256(f"{item.id}#{name}".encode()).hexdigest()[:ID_LENGTH])
+            paths.append(tuple(f"{path}#{name}" for path in item.paths))
+    return {"rows": rows, "ids": pack_ids(ids)} | pack_paths(paths)
 
 
 def _facts(columns: Columns) -> Arrays:

@@ -13,15 +13,14 @@ from veduta_schemas.meshes import MeshRecipe, MeshSummary
 from veduta_schemas.snapshots import Segment
 from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.meshes.index.format1 import with_current_names
-from veduta_workers.meshes.index.results import columns_of
+from veduta_workers.meshes.index.results import APPEARANCE_COLUMNS, columns_of, split_result
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.snapshots import Snapshot
 
 PART_MODELS = 4096
-_APPEARANCE_COLUMNS = ("view_embeddings", "pooled_embedding", "zernike_summary")
 
 Keys = tuple[str, str]
-"""Of a model's geometry result and its embedding result. Without the second, both are the first."""
+"""Of a file's geometry result and its embedding result. Without the second, both are the first."""
 
 
 class MappedInTurn(Sequence[Bundle]):
@@ -41,7 +40,9 @@ class MappedInTurn(Sequence[Bundle]):
 def write_parts(
     run: Run, items: Sequence[Item], previous: Snapshot | None
 ) -> tuple[list[Segment], NDArray[np.int64]]:
-    """Return parts that hold these models, and each model's row in them, counted across all.
+    """Return parts that hold these files, and each file's row in them, counted across all.
+
+    The rows of a file's objects follow its own.
 
     An earlier part is kept while more than half a full part's rows are in use. The rest are packed
     again, so adding a few models costs a few parts and no more than half the space is wasted.
@@ -52,16 +53,21 @@ def write_parts(
     parts: list[Segment] = []
     start = 0
     for part, held in _earlier_parts(run, previous):
-        used = {key: start + row for row, key in enumerate(held) if key in wanted}
-        if len(used.keys() - rows.keys()) > PART_MODELS // 2:
+        used = [(key, start + row) for row, key in enumerate(held) if key in wanted]
+        if sum(key not in rows for key, _ in used) > PART_MODELS // 2:
             parts.append(part)
-            rows |= used
+            rows |= dict(reversed(used))
             start += len(held)
     fresh = [key for key in keys if key not in rows]
-    for done in range(0, len(fresh), PART_MODELS):
-        run.progress("Packing the index", done, len(fresh))
-        parts.append(run.write_segment(_stack(run, fresh[done : done + PART_MODELS])))
-    rows |= {key: start + row for row, key in enumerate(fresh)}
+    waiting: list[Arrays] = []
+    for done, (key, models) in enumerate(zip(fresh, _read_models(run, fresh), strict=True), 1):
+        rows[key], start = start, start + len(models)
+        waiting += models
+        if len(waiting) >= PART_MODELS or done == len(fresh):
+            run.progress("Packing the index", done, len(fresh))
+            stacked = {name: np.stack([one.pop(name) for one in waiting]) for name in [*waiting[0]]}
+            parts.append(run.write_segment(Bundle(stacked)))
+            waiting = []
     return parts, np.array([rows[key] for key in keys], np.int64)
 
 
@@ -75,18 +81,19 @@ def _earlier_parts(run: Run, previous: Snapshot | None) -> Iterator[tuple[Segmen
             yield segment, [(one.tobytes().hex(), other.tobytes().hex()) for one, other in pairs]
 
 
-def _stack(run: Run, keys: Sequence[Keys]) -> Bundle:
+def _read_models(run: Run, keys: Sequence[Keys]) -> Iterator[list[Arrays]]:
+    """Yield the columns of each file's models, copied so that the rest of its result is freed."""
     geometries = run.read_all(geometry for geometry, _ in keys)
     embeddings = run.read_all(embedding for geometry, embedding in keys if embedding != geometry)
-    columns: Arrays = {}
-    for row, ((geometry, embedding), result) in enumerate(zip(keys, geometries, strict=True)):
-        own = columns_of(result) | (columns_of(next(embeddings)) if embedding != geometry else {})
-        for name, key in (("key", geometry), ("embedding_key", embedding)):
-            own[name] = np.frombuffer(bytes.fromhex(key), np.uint8)
-        if run.recipe.method == "silhouette":  # Format 1's results may hold embeddings as well.
-            own = {name: array for name, array in own.items() if name not in _APPEARANCE_COLUMNS}
-        for name, array in own.items():
-            if not row:
-                columns[name] = np.empty((len(keys), *array.shape), array.dtype)
-            columns[name][row] = array
-    return Bundle(columns)
+    # Format 1's results may hold embeddings as well.
+    unwanted = APPEARANCE_COLUMNS if run.recipe.method == "silhouette" else ()
+    for (geometry, embedding), result in zip(keys, geometries, strict=True):
+        models = list(map(columns_of, split_result(result)))
+        if embedding != geometry:
+            for own, embedded in zip(models, split_result(next(embeddings)), strict=True):
+                own |= columns_of(embedded)
+        both = {"key": geometry, "embedding_key": embedding}
+        packed = {name: np.frombuffer(bytes.fromhex(key), np.uint8) for name, key in both.items()}
+        yield [
+            {n: a.copy() for n, a in own.items() if n not in unwanted} | packed for own in models
+        ]

@@ -53,7 +53,8 @@ class FileRound:
         run.known.unusable((file.result for file in state.files.values()), run.verify)
         absent = run.known.missing(self._folder, self._keys.values(), run.verify)
         due = [file for digest, file in self._readable.items() if self._keys[digest] in absent]
-        reused = self._reusable(due)
+        # A file that is gone keeps its result of an earlier version or recipe.
+        reused = {f.digest: f.result for f in due if f.missing and run.is_done(f.result)}
         self._keys |= reused
         earlier = self._earlier_results(state) if job.recognises_edits and due else {}
         self.work = [
@@ -149,18 +150,6 @@ class FileRound:
         reasons = {path: by_key[key] for path, key in failing.items()} | scan.unreadable
         contents.failed = [FailedFile(path=shown(p), reason=r) for p, r in sorted(reasons.items())]
         return contents
-
-    def _reusable(self, due: list[SourceFile]) -> dict[str, str]:
-        """Find results of earlier versions or other recipes that can stand in, by digest."""
-        run, by_folder = self._run, defaultdict[str, dict[str, str]](dict)
-        for file in due:
-            for folder in self._job.equivalent_folders(run.recipe, file):
-                by_folder[folder][file.digest] = result_key(folder, file.digest)
-        reused = {f.digest: f.result for f in due if f.missing and run.is_done(f.result)}
-        for folder, keys in by_folder.items():
-            run.known.missing(folder, keys.values(), run.verify)
-            reused = {digest: key for digest, key in keys.items() if run.is_done(key)} | reused
-        return reused
 
     def _earlier_results(self, state: State) -> dict[str, str]:
         """Return, by new digest, the result of the file that it is likely an edit of."""

@@ -111,10 +111,6 @@ class Job(ABC):
         """Return the part of the collection's recipe that the per-file stage depends on."""
         return recipe
 
-    def equivalent_folders(self, recipe: Any, file: SourceFile) -> Sequence[str]:
-        """Name result folders, of earlier versions or other recipes, that serve this file too."""
-        return ()
-
     def second_task(self, run: Run, file: SourceFile, key: str) -> Work | None:
         """Return a task of the second stage that a file needs before it can be published.
 

@@ -1,7 +1,9 @@
 """What is computed and stored for one mesh: its geometry, and then its view embeddings.
 
-Both functions return index columns, which have the same shapes for every mesh, and other arrays.
+The functions return index columns, which have the same shapes for every mesh, and other arrays.
 """
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +14,10 @@ from veduta_workers.geometry.mesh import Mesh
 from veduta_workers.geometry.normalise import normalise
 from veduta_workers.geometry.surface import gyration, pack_surface, shape_invariants
 from veduta_workers.geometry.viewpoints import STANDARD_VIEW
+from veduta_workers.io.meshes.objects import MeshObject
 from veduta_workers.meshes.appearance import views
 from veduta_workers.meshes.arrays import Arrays
+from veduta_workers.meshes.index.results import LEFT_OUT, pack_name
 from veduta_workers.meshes.index.sizes import UNITS
 from veduta_workers.meshes.silhouette import descriptors
 from veduta_workers.meshes.silhouette.zernike_summary import zernike_summary
@@ -36,6 +40,23 @@ def describe_geometry(mesh: Mesh) -> tuple[Arrays, Arrays]:
         **descriptors.describe(shape),
     }
     return columns, _thumbnail(Renderer(shape, mesh.parts), STANDARD_VIEW) | pack_surface(shape)
+
+
+def describe_file(models: Sequence[MeshObject]) -> Iterator[tuple[Arrays, Arrays]]:
+    """Yield the geometry of a file and then of each of its objects, with its place in the file."""
+    for number, model in enumerate(models):
+        subject = model.subject
+        columns, others = describe_geometry(subject.mesh)
+        uncleaned = shape_invariants(normalise(subject.everything)) if subject.left_out else [0] * 8
+        columns |= {
+            "object": np.array(number, np.int32),
+            "object_count": np.array(0 if number else len(models) - 1, np.int32),
+            "name": pack_name(model.name),
+            "copies": np.array(model.copies, np.int32),
+            "left_out": np.array([kind in subject.left_out for kind in LEFT_OUT], np.uint8),
+            "uncleaned_invariants": np.array(uncleaned, np.float32),
+        }
+        yield columns, others
 
 
 def describe_appearance(mesh: Mesh, geometry: Arrays, recipe: MeshRecipe) -> tuple[Arrays, Arrays]:

@@ -1,43 +1,75 @@
 """The mesh job's stages. The orchestrator imports this too, so the algorithms load late."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from veduta_schemas.meshes import GeometryRecipe, MeshRecipe
 from veduta_workers.encoders.registry import ENCODERS, with_encoder
 from veduta_workers.geometry.mesh import Material, Mesh, Part
-from veduta_workers.meshes.index.results import columns_of, pack_result
+from veduta_workers.meshes.arrays import Arrays
+from veduta_workers.meshes.index.results import (
+    APPEARANCE_COLUMNS,
+    columns_of,
+    pack_result,
+    split_result,
+)
 from veduta_workers.stage import Inputs, Stage
 from veduta_workers.storage.bundle import Bundle
 
+if TYPE_CHECKING:
+    from veduta_workers.io.meshes.objects import MeshObject
+
 
 def _describe(recipe: GeometryRecipe, inputs: Inputs) -> Bundle:
-    from veduta_workers.meshes.description import describe_geometry
+    from veduta_workers.meshes.description import describe_file
 
-    return pack_result(*describe_geometry(_read_file(inputs, recipe.materials)))
+    return pack_result(describe_file(_read_file(inputs, recipe.materials)))
 
 
 def _embed(recipe: MeshRecipe, inputs: Inputs) -> Bundle:
-    """Embed the surface that the geometry result holds, or the file if the task has one."""
+    """Embed the surfaces that the geometry result holds, or the file if the task has one.
+
+    The parameter lists the geometry result, and perhaps one of format 1 for the same file. That
+    one's embeddings are kept if the file still reads as the same surface.
+    """
     from veduta_workers.geometry.surface import unpack_surface
     from veduta_workers.meshes.description import describe_appearance
 
-    geometry = inputs.read(inputs.params)
-    if inputs.name:
-        mesh = _read_file(inputs, recipe.materials)
-    else:
-        vertices, faces = unpack_surface(geometry.arrays)
-        mesh = Mesh(vertices.astype(np.float64), faces)
-    return pack_result(*describe_appearance(mesh, columns_of(geometry), recipe))
+    geometry, *earlier = inputs.read_all(inputs.params)
+    models = split_result(geometry)
+    in_color = _read_file(inputs, recipe.materials) if inputs.name else None
+
+    def embedded(number: int) -> tuple[Arrays, Arrays]:
+        if not number and earlier and (kept := _kept_embeddings(earlier[0], models[0])):
+            return kept
+        if in_color:
+            mesh = in_color[number].subject.mesh
+        else:
+            vertices, faces = unpack_surface(models[number].arrays)
+            mesh = Mesh(vertices.astype(np.float64), faces)
+        return describe_appearance(mesh, columns_of(models[number]), recipe)
+
+    return pack_result(map(embedded, range(len(models))))
 
 
-def _read_file(inputs: Inputs, materials: bool) -> Mesh:
-    from veduta_workers.io.meshes.load import load_mesh
+def _kept_embeddings(earlier: Bundle, model: Bundle) -> tuple[Arrays, Arrays] | None:
+    if not all(np.array_equal(earlier[n], model[n]) for n in ("surface_vertices", "surface_faces")):
+        return None
+    columns = columns_of(earlier)
+    kept = {name: columns[name] for name in (*APPEARANCE_COLUMNS, "standard_view")}
+    return kept, {"thumbnail": earlier["thumbnail"]}
 
-    return load_mesh(
+
+def _read_file(inputs: Inputs, materials: bool) -> "list[MeshObject]":
+    from veduta_workers.io.meshes.load import load_file
+    from veduta_workers.meshes.file_models import file_models
+
+    file = load_file(
         inputs.data, inputs.name, inputs.limits, inputs.side_files, materials=materials
     )
+    return file_models(file)
 
 
 def _prepare_describe(recipe: GeometryRecipe) -> None:

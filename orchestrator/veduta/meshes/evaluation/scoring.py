@@ -147,7 +147,10 @@ class Evaluator:
         allowed: NDArray[np.bool_] | None = None,
     ) -> NDArray[np.bool_]:
         method = choose_method(self.index, self.method)
-        return np.isin(rank(self.index, parts, method, allowed, len(self.index)).models, relevant)
+        ranked = rank(self.index, parts, method, allowed, len(self.index)).models
+        # An object within a file counts as that file, unless it is itself labelled.
+        files = ranked - self.index.columns.take("object", ranked) * ~np.isin(ranked, relevant)
+        return np.isin(files[np.sort(np.unique(files, return_index=True)[1])], relevant)
 
     def _add_to_curve(self, name: str, pictures: int, found: NDArray[np.bool_]) -> None:
         if self.plot:

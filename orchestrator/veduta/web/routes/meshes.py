@@ -13,7 +13,7 @@ from veduta.web.pictures import Binary, Png
 from veduta.web.service import Serving
 from veduta_schemas.annotations import AnnotationChange, Tagged
 from veduta_schemas.duplicates import Duplicates
-from veduta_schemas.meshes import ModelFilters, ModelPage, SearchResult
+from veduta_schemas.meshes import Containment, ModelFilters, ModelPage, SearchResult
 from veduta_schemas.web import ModelDetail
 from veduta_workers.io import files
 from veduta_workers.meshes.index.mesh_index import MeshIndex, viewpoint
@@ -74,7 +74,7 @@ def get_model(collection: str, id: Id, service: Serving) -> ModelDetail:
         **dict(index.describe(number)),
         viewpoint=viewpoint(index.columns.row("standard_view", number)),
         views=meshes.views(id),
-        downloadable=any(map(files.stat_outer_file, index.paths.of(number))),
+        downloadable=any(map(files.stat_outer_file, index.paths.of(index.file_of(number)))),
     )
 
 
@@ -83,6 +83,13 @@ async def similar_models(collection: str, id: Id, service: Serving, k: Hits = 10
     """Find the models most like this one."""
     meshes, query = service.veduta.meshes(collection), Query(like=id, k=k)
     return await service.answer(lambda: searcher.search(meshes.snapshot(), query, service.limits))
+
+
+@router.get("/models/{id}/containment")
+async def model_containment(collection: str, id: Id, service: Serving) -> Containment:
+    """List the objects that a file contains, and the files in which a model is used."""
+    meshes = service.veduta.meshes(collection)
+    return await service.answer(lambda: meshes.containment(id))
 
 
 @router.get("/models/{id}/duplicates")
@@ -133,6 +140,8 @@ def model_surface(collection: str, id: Id, service: Serving) -> Binary:
 async def download_model(collection: str, id: Id, service: Serving) -> Binary:
     """The file that was indexed, if the service can reach it and it has not changed."""
     meshes = service.veduta.meshes(collection)
-    data, model = await service.answer(lambda: (meshes.source(id), meshes.model(id)))
+    data, model = await service.answer(
+        lambda: (meshes.source(id), meshes.model(meshes.model(id).part_of or id))
+    )
     name = quote(PurePosixPath(model.path).name, safe="")
     return Binary(data, headers={"Content-Disposition": f"attachment; filename*=UTF-8''{name}"})

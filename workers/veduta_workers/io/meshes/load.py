@@ -75,7 +75,7 @@ def load_mesh(
     materials: bool = False,
 ) -> Mesh:
     """Return the subject's surface, as `load_file` finds it."""
-    return load_file(data, name, limits, side_files, materials=materials).subject.everything
+    return load_file(data, name, limits, side_files, materials=materials).subject.mesh
 
 
 def load_file(

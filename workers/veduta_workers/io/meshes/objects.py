@@ -18,7 +18,7 @@ from veduta_workers.io.meshes.subject import Subject, is_print_sized, subject_of
 from veduta_workers.io.meshes.tokens import Floats
 from veduta_workers.io.meshes.weld import merge_parts
 
-MAX_SCENE_OBJECTS, MAX_ASSEMBLY_OBJECTS = 64, 256
+MAX_SCENE_OBJECTS, MAX_ASSEMBLY_OBJECTS = 64, 128
 """Each distinct object costs as much to index as a file. With more, the file stays one model."""
 
 
@@ -54,11 +54,12 @@ def _bodies(subject: Subject, up_axes: list[int]) -> list[MeshObject]:
 
 
 def _instance_counts(graph: SceneGraph[Any]) -> dict[Any, int]:
-    """Count the instances of each node that has faces of its own."""
+    """Count the instances of each node that has faces of its own, in the order of the file."""
     return {
         key: len(graph.root_from_node[key])
-        for key, node in graph.nodes.items()
-        if any(len(part.faces) for part in node.parts)
+        for parent in graph.nodes.values()
+        for key, _ in parent.children
+        if any(len(part.faces) for part in graph.nodes[key].parts)
     }
 
 
@@ -95,7 +96,7 @@ def _declared_objects(
                     objects.append(
                         MeshObject(names[key], subject_of_mesh(mesh, has_scenery=False), copies)
                     )
-    return sorted(objects, key=lambda one: one.name)
+    return objects
 
 
 def _is_branch(graph: SceneGraph[Any], key: Any, sizes: Counter[Any]) -> bool:

@@ -78,6 +78,15 @@ def _frames(first: Floats, second: Floats) -> Floats:
     return rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-30)
 
 
+def procrustes(sources: Floats, targets: Floats, hand: int) -> tuple[Floats, Floats]:
+    """Fit (..., n, 3) points by Kabsch's method, with a matrix whose determinant is `hand`."""
+    source, target = sources.mean(axis=-2, keepdims=True), targets.mean(axis=-2, keepdims=True)
+    left, _, right = np.linalg.svd((targets - target).mT @ (sources - source))
+    left[..., 2] *= hand * np.sign(np.linalg.det(left @ right))[..., None]
+    rotation = left @ right
+    return rotation, (target - source @ rotation.mT)[..., 0, :]
+
+
 def mean_distances(fixed: SampledSurface, points: Floats, rotations: Floats) -> Floats:
     """Return the mean distance of the points (n, 3) from the surface under each rotation."""
     turned = (points @ rotations.transpose(0, 2, 1)).reshape(-1, 3)

@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from veduta_workers.geometry.mesh import Mesh
 from veduta_workers.geometry.nearest import Floats
 from veduta_workers.geometry.shells import Mask, find_shells
+from veduta_workers.meshes.duplicates.alignment import procrustes
 from veduta_workers.meshes.duplicates.sampled_surface import SampledSurface
 from veduta_workers.meshes.duplicates.shape_equality import ROUNDING, ShapeMatch, has_moved_patch
 
@@ -72,7 +73,7 @@ def _align(
     sample = vertices[np.random.default_rng(0).permutation(len(vertices))[:_SAMPLE]]
     found = []
     for hand in (1, -1):
-        rotations, shifts = _procrustes(scale * sources[ones], targets[others], hand)
+        rotations, shifts = procrustes(scale * sources[ones], targets[others], hand)
         moved = sample @ rotations.mT + shifts[:, None]
         gaps = fine.vertex_tree.query(moved, distance_upper_bound=10 * ROUNDING)[0]
         votes = np.isfinite(gaps).mean(axis=1)
@@ -92,17 +93,8 @@ def _refine(
         moved = vertices @ rotation.T + shift
         gaps, nearest = fine.vertex_tree.query(moved, distance_upper_bound=reach)
         if (inliers := np.isfinite(gaps)).sum() >= 3:
-            rotation, shift = _procrustes(vertices[inliers], fine.vertices[nearest[inliers]], hand)
+            rotation, shift = procrustes(vertices[inliers], fine.vertices[nearest[inliers]], hand)
     return int(inliers.sum()), rotation, shift
-
-
-def _procrustes(sources: Floats, targets: Floats, hand: int) -> tuple[Floats, Floats]:
-    """Fit (..., n, 3) points by Kabsch's method, with a matrix whose determinant is `hand`."""
-    source, target = sources.mean(axis=-2, keepdims=True), targets.mean(axis=-2, keepdims=True)
-    left, _, right = np.linalg.svd((targets - target).mT @ (sources - source))
-    left[..., 2] *= hand * np.sign(np.linalg.det(left @ right))[..., None]
-    rotation = left @ right
-    return rotation, (target - source @ rotation.mT)[..., 0, :]
 
 
 def _span(vertices: Floats, chosen: Mask) -> float:

@@ -6,7 +6,7 @@ that small differences cannot add up along a chain.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache, lru_cache
 
 import numpy as np
@@ -33,7 +33,7 @@ _MAX_DECIMATED_DISTANCE, _DECIMATED_NEIGHBOURS, _DECIMATED_TRIES = 0.12, 16, 3
 _ROUNDING_CHANGE, _REMESHING_CHANGE = 2e-5, 1e-3
 _MAX_MISSES = 6
 _SURFACES_CACHED = 8
-_METRES = UNITS.index("m")
+_NO_UNIT = UNITS.index(None)
 
 
 @dataclass(frozen=True)
@@ -53,16 +53,21 @@ Members = dict[int, _Relation]
 
 
 def all_duplicates(index: MeshIndex, progress: Callable[[Progress], None]) -> list[DuplicateGroup]:
-    """Return every group, in order of path. Its first model is the one with the most faces."""
+    """Return every group, in order of path. Its first model is the one with the most faces.
+
+    Only whole files are grouped, since an object within a file cannot be deleted.
+    """
     if not len(index):
         return []
     comparer = _Comparer(index)
-    order = index.by_path[np.argsort(-comparer.faces[index.by_path], kind="stable")]
+    files = index.by_path[~index.is_object[index.by_path]]
+    order = files[np.argsort(-comparer.faces[files], kind="stable")]
     # Each model enters the tree twice: at its size as written, and at its size in millimetres.
     sized = [
-        np.c_[comparer.invariants, np.log(sizes)] for sizes in (comparer.sizes, comparer.sizes_mm)
+        np.c_[comparer.invariants, np.log(sizes)][files]
+        for sizes in (comparer.sizes, comparer.sizes_mm)
     ]
-    near = _Neighbours(np.vstack(sized), np.tile(np.arange(len(index)), 2))
+    near = _Neighbours(np.vstack(sized), np.tile(files, 2))
     copies = comparer.group(order, near, progress, only_same=True)
     firsts = np.array(list(copies))
     relatives = comparer.group(firsts, _Neighbours(comparer.invariants[firsts], firsts), progress)
@@ -71,12 +76,35 @@ def all_duplicates(index: MeshIndex, progress: Callable[[Progress], None]) -> li
 
 
 def duplicates_of(index: MeshIndex, model: int) -> list[DuplicateGroup]:
-    """Return the group that has this model first, or none."""
+    """Return the group that has this file first, or none."""
+    if index.is_object[model]:
+        return []
     comparer = _Comparer(index)
-    distances = np.linalg.norm(comparer.invariants - comparer.invariants[model], axis=1)
-    near = np.flatnonzero(distances < _MAX_DECIMATED_DISTANCE)
-    others = [(m, distances[m]) for m in near[np.argsort(distances[near])].tolist() if m != model]
-    return list(filter(None, [_group(index, model, comparer.related(model, others))]))
+    members = comparer.related(model, comparer.nearest(model, ~index.is_object))
+    return list(filter(None, [_group(index, model, members)]))
+
+
+def files_holding(index: MeshIndex, model: int) -> set[int]:
+    """Return the other files that hold this shape as an object, or hold all of its objects."""
+    if not index.is_object.any():
+        return set()
+    comparer = _Comparer(index)
+
+    def holders(shape: int) -> set[int]:
+        ratios = np.stack([sizes / sizes[shape] for sizes in (comparer.sizes, comparer.sizes_mm)])
+        candidates = index.is_object & (
+            np.abs(np.log(ratios)).min(axis=0) < _MAX_INVARIANT_DISTANCE
+        )
+        members = comparer.related(shape, comparer.nearest(shape, candidates))
+        return {index.file_of(other) for other, relation in members.items() if relation.same}
+
+    of_all_objects: set[int] | None = None
+    for own in index.objects_of(model):
+        if of_all_objects is None or of_all_objects:
+            of_all_objects = (
+                holders(own) if of_all_objects is None else of_all_objects & holders(own)
+            )
+    return (holders(model) | (of_all_objects or set()) | {index.file_of(model)}) - {model}
 
 
 def _group(index: MeshIndex, first: int, members: Members) -> DuplicateGroup | None:
@@ -135,6 +163,12 @@ class _Comparer:
         self._relation = cache(self._relate)
         self._decimation = cache(self._relate_decimated)
 
+    def nearest(self, model: int, among: NDArray[np.bool_]) -> list[tuple[int, float]]:
+        """Return the other models within reach, with their invariants' distances, nearest first."""
+        distances = np.linalg.norm(self.invariants - self.invariants[model], axis=1)
+        near = np.flatnonzero(among & (distances < _MAX_DECIMATED_DISTANCE))
+        return [(m, distances[m]) for m in near[np.argsort(distances[near])].tolist() if m != model]
+
     def group(
         self,
         order: NDArray[np.int64],
@@ -175,10 +209,11 @@ class _Comparer:
         # Subdivision hides a mesh's chordal error, so check revisions against its coarsest copy.
         copies = [model for model, relation in members.items() if relation.same and relation.exact]
         coarsest = min([first, *copies], key=self.faces.__getitem__)
-        return {
-            model: (self._relation(coarsest, model) or relation) if relation.altered else relation
-            for model, relation in members.items()
-        }
+        for model, relation in members.items():
+            if relation.altered:
+                relation = self._relation(coarsest, model) or relation
+            members[model] = self._with_left_out(first, model, relation)
+        return members
 
     def _read_surface(self, model: int) -> tuple[SampledSurface, float]:
         result = self._index.result(model)
@@ -193,6 +228,14 @@ class _Comparer:
             decimated = self._decimation(first, other)
             return decimated if decimated and (decimated.same or not relation) else relation
         return relation
+
+    def _with_left_out(self, first: int, other: int, relation: _Relation) -> _Relation:
+        """A model's twin with other supports or another floor is a relative, and never exact."""
+        uncleaned = self._index.columns.take("uncleaned_invariants", np.array([first, other]))
+        if not uncleaned.any():
+            return relation
+        differs = bool(np.linalg.norm(uncleaned[0] - uncleaned[1]) > _REMESHING_CHANGE)
+        return replace(relation, exact=False, altered=relation.altered or differs)
 
     def _may_be_decimated(self, first: int, other: int) -> bool:
         faces = self.faces[[first, other]]
@@ -235,11 +278,11 @@ class _Comparer:
     def _in_stated_units(self, first: int, other: int, scale: float) -> list[float]:
         """Return what a ratio of two files' numbers may mean, the likeliest first.
 
-        glTF has no unit but the metre, and exporters write millimetres into it unconverted.
+        A file that states no unit is in millimetres, or was converted from the other as it stood.
         """
         pair = [first, other]
         first_mm, other_mm = self.sizes_mm[pair] / self.sizes[pair]
         stated = scale * float(other_mm / first_mm)
-        if _METRES in self._units[pair] or 0 in self._units[pair]:
+        if _NO_UNIT in self._units[pair]:
             return sorted([stated, scale], key=lambda one: abs(np.log(one)))
         return [stated]

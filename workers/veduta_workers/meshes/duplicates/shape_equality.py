@@ -19,6 +19,7 @@ from veduta_workers.meshes.duplicates.alignment import (
     icp,
     initial_rotations,
     mean_distances,
+    procrustes,
 )
 from veduta_workers.meshes.duplicates.sampled_surface import SampledSurface
 
@@ -71,6 +72,8 @@ def compare(
 
     `simplification_error` bounds how far the two stored surfaces lie from their originals.
     """
+    if match := _rigid_copy(fixed, moved):
+        return match
     found = []
     for rotations, scale in initial_rotations(fixed, moved):
         for mirrored in (False, True):
@@ -81,6 +84,17 @@ def compare(
                 found.append(match)
     # A nearly symmetric shape matches both ways, and is a mirror image if that is clearly closer.
     return min(found, key=_match_order, default=None)
+
+
+def _rigid_copy(fixed: SampledSurface, moved: SampledSurface) -> ShapeMatch | None:
+    """A copy with the same faces in the same order needs no search for correspondences."""
+    if not np.array_equal(fixed.faces, moved.faces):
+        return None
+    rotation, shift = procrustes(moved.vertices, fixed.vertices, 1)
+    gaps = np.linalg.norm(moved.vertices @ rotation.T + shift - fixed.vertices, axis=1)
+    if gaps.max() > ROUNDING / 2:
+        return None
+    return ShapeMatch(1.0, False, float(gaps.max()), float(np.sqrt(np.mean(gaps**2))) / 2, True)
 
 
 def similar_face_counts(faces: int, other_faces: int) -> bool:

@@ -1,16 +1,16 @@
 """Reading results and segments of stored format 1.
 
-Some arrays had other names, and one result held both a model's geometry and its embeddings.
+Some arrays had other names, and one result held both a model's geometry and its embeddings. Each
+file was one model, with nothing left out.
 """
 
 from functools import cache
 
-from veduta_schemas.meshes import Method
+import numpy as np
+
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.keys import result_folder
 
-READ_DIFFERENTLY = (".3mf", ".dae", ".fbx", ".glb", ".gltf")
-"""Formats of which some files now give another mesh than they did in format 1."""
 _COLUMNS = {
     "looks": "view_embeddings",
     "gist": "pooled_embedding",
@@ -29,16 +29,29 @@ _STATISTICS = {
 }
 _RENAMED = _COLUMNS | _STATISTICS
 
+MAX_NAME_BYTES = 96
+_WHOLE_FILE: dict[str, np.ndarray] = {
+    "object": np.array(0, np.int32),
+    "object_count": np.array(0, np.int32),
+    "name": np.zeros(MAX_NAME_BYTES, np.uint8),
+    "copies": np.array(1, np.int32),
+    "left_out": np.zeros(4, np.uint8),
+    "uncleaned_invariants": np.zeros(8, np.float32),
+}
+
 
 def with_current_names(bundle: Bundle) -> Bundle:
     """Rename format 1's arrays. A bundle of a later format comes back unchanged."""
     arrays = {_RENAMED.get(name, name): array for name, array in bundle.arrays.items()}
     if "key" in arrays:
         arrays.setdefault("embedding_key", arrays["key"])
+    if "faces" in arrays and "object" not in arrays:
+        rows = arrays["faces"].shape
+        arrays |= {n: np.broadcast_to(one, (*rows, *one.shape)) for n, one in _WHOLE_FILE.items()}
     return Bundle(arrays)
 
 
 @cache
-def result_folder_of(method: Method, materials: bool) -> str:
-    """Return where format 1 kept the results of a recipe."""
-    return result_folder("meshes.describe", 1, {"method": method, "materials": materials})
+def embeddings_folder(materials: bool) -> str:
+    """Return where format 1 kept the results that hold embeddings."""
+    return result_folder("meshes.describe", 1, {"method": "appearance", "materials": materials})

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +15,7 @@ from veduta_schemas.record import shown
 from veduta_workers.meshes.index.annotation_index import AnnotationIndex
 from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.meshes.index.format1 import with_current_names
+from veduta_workers.meshes.index.results import LEFT_OUT, split_result
 from veduta_workers.meshes.index.sizes import UNITS, has_size, in_millimetres
 from veduta_workers.meshes.text.kits import kit_of
 from veduta_workers.meshes.text.names import Matches, pack_names
@@ -54,12 +56,22 @@ class MeshIndex:
 
     def result(self, model: int) -> Bundle:
         """Fetch a model's geometry result, which includes its surface."""
-        return self.snapshot.result(self.columns.row("key", model).tobytes().hex())
+        return self._share_of_result("key", model)
 
     def thumbnail(self, model: int) -> bytes:
         """Fetch a model's standard view as a PNG."""
-        key = self.columns.row("embedding_key", model).tobytes().hex()
-        return self.snapshot.result(key)["thumbnail"].tobytes()
+        return self._share_of_result("embedding_key", model)["thumbnail"].tobytes()
+
+    def _share_of_result(self, key_column: str, model: int) -> Bundle:
+        result = self.snapshot.result(self.columns.row(key_column, model).tobytes().hex())
+        return split_result(result)[model - self.file_of(model)]
+
+    def file_of(self, model: int) -> int:
+        """Return the model of the whole file. A file's objects follow it directly."""
+        return model - int(self.columns.row("object", model))
+
+    def objects_of(self, model: int) -> range:
+        return range(model + 1, model + 1 + int(self.columns.row("object_count", model)))
 
     def paths_of(self, model: int, under: str | None, matches: Matches | None) -> list[str]:
         """Return a model's paths. The first is the copy that best fits the folder and the words."""
@@ -87,6 +99,9 @@ class MeshIndex:
             tags=said.shown_tags(),
             note=said.shown_note(),
             external_ids=said.external_ids,
+            part_of=None if (file := self.file_of(model)) == model else self.id_of(file),
+            copies=int(self.columns.row("copies", model)),
+            left_out=list(compress(LEFT_OUT, self.columns.row("left_out", model))),
         )
 
     def select(
@@ -134,6 +149,11 @@ class MeshIndex:
         if "names" in self.snapshot.manifest.segments:
             return self.snapshot.segment("names").arrays
         return pack_names(self.paths, self.roots)
+
+    @cached_property
+    def is_object(self) -> NDArray[np.bool_]:
+        """Which models are objects within a file."""
+        return self.columns.take("object") > 0 if len(self) else np.zeros(0, bool)
 
     @cached_property
     def dimensions_mm(self) -> NDArray[np.float64]:

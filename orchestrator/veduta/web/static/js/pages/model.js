@@ -74,12 +74,14 @@ export async function modelPage({ info, collection: name, id, parameters, signal
           "a.button.primary",
           { href: address([...at, "file"]), download: true },
           icon("download"),
-          "Download",
+          model.part_of ? "Download its file" : "Download",
         )
       : h("p.muted", "Its file cannot be reached from this service."),
     facts([
       ["Size", dimensions(model) + (model.unit ? "" : " (unit assumed)")],
       ["Faces", number(model.faces)],
+      ...(model.copies > 1 ? [["In its file", `${number(model.copies)} times`]] : []),
+      ...(model.left_out.length ? [["Left out", sentence(model.left_out.join(", "))]] : []),
       ["Id", h("code", model.id)],
       ...model.external_ids.map((own) => ["Your id", h("code", own)]),
     ]),
@@ -89,21 +91,32 @@ export async function modelPage({ info, collection: name, id, parameters, signal
     h("h2", counted(model.views.length, "characteristic view")),
     h(".views", model.views.map(viewButton)),
   );
+  const containment = h("div");
+  const times = (other) => (other.copies > 1 ? `× ${number(other.copies)}` : undefined);
+  const listed = (heading, models) =>
+    models.length && h("section.page-section", h("h2", heading), cards(models, times));
+  get([...at, "containment"], {}, signal).then(
+    (found) =>
+      fill(containment, listed("Contains", found.contains), listed("Is used in", found.used_in)),
+    (error) => signal.aborted || fill(containment, errorState("Its parts did not load", error)),
+  );
   const content = h(
     ".page",
     h(".model-top", viewer.element, details),
-    section("Duplicates", h("p.muted", "Comparing…"), async () => {
-      const [{ same, relatives } = { same: [], relatives: [] }] = (
-        await get([...at, "duplicates"], {}, signal)
-      ).groups;
-      const copies = same.slice(1);
-      return [
-        copies.length
-          ? cards(copies, likeness)
-          : h("p.muted", "No other model has this shape and size."),
-        relatives.length && [h("h3", "Related, but not the same"), cards(relatives, differences)],
-      ];
-    }),
+    containment,
+    !model.part_of &&
+      section("Duplicates", h("p.muted", "Comparing…"), async () => {
+        const [{ same, relatives } = { same: [], relatives: [] }] = (
+          await get([...at, "duplicates"], {}, signal)
+        ).groups;
+        const copies = same.slice(1);
+        return [
+          copies.length
+            ? cards(copies, likeness)
+            : h("p.muted", "No other model has this shape and size."),
+          relatives.length && [h("h3", "Related, but not the same"), cards(relatives, differences)],
+        ];
+      }),
     section("Similar models", h(".grid", skeletons(6)), async () => {
       const { results } = await get([...at, "similar"], { k: SIMILAR }, signal);
       return results.length ? cards(results) : h("p.muted", "The collection has no other model.");
