@@ -19,6 +19,7 @@ TOURIST = ("sacre-coeur-10", "reichstag-10", "imc-church")
 @dataclass(frozen=True)
 class Ingested:
     sites: list[Site]
+    unplaced: int
     cpu_s: float
     """Of the command and its workers, starting them included."""
     peak_mb: float
@@ -42,7 +43,8 @@ class Ingested:
 def ingest(source: Path, store: Path) -> Ingested:
     """Ingest with one worker process."""
     run = timed("-m", "veduta", "ingest", source, "--store", store, "--broker", "", "--jobs", 1)
-    return Ingested(Veduta(store).photos().sites().sites, run.cpu_s, run.peak_bytes / 2**20)
+    found = Veduta(store).photos().sites()
+    return Ingested(found.sites, len(found.unplaced), run.cpu_s, run.peak_bytes / 2**20)
 
 
 def emptied(folder: Path) -> Path:

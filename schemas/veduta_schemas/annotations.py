@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pydantic import ConfigDict, JsonValue
 
 from veduta_schemas.meshes import Tags
+from veduta_schemas.photos import Correction
 from veduta_schemas.record import FORMAT, Name, OsPath, Record
 from veduta_schemas.schedules import Schedule
 from veduta_schemas.sources import Kind, Source
@@ -104,6 +105,7 @@ class Annotations(Record):
     sites: dict[str, SiteAnnotation] = {}
     excluded_photos: list[str] = []
     excluded_pairs: list[tuple[str, str]] = []
+    corrections: list[Correction] = []
 
     successors: dict[str, str] = {}
     """For an id that has left the collection, the id of the item or site that took its place."""
@@ -152,6 +154,7 @@ class ExportedCollection(Record):
     sites: list[ExportedSite] = []
     excluded_photos: list[str] = []
     excluded_pairs: list[tuple[str, str]] = []
+    corrections: list[Correction] = []
     successors: dict[str, str] = {}
 
 

@@ -3,9 +3,16 @@
 A photo is named by its origin: the digest of the first file that had its pixels.
 """
 
-from datetime import datetime
+from pydantic import JsonValue
 
-from veduta_schemas.photos import CameraModelName, Constraints, Matrix, Position, Vector
+from veduta_schemas.photos import (
+    CameraModelName,
+    Constraints,
+    Correction,
+    Description,
+    Matrix,
+    Vector,
+)
 from veduta_schemas.record import ID_LENGTH, Recipe, Record
 
 
@@ -28,7 +35,45 @@ class PhotoOptions(Record):
     constraints: Constraints = Constraints()
 
 
-class PhotoFacts(Record):
+class Clip(Record):
+    """A stretch of a video, whose keyframes are chosen in one task."""
+
+    start_s: float
+    end_s: float
+    max_keyframes: int
+
+
+class VideoFacts(Record):
+    stream_digest: str
+    """A hash of the compressed pictures, which an edit of the tags leaves unchanged."""
+    clips: list[Clip]
+
+
+class Keyframe(Record):
+    """A frame of a video that serves as a photo."""
+
+    video: str
+    """The video's id."""
+    time: str
+    """In seconds. It names the frame's JPEG in the result `clip`."""
+    clip: str
+
+    def path_in(self, video_path: str) -> str:
+        return f"{video_path}#t={self.time}"
+
+
+class FrameTask(Record):
+    """Extracting the features of a keyframe."""
+
+    clip: str
+    time: str
+    facts: dict[str, JsonValue]
+    """The fields of `PhotoFacts` that come from the video."""
+    earlier: str | None
+    """The key of the frame's result from before the video's tags were edited."""
+
+
+class PhotoFacts(Description):
     """What is known of one photo before any matching."""
 
     size: tuple[int, int]
@@ -38,9 +83,8 @@ class PhotoFacts(Record):
     focal_px: float | None = None
     """From EXIF, in working pixels."""
     camera: str | None = None
-    geotag: Position | None = None
-    taken: datetime | None = None
-    credit: str | None = None
+    video: VideoFacts | None = None
+    """Set if the file is a video. The other facts are then those of its first frame."""
     digital_zoom: float | None = None
     pitch_deg: float | None = None
     """How far above the horizon the camera pointed, by its tags."""
@@ -110,7 +154,13 @@ class PhotoState(Record):
     """The id of each photo, here or in `retired`, whose origin does not begin with its id."""
     keys: list[str] = []
     """Each photo's result."""
+    keyframes: dict[str, Keyframe] = {}
+    """The photos that come from videos, by origin."""
+    raw_files: dict[str, str] = {}
+    """By the id of a RAW file, the id of the photo that stands for it."""
     sites: list[SolvedSite] = []
+    merged: list[SolvedSite] = []
+    """Sites that a user merged into one of `sites`, and that could not be posed in its frame."""
     retired: list[SolvedSite] = []
     """Sites that lost their photos. They get their id and frame back if the photos return."""
     invalidated: list[str] = []
@@ -118,6 +168,10 @@ class PhotoState(Record):
     excluded_photos: list[str] = []
     """Those that the user named, without their copies."""
     excluded_pairs: list[tuple[str, str]] = []
+    corrections: list[Correction] = []
+    """Those that the sites were solved with."""
+    applied: dict[str, str | None] = {}
+    """The ids of those that hold, each with the site of its photos."""
     pending: list[str] = []
     """Photos whose mapping failed, and is due again."""
     unmatched: list[str] = []

@@ -4,12 +4,21 @@ x_camera = rotation · (x_world - center), with x right, y down and z forward in
 A site's z axis points up.
 """
 
+import math
 from datetime import datetime
 from typing import Literal, Self
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    FiniteFloat,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from veduta_schemas.record import Record
+from veduta_schemas.runs import RunReport
 
 Vector = tuple[float, float, float]
 Matrix = tuple[Vector, Vector, Vector]
@@ -50,7 +59,18 @@ class Camera(Record):
     """From the site's fit to its geotags, whether or not this photo has one."""
 
 
-class Photo(Camera):
+class Description(Record):
+    """What a photo's files say about it, in EXIF, XMP or a sidecar."""
+
+    geotag: Position | None = None
+    taken: datetime | None = None
+    """By the camera's clock. It is in UTC if only Takeout or a video's container gives it."""
+    credit: str | None = None
+    caption: str | None = None
+    keywords: list[str] = []
+
+
+class Photo(Description, Camera):
     """A placed photo. Each path is listed once, so copies of a file share an id."""
 
     id: str
@@ -58,10 +78,10 @@ class Photo(Camera):
     copy_of: str | None = None
     """The path of the photo that this one copies, crops or resizes."""
     tags: list[str] = []
-    credit: str | None = None
-    taken: datetime | None = None
-    geotag: Position | None = None
-    """The position in the file's EXIF data."""
+    raw_path: str | None = None
+    """The RAW file of the same exposure."""
+    time_s: float | None = None
+    """For a frame of a video, its time in the file."""
     geotag_error_m: float | None = None
     """The distance on the ground from `geotag` to `position`."""
     wrong_geotag: bool = False
@@ -136,6 +156,10 @@ class Site(Record):
     position: Position | None = None
     """The middle of the cameras. One geotag is enough for this."""
     georeference: Georeference | None = None
+    pinned: bool = False
+    """Whether its position comes from a user's pin."""
+    metres_per_unit: float | None = None
+    """From a distance that a user gave, or else from the `georeference`."""
     uncertainty_deg: float | None = None
     """The median of its cameras'."""
     doubtful: bool = False
@@ -146,7 +170,7 @@ class Site(Record):
     """The paths of photos that show this site but have no pose. `Sites.unplaced` describes them."""
 
 
-class Unplaced(Record):
+class Unplaced(Description):
     """A photo that has no pose, and why."""
 
     id: str
@@ -157,8 +181,8 @@ class Unplaced(Record):
     nearest: str | None = None
     """The path of that site's posed photo that it matches best."""
     tags: list[str] = []
-    credit: str | None = None
-    geotag: Position | None = None
+    raw_path: str | None = None
+    time_s: float | None = None
 
 
 class Exclusion(Record):
@@ -171,6 +195,50 @@ class Exclusion(Record):
     """False while a published site may still depend on it."""
 
 
+class Correction(Record):
+    """Something that a user has put right. It names photos by id, and a site by its photos."""
+
+    id: str
+    kind: Literal["split", "merge", "attach", "pin", "distance"]
+    photos: list[str] = Field(min_length=1)
+    """Those split off or attached, a merged or pinned site's, a pinned one, or a distance's two."""
+    others: list[str] = []
+    """The site that `photos` were split from, merged with or attached to."""
+    position: Position | None = None
+    heading_deg: FiniteFloat | None = None
+    """Where a pinned photo looks, clockwise from north."""
+    metres: FiniteFloat | None = Field(None, gt=0)
+
+    @model_validator(mode="after")
+    def _is_on_earth(self) -> Self:
+        at = self.position
+        if at and not (abs(at.latitude) <= 90 and abs(at.longitude) <= 180):
+            raise ValueError("a latitude lies within 90° of 0, and a longitude within 180°")
+        if at and not math.isfinite(at.altitude_m or 0):
+            raise ValueError("an altitude must be a finite number")
+        return self
+
+
+class ListedCorrection(Correction):
+    paths: list[str | None]
+    """Of `photos`. None for a photo that is not in the collection now."""
+    site: str | None
+    """The site that they are in now, if the correction is applied."""
+    applied: bool
+    """False until a run has followed it, while its photos are missing, or if a later one wins."""
+
+
+class Corrections(Record):
+    results: list[ListedCorrection]
+    """The oldest first."""
+
+
+class CorrectionReport(RunReport):
+    """The run that followed the making or undoing of a correction."""
+
+    correction: ListedCorrection
+
+
 class Sites(Record):
     """A photo collection's sites, the largest first."""
 
@@ -178,6 +246,7 @@ class Sites(Record):
     sites: list[Site]
     unplaced: list[Unplaced]
     exclusions: list[Exclusion] = []
+    corrections: list[ListedCorrection] = []
 
 
 class Located(Record):

@@ -24,10 +24,10 @@ class Source(Record):
 
 
 class SideFile(Record):
-    """A file that a mesh names: a buffer, a material library or a texture."""
+    """A file that a mesh names: a buffer, a material library or a texture. Or a photo's sidecar."""
 
     name: OsPath
-    """Relative to the mesh's folder."""
+    """Relative to the main file's folder."""
     stamp: str | None
     """As `SourceFile.stamp`; None while there is no such file inside the source."""
 

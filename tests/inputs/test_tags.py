@@ -74,7 +74,6 @@ def test_a_focal_length_survives_a_resize_but_not_a_crop_or_nonsense(photo, expe
         ({GPS.GPSLatitude: (UNDEFINED, 0.0, 0.0)}, None),
         ({GPS.GPSLatitude: (91.0, 0.0, 0.0)}, None),
         ({GPS.GPSLongitudeRef: ""}, None),
-        ({GPS.GPSStatus: "V"}, None),
     ],
 )
 def test_a_bad_position_is_no_position(change, expected):

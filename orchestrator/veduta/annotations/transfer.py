@@ -25,7 +25,7 @@ from veduta_schemas.annotations import (
     SiteAnnotation,
 )
 from veduta_schemas.errors import InputError, UsageError
-from veduta_schemas.photos import Site
+from veduta_schemas.photos import Correction, Site
 from veduta_schemas.record import first_fault, shown
 from veduta_schemas.sources import Kind, SourceFile
 from veduta_workers.io.text import read_text
@@ -110,6 +110,7 @@ def _export(
             sites[id] = ExportedSite(id=id, **dict(own) | {"photos": photos})
     ids = {*annotations.items, *annotations.excluded_photos, *annotations.successors.values()}
     ids.update(*annotations.excluded_pairs, edited_ids(files.values()).values(), digests)
+    ids.update(*(one.photos + one.others for one in annotations.corrections))
     items = [
         ExportedItem(
             id=id,
@@ -131,7 +132,7 @@ def _export(
     )
 
 
-_COPIED = ("options", "excluded_photos", "excluded_pairs", "successors")
+_COPIED = ("options", "excluded_photos", "excluded_pairs", "corrections", "successors")
 
 
 @dataclass
@@ -177,6 +178,7 @@ class _Merger:
             "sites": self._merged_sites(now.sites),
             "excluded_photos": sorted({*now.excluded_photos, *map(local, given.excluded_photos)}),
             "excluded_pairs": sorted({*now.excluded_pairs, *((a, b) for a, b in pairs)}),
+            "corrections": self._merged_corrections(now.corrections),
             "successors": given.successors | renamed | now.successors,
             "ids_by_digest": {i.digest: i.id for i in waiting if i.digest} | now.ids_by_digest,
             "ids_by_path": sorted({*now.ids_by_path, *((i.path, i.id) for i in waiting if i.path)}),
@@ -184,6 +186,11 @@ class _Merger:
 
     def _local(self, id: str) -> str:
         return self.local_ids.get(id, id)
+
+    def _merged_corrections(self, held: Sequence[Correction]) -> list[Correction]:
+        """The store's own come last, so that they win. `successors` translates the photos' ids."""
+        known = {one.id for one in held}
+        return [*(one for one in self.given.corrections if one.id not in known), *held]
 
     def _merged_sites(self, held: Mapping[str, SiteAnnotation]) -> dict[str, SiteAnnotation]:
         sites = dict(held)

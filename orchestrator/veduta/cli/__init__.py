@@ -15,8 +15,8 @@ from veduta.cli.output import note, say
 from veduta_schemas.errors import UsageError, VedutaError
 
 _MODULES = (
-    *("meshes", "search", "duplicates", "evaluation", "photos", "demo", "serve"),
-    *("queued", "operate", "schedules", "annotations", "upkeep"),
+    *("meshes", "search", "duplicates", "evaluation", "photos", "corrections"),
+    *("demo", "serve", "queued", "operate", "schedules", "annotations", "upkeep"),
 )
 
 app = typer.Typer(

@@ -99,7 +99,12 @@ def sites(
     found = photos.sites()
     if site is not None:
         found = found.model_copy(
-            update={"sites": [photos.site(site)], "unplaced": [], "exclusions": []}
+            update={
+                "sites": [photos.site(site)],
+                "unplaced": [],
+                "exclusions": [],
+                "corrections": [],
+            }
         )
     if plot:
         from veduta.photos.plots import plot_comparison, plot_sites

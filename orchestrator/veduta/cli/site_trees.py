@@ -63,8 +63,12 @@ def _say_site(site: Site, whole: bool) -> None:
         say(f"Also shown by {counted(len(site.unposed), 'photo')} without a pose")
     if site.position:
         fit = site.georeference
-        quality = f", a median {fit.median_error_m:.1f} m from {fit.tags} geotags" if fit else ""
-        say(f"At {_degrees(site.position)}{quality}")
+        quality = ""
+        if fit and fit.tags:
+            quality = f", a median {fit.median_error_m:.1f} m from {fit.tags} geotags"
+        say(f"{'Pinned at' if site.pinned else 'At'} {_degrees(site.position)}{quality}")
+    elif site.metres_per_unit:
+        say(f"One unit is {site.metres_per_unit:.4g} m")
     short = max(depth for depth, layer in enumerate(site.layers) if len(layer) <= _SHORT_TREE_LINES)
     last, names = len(site.layers) - 1 if whole else max(min(short, 2), 1), relative_names(site)
     children, doubtful = defaultdict(list), {p.path for p in site.photos if p.doubtful}

@@ -11,12 +11,24 @@ from veduta.annotations.sites import site_annotation
 from veduta.collection import Collection
 from veduta.inputs import read_file
 from veduta.outputs import Output, write_outputs
+from veduta.photos import correcting
 from veduta.sources.listing import as_indexed
+from veduta.sources.originals import read_original
 from veduta.sources.request import PathLike, Request, RunOptions
 from veduta_schemas.annotations import Annotations
-from veduta_schemas.errors import UsageError
-from veduta_schemas.photos import Constraints, Located, Site, Sites
-from veduta_schemas.record import shown
+from veduta_schemas.errors import NotFoundError, UsageError
+from veduta_schemas.photos import (
+    Constraints,
+    Correction,
+    CorrectionReport,
+    Corrections,
+    ListedCorrection,
+    Located,
+    Position,
+    Site,
+    Sites,
+)
+from veduta_schemas.record import checked, shown
 from veduta_schemas.runs import RunReport
 from veduta_workers.photos.sites.catalogue import Catalogue
 from veduta_workers.storage.lookup import ItemLookup
@@ -74,6 +86,12 @@ class PhotoCollection(Collection):
         """Return any of the photos as an upright JPEG of up to 480 pixels, without tags."""
         snapshot = self.snapshot()
         return snapshot.result(snapshot.opened(Catalogue).key_of(photo_id))["thumbnail"].tobytes()
+
+    def source(self, photo_id: str) -> bytes:
+        """Return a photo's file, if it is unchanged, or a frame of a video as a full-size JPEG."""
+        snapshot = self.snapshot()
+        frame = snapshot.opened(Catalogue).keyframe_jpeg(photo_id)
+        return frame or read_original(snapshot, photo_id, self.workspace.settings.limits)
 
     def locate(self, image: PathLike | bytes) -> Located:
         """Find where a photo was taken. The collection does not change."""
@@ -141,6 +159,53 @@ class PhotoCollection(Collection):
         self.annotation_store.edit(change)
         return self.update(self.job(), Request(scan=False))
 
+    def split_site(self, *photos: PathLike) -> CorrectionReport:
+        """Take photos out of their site, to form their own. The rest keep its id, name and frame.
+
+        A name may also be a folder, a video or a shell pattern.
+        """
+        return self._correct(correcting.split(self._catalogue(), photos))
+
+    def merge_sites(self, site: str, other: str) -> CorrectionReport:
+        """Make two sites one. If they cannot be posed together, the smaller loses its poses."""
+        return self._correct(correcting.merge(self.site(site), self.site(other)))
+
+    def attach(self, *photos: PathLike, site: str | None = None) -> CorrectionReport:
+        """Put photos in a site, with a pose if one can be found."""
+        return self._correct(correcting.attach(self._catalogue(), photos, self.site(site)))
+
+    def pin(
+        self,
+        site: str | None,
+        latitude: float,
+        longitude: float,
+        altitude_m: float | None = None,
+        *,
+        photo: PathLike | None = None,
+        heading_deg: float | None = None,
+    ) -> CorrectionReport:
+        """Say where the middle of a site's cameras is, or where one photo was taken from."""
+        given = {"latitude": latitude, "longitude": longitude, "altitude_m": altitude_m}
+        position = checked(Position, given)
+        return self._correct(correcting.pin(self._catalogue(), site, position, photo, heading_deg))
+
+    def set_distance(self, photo: PathLike, other: PathLike, metres: float) -> CorrectionReport:
+        """Give a site its scale, from the distance between the spots of two of its photos."""
+        return self._correct(correcting.distance(self._catalogue(), photo, other, metres))
+
+    def corrections(self) -> Corrections:
+        return Corrections(results=self.sites().corrections)
+
+    def undo_correction(self, id: str) -> CorrectionReport:
+        undone = self._correction(id)
+        self.annotation_store.edit(
+            lambda now: {"corrections": [one for one in now.corrections if one.id != id]}
+        )
+        report = dict(self.update(self.job(), Request(scan=False)))
+        if undone.kind == "merge" and correcting.share_a_site(self.sites(), undone):
+            report["warnings"] += ["the two sites are still one; `veduta split` parts them"]
+        return CorrectionReport(**report, correction=undone.model_copy(update={"applied": False}))
+
     def job(self, constraints: Constraints | None = None, rebuild: bool = False) -> "PhotoJob":
         from veduta.photos.job import PhotoJob
 
@@ -151,6 +216,20 @@ class PhotoCollection(Collection):
 
     def _catalogue(self) -> Catalogue:
         return self.snapshot().opened(Catalogue)
+
+    def _correct(self, new: Correction) -> CorrectionReport:
+        """Record it at once. The run that applies it may have to wait for another."""
+        self.annotation_store.edit(
+            lambda now: {"corrections": [*(c for c in now.corrections if c.id != new.id), new]}
+        )
+        report = self.update(self.job(), Request(scan=False))
+        return CorrectionReport(**dict(report), correction=self._correction(new.id))
+
+    def _correction(self, id: str) -> ListedCorrection:
+        for one in self.sites().corrections:
+            if one.id == id:
+                return one
+        raise NotFoundError(f"there is no correction {id}; `veduta corrections` lists them")
 
     def _id_of(self, photo: PathLike, may_be_absent: bool) -> str:
         catalogue = self._catalogue()

@@ -5,11 +5,12 @@ import posixpath
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from veduta.outputs import Output
+from veduta.outputs import Content, Output
 from veduta.sources.request import PathLike
 from veduta_schemas.errors import UsageError
 from veduta_schemas.photos import Photo, Site
@@ -32,13 +33,18 @@ def relative_names(site: Site) -> dict[str, str]:
 
 
 def _export_colmap(catalogue: Catalogue, site: Site, target: PathLike) -> Output:
-    """Use the binary format, which allows any character in a name. Copies are left out."""
+    """Use the binary format, which allows any character in a name. Copies are left out.
+
+    Frames of videos have no files of their own, so they are written too.
+    """
     from veduta_workers.photos.sfm.colmap import to_pycolmap
 
     originals = {photo.id: photo for photo in site.photos if not photo.copy_of}
     ids = np.array(list(map(catalogue.state.id_of, catalogue.solved[site.id].cameras)))
     present = np.isin(ids, list(originals))
     photos, names = [originals[i] for i in ids[present]], relative_names(site)
+    frames = sorted((p for p in photos if p.time_s is not None), key=_video_and_time)
+    names |= {frame.path: f"{names[frame.path]}.jpg" for frame in frames}
     model = _at_full_size(catalogue.model(site.id).with_cameras(present), photos)
     reconstruction = to_pycolmap(model, np.array([(p.width, p.height) for p in photos]))
     for row, photo in enumerate(photos):
@@ -48,10 +54,21 @@ def _export_colmap(catalogue: Catalogue, site: Site, target: PathLike) -> Output
     reconstruction.update_point_3d_errors()
     with tempfile.TemporaryDirectory() as folder:
         reconstruction.write_binary(folder)
-        files = {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+        files: dict[str, Content] = {at.name: at.read_bytes() for at in Path(folder).iterdir()}
+    for frame in frames:
+        files[f"frames/{names[frame.path].lstrip('/')}"] = partial(_frame_jpeg, catalogue, frame)
     if doubtful := [names[photo.path] for photo in photos if photo.doubtful]:
         files["doubtful.json"] = json.dumps(doubtful, indent=1).encode() + b"\n"
     return Output.folder(target, files)
+
+
+def _video_and_time(frame: Photo) -> tuple[str, float | None]:
+    """In this order, each stored clip is read once."""
+    return frame.path.rpartition("#")[0], frame.time_s
+
+
+def _frame_jpeg(catalogue: Catalogue, frame: Photo) -> bytes:
+    return catalogue.keyframe_jpeg(frame.id) or b""
 
 
 def _at_full_size(model: Reconstruction, photos: list[Photo]) -> Reconstruction:
@@ -75,7 +92,7 @@ def _export_geojson(catalogue: Catalogue, site: Site, target: PathLike) -> Outpu
     if not site.georeference or not site.zooms:
         raise UsageError(
             f"site {site.name or site.id} has no place on the map: that takes three or more "
-            "geotagged photos, taken some metres apart"
+            "geotagged photos, taken some metres apart, or two pinned ones (`veduta pin --photo`)"
         )
     first_layer: dict[str, int] = {}
     for depth, layer in enumerate(site.layers):
@@ -105,6 +122,9 @@ _PROPERTIES = {
     "id",
     "credit",
     "taken",
+    "caption",
+    "keywords",
+    "time_s",
     "geotag_error_m",
     "wrong_geotag",
     "uncertainty_deg",

@@ -31,6 +31,8 @@ class Situation:
     invalidated: Set[str]
     """Ids of sites that must be solved again, and of which nothing but the frame may be kept."""
     rebuild: bool
+    together: Sequence[Set[int]] = ()
+    """Sets of photos whose sites must be solved in one task."""
 
 
 def plan_sites(now: Situation) -> tuple[list[SiteTask], list[SolvedSite]]:
@@ -53,11 +55,12 @@ def plan_sites(now: Situation) -> tuple[list[SiteTask], list[SolvedSite]]:
     node = batch[:]
     for photo, index in site_of.items():
         node[photo] = count + index
-    group = component_labels(_joins(now, node, dirty), count + len(now.sites))
+    forced = [(node[min(own)], node[photo]) for own in now.together for photo in own]
+    group = component_labels([*_joins(now, node, dirty), *forced], count + len(now.sites))
     photos, sites = defaultdict(list), defaultdict(list)
     for photo in sorted(now.active):
         photos[group[node[photo]]].append(photo)
-    due = {group[label] for label in dirty}
+    due = {group[label] for label in dirty} | {group[label] for label, _ in forced}
     for index, site in enumerate(now.sites):
         sites[group[count + index]].append(site)
         changed = len(members[index]) < len(site.cameras) or site.id in now.invalidated

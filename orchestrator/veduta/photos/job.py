@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from pydantic import ValidationError
 
 from veduta.photos.continuity import SiteHistory
+from veduta.photos.corrections import correct_graph, merged_sites, without_photos
 from veduta.photos.grouping import Situation, plan_sites
 from veduta.photos.listing import list_sites
 from veduta.photos.photo_set import PhotoSet
+from veduta.photos.raw_pairs import pair_raw_files
+from veduta.photos.videos import VideoRounds
 from veduta.pipeline.job import Item, Job, Reduced, Remembered
 from veduta.pipeline.run import Run, Work
 from veduta_schemas.errors import UsageError
@@ -22,7 +25,13 @@ from veduta_schemas.mapping import (
 )
 from veduta_schemas.photos import Constraints
 from veduta_schemas.record import FORMAT, first_fault
-from veduta_workers.io.suffixes import IMAGE_SUFFIXES, UNREAD_IMAGE_SUFFIXES
+from veduta_workers.io.suffixes import (
+    IMAGE_SUFFIXES,
+    RAW_SUFFIXES,
+    SIDECAR_SUFFIXES,
+    UNREAD_IMAGE_SUFFIXES,
+    VIDEO_SUFFIXES,
+)
 from veduta_workers.photos.features.extraction import pixel_fingerprint
 from veduta_workers.photos.matching.doppelgangers import prune_doppelganger_pairs
 from veduta_workers.photos.matching.match_graph import graph_arrays
@@ -37,10 +46,12 @@ from veduta_workers.storage.snapshots import Snapshot
 class PhotoJob(Job):
     kind = "photos"
     stages = STAGES
-    suffixes = IMAGE_SUFFIXES
+    suffixes = IMAGE_SUFFIXES | RAW_SUFFIXES | VIDEO_SUFFIXES
+    sidecar_suffixes = SIDECAR_SUFFIXES
+    container_suffixes = VIDEO_SUFFIXES
     unread_suffixes = UNREAD_IMAGE_SUFFIXES
     phase = "Reading photos"
-    applies = frozenset({"excluded_photos", "excluded_pairs"})
+    applies = frozenset({"excluded_photos", "excluded_pairs", "corrections"})
     recognises_edits = True
 
     def __init__(self, constraints: Constraints | None = None, rebuild: bool = False) -> None:
@@ -81,9 +92,11 @@ class PhotoJob(Job):
         outdated = self._outdated_stages(previous, run.recipe)
         rebuild, reuse = self._rebuild or bool(outdated), outdated <= {SITES.name}
         folder = FEATURES.folder(self.file_recipe(run.recipe))
-        photos = PhotoSet(
-            run, items, folder, previous, old, reuse, rematch=self._rebuild or not reuse
-        )
+        raw_files = pair_raw_files(run, items, old.raw_files)
+        videos = VideoRounds(run, self.file_recipe(run.recipe), old, reuse)
+        items = videos.expand(items)
+        rematch = self._rebuild or not reuse
+        photos = PhotoSet(run, items, raw_files, folder, previous, old, reuse, rematch)
         history = SiteHistory([old, _state_of(run.resumed)], photos.stand_in)
         mapping = _SitesRound(run, photos, old)
         solved = mapping.solve(history, rebuild, outdated=bool(outdated))
@@ -91,29 +104,36 @@ class PhotoJob(Job):
         ids = {
             p: id for s in (*sites, *retired) for p in s.cameras if (id := history.photo_ids.get(p))
         }
-        ids |= {item.origin: item.id for item in items}
+        ids |= {item.origin: item.id for item in photos.items}
+        corrections = run.annotations.corrections
+        merged = merged_sites(photos, corrections, sites)
         state = PhotoState(
             format=FORMAT,
             photos=dict(zip(photos.origins, photos.facts, strict=True)),
             ids={origin: id for origin, id in sorted(ids.items()) if not origin.startswith(id)},
             keys=photos.keys,
-            sites=sites,
+            keyframes=videos.keyframes,
+            raw_files=raw_files,
+            sites=[site for site in sites if site.id not in merged],
+            merged=[site for site in sites if site.id in merged],
             retired=retired,
             invalidated=sorted(mapping.invalidated & {site.id for site in sites}),
             excluded_photos=sorted(photos.origins[photo] for photo in photos.excluded),
             excluded_pairs=photos.names(photos.excluded_pairs),
+            corrections=old.corrections if mapping.pending else corrections,
             pending=sorted(mapping.pending),
             unmatched=sorted(photos.origins[photo] for photo in photos.rounds.failed),
         )
         run.progress("Building hierarchies")
-        listed = list_sites(photos, state, run.options.constraints)
+        listed, applied = list_sites(photos, state, run.options.constraints, corrections, merged)
+        state = state.model_copy(update={"applied": applied})
         # The state holds the sites' ids and frames, and a snapshot is used whole or not at all.
         bundles = {
             STATE_SEGMENT: Bundle.of(state, **graph_arrays(photos.tried)),
             SIGNATURES_SEGMENT: Bundle.of(signatures=photos.descriptors),
             SITES_SEGMENT: Bundle.of(listed),
         }
-        warnings = mapping.warnings
+        warnings = videos.failures + mapping.warnings
         if state.unmatched:
             warnings.append(
                 f"matching failed for some pairs of {len(state.unmatched)} photos; "
@@ -122,13 +142,13 @@ class PhotoJob(Job):
         return Reduced(
             segments={name: run.write_segment(b, mirrored=True) for name, b in bundles.items()},
             summary=PhotoSummary(
-                sites=len(sites),
+                sites=len(listed.sites),
                 placed=sum(len(site.photos) for site in listed.sites),
                 unplaced=len(listed.unplaced),
             ),
             warnings=warnings,
-            settled=not mapping.pending,
-            incomplete=bool(mapping.pending),
+            settled=not (mapping.pending or videos.failures),
+            incomplete=bool(mapping.pending or videos.failures),
             successors=photos.successors,
         )
 
@@ -138,7 +158,9 @@ class PhotoJob(Job):
         manifest = previous.manifest
         same = PhotoRecipe.model_validate(manifest.recipe) == recipe
         return {
-            s.name for s in self.stages if not same or manifest.versions.get(s.name) != s.version
+            s.name
+            for s in self.stages
+            if not same or manifest.versions.get(s.name, s.version) != s.version
         }
 
 
@@ -154,13 +176,6 @@ class _SitesRound:
 
     def solve(self, history: SiteHistory, rebuild: bool, outdated: bool) -> list[SolvedSite]:
         run, photos, old = self._run, self._photos, self._old
-        # Asking for every pair keeps it in the snapshot, and recomputes those that are damaged.
-        pair_keys = photos.rounds.match_keys(sorted(photos.tried))
-        matches = {
-            pair: summary.matches
-            for pair, summary in photos.graph.items()
-            if photos.active >= set(pair) and pair in pair_keys
-        }
         changed_pairs = set(photos.names(photos.excluded_pairs)) ^ set(old.excluded_pairs)
         present = (pair for pair in changed_pairs if photos.index.keys() >= set(pair))
         pair_changed = {photos.original(photos.index[photo]) for pair in present for photo in pair}
@@ -168,6 +183,16 @@ class _SitesRound:
         dirty = {photos.original(photo) for photo in returning} | pair_changed | photos.new
         earlier, invalidated, stand_ins = history.carry_over({photos.origins[p] for p in dirty})
         invalidated |= self._invalidated(pair_changed, outdated)
+        plan = correct_graph(photos, run.annotations.corrections, old.corrections, earlier)
+        earlier, reduced = without_photos(earlier, {photos.origins[p] for p in plan.evicted})
+        invalidated |= reduced
+        # Asking for every pair keeps it in the snapshot, and recomputes those that are damaged.
+        pair_keys = photos.rounds.match_keys(sorted(photos.tried))
+        matches = {
+            pair: summary.matches
+            for pair, summary in photos.graph.items()
+            if photos.active >= set(pair) and pair in pair_keys
+        }
         situation = Situation(
             origins=photos.origins,
             keys=photos.keys,
@@ -175,9 +200,10 @@ class _SitesRound:
             matches=prune_doppelganger_pairs(matches, len(photos.origins)),
             pair_keys=pair_keys,
             sites=earlier,
-            new=dirty | self._indices(stand_ins),
+            new=dirty | plan.dirty | self._indices(stand_ins),
             invalidated=invalidated,
             rebuild=rebuild,
+            together=plan.together,
         )
         tasks, sites = plan_sites(situation)
         results = run.compute(SITES, run.recipe, [_site_work(t) for t in tasks], "Solving sites")
@@ -232,7 +258,9 @@ def _mended_frame(site: SolvedSite) -> str:
 
 
 def _state_of(snapshot: Snapshot | None) -> PhotoState:
-    return snapshot.segment(STATE_SEGMENT).record(PhotoState) if snapshot else PhotoState()
+    """Merged sites are solved and updated like any other, so that a merge can be undone."""
+    state = snapshot.segment(STATE_SEGMENT).record(PhotoState) if snapshot else PhotoState()
+    return state.model_copy(update={"sites": state.sites + state.merged, "merged": []})
 
 
 def _site_work(task: SiteTask) -> Work:

@@ -1,59 +1,110 @@
 """The published list of a collection's sites and unplaced photos."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container
+from collections.abc import Container, Mapping, Sequence
 from itertools import permutations
+from typing import Any
 
+from veduta.photos.corrections import SiteIndex, attachments, ground_control, regrouped_sites
 from veduta.photos.photo_set import PhotoSet
 from veduta_schemas.mapping import PhotoState, SolvedCamera
-from veduta_schemas.photos import Constraints, Photo, Sites, Unplaced
+from veduta_schemas.photos import Constraints, Correction, Description, Photo, Sites, Unplaced
 from veduta_schemas.record import shown
 from veduta_workers.photos.matching.match_graph import ScaleShift
+from veduta_workers.photos.matching.retrieval import RetrievalIndex
 from veduta_workers.photos.sites.membership import attach_unposed
 from veduta_workers.photos.sites.presentation import full_size_camera, present_site
 
 
-def list_sites(photos: PhotoSet, state: PhotoState, constraints: Constraints) -> Sites:
-    """A copy is posed through its original. Names and tags are joined when the list is read."""
-    found = {origin: (site.id, c) for site in state.sites for origin, c in site.cameras.items()}
-    site_of = {photos.index[o]: id for o, (id, _) in found.items() if o in photos.index}
-    reasons = _Reasons(photos, state)
-    nearest = attach_unposed(_matches_of_unposed(photos, site_of), site_of)
+def list_sites(
+    photos: PhotoSet,
+    state: PhotoState,
+    constraints: Constraints,
+    corrections: Sequence[Correction],
+    merged: Mapping[str, str],
+) -> tuple[Sites, dict[str, str | None]]:
+    """Return the list, and `PhotoState.applied`. Names and tags are joined when the list is read.
+
+    `merged` maps each site of `state.merged` to the one that it is part of.
+    """
+    posed, reasons = SiteIndex(photos, state.sites), _Reasons(photos, state)
+    nearest = _neighbours_of_unposed(photos, state, posed, corrections, merged)
+    site_of = posed.site_of | {photo: posed.site_of[other] for photo, other in nearest.items()}
     members: dict[str, list[Photo]] = {site.id: [] for site in state.sites}
     unplaced = []
     for index, (item, facts) in enumerate(zip(photos.items, photos.facts, strict=True)):
         original, transform = photos.copies.get(index, (index, None))
-        common = {"id": item.id, "credit": facts.credit, "geotag": facts.geotag}
-        if photos.excluded & {index, original} or photos.origins[original] not in found:
-            if index not in photos.excluded and (posed := nearest.get(original)) is not None:
-                common |= {"site": site_of[posed], "nearest": shown(photos.items[posed].paths[0])}
+        common = _common_fields(photos, state, index)
+        if photos.excluded & {index, original} or original not in posed.cameras:
+            if index not in photos.excluded and (other := nearest.get(original)) is not None:
+                common |= {"site": site_of[other], "nearest": shown(photos.items[other].paths[0])}
             unplaced += [
                 Unplaced.model_validate(common | {"path": shown(path), "reason": reasons.of(index)})
                 for path in item.paths
             ]
             continue
-        site_id, solved = found[photos.origins[original]]
+        solved = posed.cameras[original]
         camera = full_size_camera(_seen_through(solved, transform) if transform else solved, facts)
         first = photos.items[original].paths[0]
         for path in item.paths:
             own = {"path": shown(path), "copy_of": None if path == first else shown(first)}
-            members[site_id].append(Photo(**vars(camera), **common, **own, taken=facts.taken))
+            members[site_of[original]].append(Photo(**vars(camera), **common, **own))
     unposed = defaultdict(list)
     for photo in unplaced:
         unposed[photo.site].append(photo.path)
-    sites = [
-        present_site(
-            site,
-            sorted(members[site.id], key=lambda p: bool(p.copy_of)),
-            constraints,
-            unposed[site.id],
-        )
-        for site in state.sites
-    ]
-    return Sites(
+    sites, applied = [], regrouped_sites(photos, corrections, site_of)
+    for site in state.sites:
+        parts = (part for part in state.merged if merged[part.id] == site.id)
+        former = [*site.former_ids, *(id for part in parts for id in (part.id, *part.former_ids))]
+        control, used = ground_control(photos, corrections, posed, site.id)
+        applied |= dict.fromkeys(used, site.id)
+        originals_first = sorted(members[site.id], key=lambda p: bool(p.copy_of))
+        shown_site = present_site(site, originals_first, constraints, unposed[site.id], control)
+        sites.append(shown_site.model_copy(update={"former_ids": former}))
+    listed = Sites(
         sites=sorted(sites, key=lambda site: (-len(site.photos), site.id)),
         unplaced=sorted(unplaced, key=lambda photo: photo.path),
     )
+    return listed, applied
+
+
+def _neighbours_of_unposed(
+    photos: PhotoSet,
+    state: PhotoState,
+    posed: SiteIndex,
+    corrections: Sequence[Correction],
+    merged: Mapping[str, str],
+) -> dict[int, int]:
+    """Return a posed neighbour for each photo that belongs to a site without a pose."""
+    solved = SiteIndex(photos, state.sites + state.merged)
+    matches = _matches_of_unposed(photos, posed.site_of)
+    nearest = attach_unposed(
+        {p: matches[p] for p in matches.keys() - solved.site_of.keys()}, solved.site_of
+    )
+    homes = {photo: solved.site_of[other] for photo, other in nearest.items()}
+    homes = {p: merged[id] for p, id in (homes | solved.site_of).items() if id in merged}
+    for photo, others in attachments(photos, corrections).items():
+        if photo not in posed.site_of and (id := solved.holding(others)):
+            homes[photo] = merged.get(id, id)
+    retrieval = RetrievalIndex(photos.descriptors)
+    for id in set(homes.values()):
+        own, among = [photo for photo in homes if homes[photo] == id], posed.members[id]
+        similar = retrieval.top_k(photos.descriptors[own], sorted(among), 1)
+        for photo, (fallback,) in zip(own, similar, strict=True):
+            matched = sorted(matches[photo].keys() & among)
+            nearest[photo] = max(matched, key=matches[photo].__getitem__, default=fallback)
+    return nearest
+
+
+def _common_fields(photos: PhotoSet, state: PhotoState, index: int) -> dict[str, Any]:
+    """Return what a photo's record says whether or not it has a pose."""
+    item, facts = photos.items[index], photos.facts[index]
+    raw, frame = photos.raw_paths.get(item.id), state.keyframes.get(item.origin)
+    return {name: getattr(facts, name) for name in Description.model_fields} | {
+        "id": item.id,
+        "raw_path": raw and shown(raw),
+        "time_s": frame and float(frame.time),
+    }
 
 
 def _matches_of_unposed(photos: PhotoSet, posed: Container[int]) -> dict[int, dict[int, int]]:
@@ -77,6 +128,7 @@ class _Reasons:
 
     def __init__(self, photos: PhotoSet, state: PhotoState) -> None:
         self._photos, self._pending = photos, set(state.pending)
+        self._merged = {origin for site in state.merged for origin in site.cameras}
         self._still, self._moved = Counter[int](), Counter[int]()
         self._still.update(original for original, _ in photos.copies.values())
         for pair, summary in photos.graph.items():
@@ -96,6 +148,10 @@ class _Reasons:
             return "mapping failed for its group of photos; `--retry-failed` tries again"
         if original in photos.rounds.failed:
             return "matching it with other photos failed; `--retry-failed` tries again"
+        if photos.origins[original] in self._merged:
+            return "it was merged in from a site that cannot be posed together with this one"
+        if original in photos.separated and moved < 2:
+            return "a correction keeps it apart from the photos that it matches"
         if moved == 1:
             return "it matches only one other view, and a pose needs two to confirm it"
         if moved:

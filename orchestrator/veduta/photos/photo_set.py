@@ -36,6 +36,7 @@ class PhotoSet:
         self,
         run: Run,
         items: Sequence[Item],
+        raw_files: Mapping[str, str],
         folder: str,
         previous: Snapshot | None,
         old: PhotoState,
@@ -44,7 +45,9 @@ class PhotoSet:
     ) -> None:
         """`reuse` takes facts and pairs from `previous`. `rematch` treats every photo as new."""
         self._run, self._folder, self._previous, self._old = run, folder, previous, old
-        self.items = sorted(items, key=lambda item: item.origin)
+        self.items = sorted((i for i in items if i.id not in raw_files), key=lambda i: i.origin)
+        self.raw_paths = {raw_files[i.id]: i.paths[0] for i in items if i.id in raw_files}
+        """By a photo's id, the RAW file that it stands for."""
         self.origins = [item.origin for item in self.items]
         self.keys = [item.key for item in self.items]
         self.index = {origin: photo for photo, origin in enumerate(self.origins)}
@@ -67,7 +70,9 @@ class PhotoSet:
         )
 
         self._by_id = {item.id: photo for photo, item in enumerate(self.items)}
+        self._by_id |= {raw: self._by_id[id] for raw, id in raw_files.items()}
         heirs = self._copies_of_departed(reuse)
+        heirs |= {raw: self._by_id[raw] for raw, _ in raw_files.items() - old.raw_files.items()}
         self._by_id |= heirs
         self.successors = {id: self.items[photo].id for id, photo in heirs.items()}
         """For a photo that left, by id, the id of a remaining copy."""
@@ -81,6 +86,8 @@ class PhotoSet:
         """The photos to map: usable, not excluded, and not copies."""
         self.banned = {edge(*map(self.original, pair)) for pair in self.excluded_pairs}
         self.graph = restrict(graph, set(usable) - self.excluded, self.banned)
+        self.separated: set[int] = set()
+        """The photos that lost matches to `cut`."""
 
     def original(self, photo: int) -> int:
         return self.copies[photo][0] if photo in self.copies else photo
@@ -90,6 +97,23 @@ class PhotoSet:
         lineage = self._find(self._run.annotations.lineage(id))
         photo = self.original(lineage[0]) if lineage else None
         return self.origins[photo] if photo is not None and photo in self.active else None
+
+    def originals(self, ids: Iterable[str]) -> set[int]:
+        """Return the photos that are mapped for these ids, or would be if they could be posed."""
+        lineages = (self._find(self._run.annotations.lineage(id)) for id in ids)
+        return {self.original(lineage[0]) for lineage in lineages if lineage} - self.excluded
+
+    def match(self, pairs: Set[Edge]) -> None:
+        """Add these pairs of active photos to the graph, unless they have been tried."""
+        matched = self.rounds.match({pair for pair in pairs if pair not in self.tried})
+        self.tried |= matched
+        self.graph |= restrict(matched, self.active, self.banned)
+
+    def cut(self, pairs: Iterable[Edge]) -> None:
+        """Drop pairs from the graph, because a correction keeps their photos apart."""
+        for pair in set(pairs):
+            del self.graph[pair]
+            self.separated.update(pair)
 
     def names(self, pairs: Iterable[Edge]) -> list[tuple[str, str]]:
         return sorted((self.origins[a], self.origins[b]) for a, b in pairs)

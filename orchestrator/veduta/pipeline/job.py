@@ -66,6 +66,10 @@ class Job(ABC):
     suffixes: ClassVar[frozenset[str]]
     unread_suffixes: ClassVar[frozenset[str]]
     """Formats of this kind that are not read, and so are named in the report."""
+    sidecar_suffixes: ClassVar[frozenset[str]] = frozenset()
+    """Files that describe the one they are named after, and count as its side files."""
+    container_suffixes: ClassVar[frozenset[str]] = frozenset()
+    """Files that stand for many items. Naming only such files, all unreadable, is an error."""
     phase: ClassVar[str]
     """What the progress bar calls the per-file round."""
     second_phase: ClassVar[str] = ""

@@ -15,7 +15,7 @@ from veduta.pipeline.publishing import draft_manifest, is_change, stage_versions
 from veduta.pipeline.run import Run
 from veduta.pipeline.state import State, read_state, repair_mirrors
 from veduta.sources.digests import FileTypes
-from veduta.sources.listing import list_source, normal_location
+from veduta.sources.listing import list_source, normal_location, suffix_of
 from veduta.sources.request import Request
 from veduta.sources.scan import Scan, Scanner
 from veduta.sources.selection import enclosing, files_within, select_sources
@@ -106,7 +106,9 @@ class Update:
             )
         selection = select_sources(request, state.sources, state.files, visit_all=bool(changes))
         side_files = partial(job.side_file_names, recipe)
-        types = FileTypes(job.kind, job.suffixes, job.unread_suffixes, side_files)
+        types = FileTypes(
+            job.kind, job.suffixes, job.unread_suffixes, side_files, job.sidecar_suffixes
+        )
         scanner = Scanner(types, self._settings.limits, request.allow_removals, self._progress)
         scan = scanner.scan(
             selection, state.archives, request.reindex or request.verify, request.retry_failed
@@ -146,6 +148,7 @@ class Update:
                 self._job.before_work(run.recipe)
             while True:
                 contents = self._describe(run, state, scan, tasks, time.monotonic() + period_s)
+                self._require_containers(state, contents)
                 started = time.monotonic()
                 number = self._publish(lease, run, state, scan, contents)
                 if not contents.pending:
@@ -252,6 +255,19 @@ class Update:
         if unread := [f"{len(paths)} {suffix}" for suffix, paths in scan.unread.items()]:
             message += f"; these files are of formats that are not read: {', '.join(unread)}"
         raise InputError(message)
+
+    def _require_containers(self, state: State, contents: Contents) -> None:
+        """Treat an unreadable container like an empty folder: it does not become a source."""
+        named = set(map(normal_location, self._request.sources))
+        reasons = {failure.path: failure.reason for failure in contents.failed}
+        containers = (at for at in named if suffix_of(at) in self._job.container_suffixes)
+        failed = {at for at in containers if shown(at) in reasons and at not in state.files}
+        if named and failed == named:
+            new = failed - state.sources.keys()
+            self._annotations.edit(
+                lambda now: {"sources": [s for s in now.sources if s.location not in new]}
+            )
+            raise InputError("; ".join(f"{at}: {reasons[at]}" for at in map(shown, sorted(named))))
 
     def _report(self, scan: Scan, after: Mapping[str, SourceFile]) -> RunReport:
         before, kept = self._before or {}, scan.kept_missing()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from veduta.sources.digests import Digester, FileTypes, require_unchanged, wait_until_quiet
 from veduta.sources.listing import covers, suffix_of
+from veduta.sources.sidecars import SidecarIndex
 from veduta_schemas.archive_paths import is_archive
 from veduta_schemas.errors import LimitError
 from veduta_schemas.limits import Limits
@@ -62,7 +63,11 @@ class ArchiveScanner:
                 except UnreadError as error:
                     errors[at] = error
                     continue
-                digester = Digester(self._types.kind, f"{at}!", reader, self._types.side_file_names)
+                types = self._types
+                sidecars = SidecarIndex(
+                    p for p in archive.paths() if suffix_of(p) in types.sidecar_suffixes
+                )
+                digester = Digester(types.kind, f"{at}!", reader, types.side_file_names, sidecars)
                 for member in archive.paths():
                     if not covers(at, member) or self._is_excluded(member):
                         continue

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from veduta.sources.listing import suffix_of
+from veduta.sources.sidecars import SidecarIndex
 from veduta_schemas.archive_paths import archives_of
 from veduta_schemas.errors import InputError
 from veduta_schemas.sources import Kind, SideFile, SourceFile
@@ -27,6 +28,8 @@ class FileTypes:
     unread_suffixes: frozenset[str]
     """Formats of this kind that are not read, and so are named in the report."""
     side_file_names: Callable[[bytes, str], list[str]]
+    sidecar_suffixes: frozenset[str] = frozenset()
+    """Files that describe the one they are named after."""
 
 
 def wait_until_quiet(file_stat: FileStat) -> None:
@@ -46,14 +49,18 @@ class Digester:
         root: str,
         reader: files.SourceReader,
         names_in: Callable[[bytes, str], list[str]],
+        sidecars: SidecarIndex | None = None,
     ) -> None:
         self._kind = kind
         self._root = root
         self._reader = reader
         self._limits = reader.limits
         self._names_in = names_in
+        self._sidecars = sidecars or SidecarIndex([])
 
     def is_current(self, file: SourceFile, file_stat: FileStat) -> bool:
+        if not {side.name for side in file.sides}.issuperset(self._sidecars.names_for(file.path)):
+            return False
         return file.stamp == file_stat.stamp and all(
             side.stamp == _stamp(self._stat_side_file(file.path, side.name)) for side in file.sides
         )
@@ -80,7 +87,7 @@ class Digester:
         stamps: dict[str, str | None] = {}
         contents: dict[str, bytes] = {}
         total = len(data)
-        named = self._named_by(posixpath.basename(path), data)
+        named = self._named_by(posixpath.basename(path), data) + self._sidecars.names_for(path)
         for name in named:  # A material library adds its textures as the loop goes.
             if name in stamps:
                 continue

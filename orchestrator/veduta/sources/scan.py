@@ -12,6 +12,7 @@ from veduta.sources.digests import Digester, FileTypes
 from veduta.sources.listing import Listing, list_source, suffix_of
 from veduta.sources.removals import Removals
 from veduta.sources.selection import Selection, enclosing, is_excluded, is_in_inbox
+from veduta.sources.sidecars import take_sidecars
 from veduta_schemas.archive_paths import archives_of, is_archive
 from veduta_schemas.errors import InputError, LimitError
 from veduta_schemas.limits import Limits
@@ -74,7 +75,9 @@ class Scanner:
         self._progress(_LISTING, 0, None)
         types, excluded = self._types, _exclusion_test(sources)
         listings = {
-            s: list_source(s, types.suffixes, types.unread_suffixes, excluded)
+            s: list_source(
+                s, types.suffixes | types.sidecar_suffixes, types.unread_suffixes, excluded
+            )
             for s in selection.visited
         }
         visited = {source.location: source for source in listings}
@@ -93,7 +96,7 @@ class Scanner:
         }
         for source, listing in listings.items():
             found_archives = {p: listing.found.pop(p) for p in list(listing.found) if is_archive(p)}
-            self._take_changes(scan, listing, read_again)
+            self._take_changes(scan, source, listing, read_again)
             self._take_archives(scan, listing, found_archives, opener, recall)
             if source.location in found_archives and listing.unopened and not listing.found:
                 path = min(listing.unopened)
@@ -114,9 +117,10 @@ class Scanner:
         removals.check_other_copies()
         return scan
 
-    def _take_changes(self, scan: Scan, listing: Listing, read_again: bool) -> None:
-        reader = files.SourceReader(self._limits)
-        digester = Digester(self._types.kind, listing.root, reader, self._types.side_file_names)
+    def _take_changes(self, scan: Scan, source: Source, listing: Listing, read_again: bool) -> None:
+        reader, types = files.SourceReader(self._limits), self._types
+        sidecars = take_sidecars(listing.found, source.location, types.sidecar_suffixes)
+        digester = Digester(types.kind, listing.root, reader, types.side_file_names, sidecars)
         changed = [
             (path, file_stat)
             for path, file_stat in listing.found.items()

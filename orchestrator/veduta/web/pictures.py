@@ -3,7 +3,6 @@
 from fastapi import Response
 
 from veduta.photos import PhotoCollection
-from veduta.sources.originals import read_original
 from veduta_schemas.errors import InputError, NotFoundError
 from veduta_schemas.limits import Limits
 from veduta_workers.io.images import encode_jpeg, flatten, read_picture
@@ -19,7 +18,7 @@ def photo_jpeg(photos: PhotoCollection, photo_id: str, side: int) -> bytes:
         return as_jpeg(stored, limits, side)
     if side > STORED_SIDE:
         try:
-            return as_jpeg(read_original(photos.snapshot(), photo_id, limits), limits, side)
+            return as_jpeg(photos.source(photo_id), limits, side)
         except (NotFoundError, InputError):
             pass
     return stored

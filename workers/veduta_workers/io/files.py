@@ -142,8 +142,12 @@ def side_names(file: SourceFile) -> list[str]:
 
 
 def content_digest(salt: str, names: Iterable[str], contents: Iterable[bytes]) -> str:
-    """Hash a file with its side files. `salt` is whatever else decides how it is read."""
-    digest = hashlib.sha256(ascii((salt, list(names))).encode())
+    """Hash a file with its side files. `salt` is whatever else decides how it is read.
+
+    Without a salt only the side files' suffixes count, so a photo and its sidecar can be renamed.
+    """
+    names = [name if salt else posixpath.splitext(name)[1].lower() for name in names]
+    digest = hashlib.sha256(ascii((salt, names)).encode())
     for content in contents:
         digest.update(b"%d:" % len(content))
         digest.update(content)

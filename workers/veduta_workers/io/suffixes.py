@@ -30,9 +30,13 @@ UNREAD_MESH_SUFFIXES = _suffixes(
 
 IMAGE_SUFFIXES = _suffixes("jpg jpeg jpe jfif mpo png webp heic heif hif avif tif tiff bmp gif")
 
-UNREAD_IMAGE_SUFFIXES = _suffixes(
-    "3fr arw cr2 cr3 crw dng erf iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw "
-    "x3f 3gp avi flv insv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv "
-    f"exr hdr insp j2k jp2 jxl jxr pbm pgm ppm psb psd svg tga xcf {_COMPRESSED}"
+RAW_SUFFIXES = _suffixes(
+    "3fr arw cr2 cr3 crw dng erf iiq kdc mef mos mrw nef nrw orf pef raf rw2 rwl sr2 srf srw"
 )
-"""RAW files, video, other pictures and compressed files: not read, but counted by a run."""
+VIDEO_SUFFIXES = _suffixes("3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv")
+SIDECAR_SUFFIXES = _suffixes("json xmp")
+
+UNREAD_IMAGE_SUFFIXES = _suffixes(
+    f"exr hdr insp insv j2k jp2 jxl jxr pbm pgm ppm psb psd raw svg tga x3f xcf {_COMPRESSED}"
+)
+"""Other pictures and compressed files: not read, but counted by a run."""

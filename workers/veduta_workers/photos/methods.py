@@ -9,6 +9,7 @@ from typing import TypeVar
 from veduta_schemas.errors import RefusedError
 from veduta_schemas.limits import Limits
 from veduta_schemas.mapping import Method, PhotoRecipe
+from veduta_workers.io.images.sidecars import Sidecars
 from veduta_workers.photos.features.base import FeatureExtractor, GlobalDescriptor
 from veduta_workers.photos.features.extraction import describe_photo
 from veduta_workers.photos.features.sift import RootSift
@@ -27,11 +28,15 @@ MATCHERS: dict[Method, Matcher] = {
 
 
 def extract(
-    recipe: PhotoRecipe, data: bytes, limits: Limits, earlier: Bundle | None = None
+    recipe: PhotoRecipe,
+    data: bytes,
+    limits: Limits,
+    earlier: Bundle | None = None,
+    sidecars: Sidecars | None = None,
 ) -> Bundle:
     """Return the result of the features stage for an image file."""
     extractor = _find(EXTRACTORS, recipe.features, "feature extractor")
-    return describe_photo(data, limits, extractor, global_descriptor(recipe), earlier)
+    return describe_photo(data, limits, extractor, global_descriptor(recipe), earlier, sidecars)
 
 
 def global_descriptor(recipe: PhotoRecipe) -> GlobalDescriptor:

@@ -3,20 +3,48 @@
 The algorithms are imported late, so that a worker loads pycolmap only if it solves sites.
 """
 
+from functools import partial
+
 import numpy as np
 
-from veduta_schemas.mapping import PhotoFacts, PhotoRecipe, SiteTask
+from veduta_schemas.mapping import Clip, FrameTask, PhotoFacts, PhotoRecipe, SiteTask
+from veduta_workers.io.suffixes import VIDEO_SUFFIXES
 from veduta_workers.photos.features.base import Features
 from veduta_workers.stage import Inputs, Stage
 from veduta_workers.storage.bundle import Bundle
 
 
 def _extract_features(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
-    """The parameter, if there is one, is the key of the result from before the file was edited."""
+    """The parameter is a `FrameTask`, or the key of the result from before a file was edited."""
+    from veduta_workers.io.images.formats import is_image, video_demuxer
     from veduta_workers.photos import methods
 
-    earlier = inputs.read(inputs.params) if inputs.params else None
-    return methods.extract(recipe, inputs.data, inputs.limits, earlier)
+    if isinstance(inputs.params, dict):
+        return _extract_from_keyframe(recipe, inputs)
+    data, earlier = inputs.data, inputs.read(inputs.params) if inputs.params else None
+    named_as_video = inputs.name.lower().endswith(tuple(VIDEO_SUFFIXES))
+    if video_demuxer(data) or (named_as_video and not is_image(data)):
+        from veduta_workers.photos.features.video import describe_video
+
+        describe = partial(methods.extract, recipe, limits=inputs.limits)
+        return describe_video(data, inputs.side_files, inputs.limits, describe)
+    return methods.extract(recipe, data, inputs.limits, earlier, inputs.side_files)
+
+
+def _select_keyframes(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
+    from veduta_workers.photos.features.video import extract_keyframes
+
+    return extract_keyframes(inputs.data, Clip.model_validate(inputs.params), inputs.limits)
+
+
+def _extract_from_keyframe(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
+    from veduta_workers.photos import methods
+    from veduta_workers.photos.features.extraction import with_facts
+
+    task = FrameTask.model_validate(inputs.params)
+    jpeg = inputs.read(task.clip)[task.time].tobytes()
+    earlier = inputs.read(task.earlier) if task.earlier else None
+    return with_facts(methods.extract(recipe, jpeg, inputs.limits, earlier), task.facts)
 
 
 def _match_preemptively(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
@@ -60,8 +88,9 @@ def _solve_sites(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
 
 
 FEATURES = Stage("photos.features", 2, PhotoRecipe, _extract_features, comparable_since=1)
+KEYFRAMES = Stage("photos.keyframes", 1, PhotoRecipe, _select_keyframes)
 SCREENS = Stage("photos.screens", 1, PhotoRecipe, _match_preemptively)
 """Preemptive matching."""
 PAIRS = Stage("photos.pairs", 2, PhotoRecipe, _match_pair)
 SITES = Stage("photos.sites", 2, PhotoRecipe, _solve_sites, queue="mapping", timeout_s=6 * 3600)
-STAGES = (FEATURES, SCREENS, PAIRS, SITES)
+STAGES = (FEATURES, KEYFRAMES, SCREENS, PAIRS, SITES)

@@ -1,4 +1,4 @@
-"""Detecting an image's format by its signature, and opening it without decoding."""
+"""Detecting image and video formats by their signatures, and opening an image's header."""
 
 import importlib
 import io
@@ -20,6 +20,27 @@ _FORMATS = {
     rb"GIF8[79]a": "PIL.GifImagePlugin.GifImageFile",
 }
 _TGA = "PIL.TgaImagePlugin.TgaImageFile"
+RAW_SIGNATURE = rb"II\*\0....CR|....ftypcrx |FUJIFILMCCD|IIR[OS]|MMOR|IIU\0|\0MRM|II....HEAPCCDR"
+"""The RAW formats that cannot be taken for a TIFF picture."""
+_DEMUXERS = {
+    rb"....(ftyp|moov|mdat|wide|free|skip)": "mov",
+    rb"\x1a\x45\xdf\xa3": "matroska",
+    rb"RIFF....AVI ": "avi",
+    rb"(G.{187}){3}|(....G.{187}){3}": "mpegts",
+    rb"\0\0\x01\xba": "mpeg",
+    rb"FLV\x01": "flv",
+    rb"\x30\x26\xb2\x75": "asf",
+}
+
+
+def is_image(data: bytes) -> bool:
+    return any(re.match(start, data, re.DOTALL) for start in (*_FORMATS, RAW_SIGNATURE))
+
+
+def video_demuxer(data: bytes) -> str | None:
+    """Return FFmpeg's name for a video's container, or None if this is not a video."""
+    matches = (name for start, name in _DEMUXERS.items() if re.match(start, data, re.DOTALL))
+    return None if is_image(data) else next(matches, None)
 
 
 def open_image(data: bytes, *, or_tga: bool = False) -> ImageFile:

@@ -15,6 +15,7 @@ from veduta_workers.io.images.color import to_eight_bit, to_srgb
 from veduta_workers.io.images.formats import open_image
 from veduta_workers.io.images.jpeg import with_end_marker
 from veduta_workers.io.images.picture import Picture
+from veduta_workers.io.images.raw import open_raw
 from veduta_workers.io.images.tags import read_tags
 from veduta_workers.io.images.xmp import read_xmp
 from veduta_workers.io.junk import reject_junk
@@ -74,7 +75,8 @@ def _without_pillows_limit() -> Iterator[None]:
 
 
 def _decode(data: bytes, limits: Limits, max_side: int, texture: bool) -> Picture:
-    image: Image.Image = open_image(data, or_tga=texture)
+    raw = None if texture else open_raw(data, limits)
+    image = raw[0] if raw else open_image(data, or_tga=texture)
     limits.check("max_pixels", image.width * image.height)
     full = image.size
     scale = min(1, max_side / max(full))
@@ -83,16 +85,17 @@ def _decode(data: bytes, limits: Limits, max_side: int, texture: bool) -> Pictur
     try:
         image.load()
     except OSError:
-        if image.format != "JPEG" or not (ended := with_end_marker(data)):
+        if raw or image.format != "JPEG" or not (ended := with_end_marker(data)):
             raise
         image = open_image(ended)
         image.draft(None, size)
         image.load()
     # Read after the pixels: a TIFF is turned as it loads, and then no longer has the tag.
     # libheif turns a HEIC likewise, and Pillow gives an AVIF's own rotation as this tag.
-    exif = _exif(image)
+    exif = raw[1] if raw else _exif(image)
     orientation = None if texture else exif.get(Base.Orientation)
-    xmp = read_xmp(image.info.get("xmp") or b"")
+    packet = image.info.get("xmp") or exif.get(Base.XMLPacket)
+    xmp = read_xmp(packet if isinstance(packet, bytes) else b"")
     profile = image.info.get("icc_profile")
     box = reduced[1] if reduced else None
     image = to_eight_bit(image).resize(size, Image.Resampling.LANCZOS, box, reducing_gap=2.0)

@@ -1,9 +1,10 @@
-"""Reading a photo's EXIF tags. A malformed or implausible tag is treated as absent."""
+"""Reading a photo's EXIF and XMP tags. A malformed or implausible tag is treated as absent."""
 
 import io
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -20,6 +21,11 @@ _ALTITUDES_M = (-1000.0, 20_000.0)
 _DIGITAL_ZOOMS = (1.01, 200.0)
 _APPLE_HEADER = b"Apple iOS\0\0\1MM"
 _APPLE_ACCELERATION = 8
+_FIRST_YEAR = 1826
+_UNSET_CLOCKS = (datetime(1904, 1, 1), datetime(1970, 1, 1))
+_DATE = re.compile(r"(\d{4})[:-](\d\d)[:-](\d\d)(?:[ T](\d\d):(\d\d)(?::(\d\d))?)?")
+_NO_CAPTION = re.compile(r"default|.*\bDIGITAL CAMERA|SONY DSC|DCIM[\\/].*|SAMSUNG.*|cof|dav")
+"""What cameras write into the description by themselves."""
 
 
 @dataclass(frozen=True)
@@ -50,18 +56,26 @@ class Tags:
     """How far above the horizon the camera pointed, by its gimbal or accelerometer."""
     equirectangular: bool = False
     """Whether the picture is a panorama of the whole sphere."""
+    caption: str | None = None
+    keywords: tuple[str, ...] = ()
+
+    def over(self, other: "Tags") -> "Tags":
+        """Return these tags, with those of `other` where one is absent."""
+        return replace(other, **{k: v for k, v in vars(self).items() if v != getattr(Tags, k)})
 
 
 def read_tags(exif: Image.Exif, xmp: Mapping[str, str], size: tuple[int, int]) -> Tags:
     """Return the tags of a picture whose real (width, height) is `size`."""
     photo = _directory(exif, IFD.Exif)
-    zoom = _number(photo.get(Base.DigitalZoomRatio))
+    zoom = parse_number(photo.get(Base.DigitalZoomRatio))
     return Tags(
         focal_px=_focal_px(photo, size),
-        camera=_joined(" ", exif.get(Base.Make), exif.get(Base.Model)),
-        gps=_gps(_directory(exif, IFD.GPSInfo)),
-        taken=_time(photo.get(Base.DateTimeOriginal)),
-        credit=_joined(", ", exif.get(Base.Artist), exif.get(Base.Copyright)),
+        camera=_joined(" ", _text(exif.get(Base.Make)), _text(exif.get(Base.Model))),
+        gps=_gps(_directory(exif, IFD.GPSInfo)) or _xmp_gps(xmp),
+        taken=_taken(photo, xmp),
+        credit=_credit(exif, xmp),
+        caption=_caption(exif, xmp),
+        keywords=_keywords(exif, xmp),
         digital_zoom=zoom if _within(zoom, _DIGITAL_ZOOMS) else None,
         pitch_deg=_pitch_deg(photo, xmp),
         equirectangular=xmp.get("ProjectionType") == "equirectangular"
@@ -77,11 +91,11 @@ def _directory(exif: Image.Exif, which: IFD) -> Directory:
         return {}
 
 
-def _number(value: Any) -> float:
+def parse_number(value: Any) -> float:
     """Return NaN, which fails every range test, for a missing tag or a zero denominator."""
     try:
         return float(value)
-    except (TypeError, ValueError, ZeroDivisionError):
+    except (TypeError, ValueError, ArithmeticError):
         return math.nan
 
 
@@ -97,18 +111,50 @@ def _text(value: Any) -> str:
     return " ".join(raw.replace(b"\0", b" ").decode("utf-8", "replace").split())
 
 
-def _joined(separator: str, first: Any, second: Any) -> str | None:
+def _joined(separator: str, head: str, tail: str) -> str | None:
     """Join two tags, of which the second often repeats the first: "Canon", "Canon EOS R"."""
-    head, tail = _text(first), _text(second)
     parts = [tail] if head.lower() in tail.lower() else [head, tail]
     return separator.join(filter(None, parts)) or None
 
 
-def _time(value: Any) -> datetime | None:
+def _windows_text(value: Any) -> str:
+    """Windows Explorer writes its own tags in UTF-16."""
+    return value.decode("utf-16-le", "replace").strip("\0 ") if isinstance(value, bytes) else ""
+
+
+def parse_time(text: str | None) -> datetime | None:
+    """Read a time as EXIF or ISO 8601 writes it. Its time zone is dropped."""
+    if not (match := _DATE.match(text or "")):
+        return None
+    year, month, day, hour, minute, second = map(int, match.groups("0"))
     try:
-        return datetime.strptime(_text(value)[:19], "%Y:%m:%d %H:%M:%S")
+        time = datetime(year, month, day, hour, minute, second)
     except ValueError:
         return None
+    return time if year >= _FIRST_YEAR and time not in _UNSET_CLOCKS else None
+
+
+def _taken(photo: Directory, xmp: Mapping[str, str]) -> datetime | None:
+    stated = [_text(photo.get(Base.DateTimeOriginal))]
+    stated += [xmp.get(name, "") for name in ("DateTimeOriginal", "DateCreated", "CreateDate")]
+    return next(filter(None, map(parse_time, stated)), None)
+
+
+def _credit(exif: Image.Exif, xmp: Mapping[str, str]) -> str | None:
+    creators = xmp.get("creator", "").replace("\n", ", ") or _text(exif.get(Base.Artist))
+    rights = xmp.get("rights") or _text(exif.get(Base.Copyright)) or xmp.get("Credit", "")
+    return _joined(", ", creators, rights)
+
+
+def _caption(exif: Image.Exif, xmp: Mapping[str, str]) -> str | None:
+    stated = [xmp.get("description"), _text(exif.get(Base.ImageDescription)), xmp.get("title")]
+    stated += [_windows_text(exif.get(tag)) for tag in (Base.XPComment, Base.XPTitle)]
+    return next((text for text in stated if text and not _NO_CAPTION.fullmatch(text)), None)
+
+
+def _keywords(exif: Image.Exif, xmp: Mapping[str, str]) -> tuple[str, ...]:
+    words = xmp.get("subject", "").split("\n") + _windows_text(exif.get(Base.XPKeywords)).split(";")
+    return tuple(dict.fromkeys(filter(None, map(str.strip, words))))
 
 
 def _focal_px(photo: Directory, size: tuple[int, int]) -> float | None:
@@ -117,13 +163,13 @@ def _focal_px(photo: Directory, size: tuple[int, int]) -> float | None:
     It is computed as a fraction of the long side, which resizing does not change.
     """
     short, long = sorted(size)
-    stated = [_number(photo.get(tag)) for tag in (Base.ExifImageWidth, Base.ExifImageHeight)]
+    stated = [parse_number(photo.get(tag)) for tag in (Base.ExifImageWidth, Base.ExifImageHeight)]
     stated_short, stated_long = (
         sorted(stated) if all(side > 0 for side in stated) else (short, long)
     )
     if abs(stated_short / stated_long - short / long) > 0.02:
         return None
-    from_film = _number(photo.get(Base.FocalLengthIn35mmFilm)) / _FILM_DIAGONAL_MM
+    from_film = parse_number(photo.get(Base.FocalLengthIn35mmFilm)) / _FILM_DIAGONAL_MM
     for focal in (from_film * math.hypot(1, short / long), _focal_from_sensor(photo, stated_long)):
         if _within(focal, _FOCALS_IN_LONG_SIDES):
             return focal * long
@@ -132,16 +178,16 @@ def _focal_px(photo: Directory, size: tuple[int, int]) -> float | None:
 
 def _focal_from_sensor(photo: Directory, long_side_px: float) -> float:
     unit_mm = _MM_PER_RESOLUTION_UNIT.get(photo.get(Base.FocalPlaneResolutionUnit, 2), math.nan)
-    px_per_mm = _number(photo.get(Base.FocalPlaneXResolution)) / unit_mm
+    px_per_mm = parse_number(photo.get(Base.FocalPlaneXResolution)) / unit_mm
     if not (px_per_mm > 0 and _within(long_side_px / px_per_mm, _SENSOR_WIDTHS_MM)):
         return math.nan
-    return _number(photo.get(Base.FocalLength)) * px_per_mm / long_side_px
+    return parse_number(photo.get(Base.FocalLength)) * px_per_mm / long_side_px
 
 
 def _pitch_deg(photo: Directory, xmp: Mapping[str, str]) -> float | None:
     """Read DJI's and Parrot's gimbal, a photo sphere's pose, or an iPhone's accelerometer."""
     names = ("GimbalPitchDegree", "CameraPitchDegree", "PosePitchDegrees")
-    pitches = [*(_number(xmp.get(name)) for name in names), _apple_pitch_deg(photo)]
+    pitches = [*(parse_number(xmp.get(name)) for name in names), _apple_pitch_deg(photo)]
     return next((pitch for pitch in pitches if _within(pitch, (-100, 100))), None)
 
 
@@ -154,7 +200,7 @@ def _apple_pitch_deg(photo: Directory) -> float:
     file.seek(len(_APPLE_HEADER))
     try:
         directory.load(file)
-        x, y, z = map(_number, directory[_APPLE_ACCELERATION])
+        x, y, z = map(parse_number, directory[_APPLE_ACCELERATION])
     except Exception:  # As in `_directory`.
         return math.nan
     if not _within(math.hypot(x, y, z), (0.9, 1.1)):  # The phone was being shaken.
@@ -163,18 +209,47 @@ def _apple_pitch_deg(photo: Directory) -> float:
     return math.degrees(math.atan2(-z if selfie else z, math.hypot(x, y)))
 
 
+def checked_gps(latitude: float, longitude: float, altitude_m: float) -> Gps | None:
+    """NaN stands for a missing value, and 0, 0 for a receiver without a fix."""
+    if latitude == longitude == 0 or not (abs(latitude) <= 90 and abs(longitude) <= 180):
+        return None
+    return Gps(latitude, longitude, altitude_m if _within(altitude_m, _ALTITUDES_M) else None)
+
+
 def _gps(gps: Directory) -> Gps | None:
+    """`GPSStatus` is not heeded, because drones write "void" beside a sound position."""
     latitude = _degrees(gps.get(GPS.GPSLatitude), gps.get(GPS.GPSLatitudeRef), "NS")
     longitude = _degrees(gps.get(GPS.GPSLongitude), gps.get(GPS.GPSLongitudeRef), "EW")
-    no_fix = latitude == longitude == 0 or _text(gps.get(GPS.GPSStatus)) == "V"
-    if no_fix or not (abs(latitude) <= 90 and abs(longitude) <= 180):
-        return None
     below_sea = gps.get(GPS.GPSAltitudeRef) in (1, b"\x01")
-    altitude = _number(gps.get(GPS.GPSAltitude)) * (-1 if below_sea else 1)
-    return Gps(latitude, longitude, altitude if _within(altitude, _ALTITUDES_M) else None)
+    altitude = parse_number(gps.get(GPS.GPSAltitude)) * (-1 if below_sea else 1)
+    return checked_gps(latitude, longitude, altitude)
+
+
+def _xmp_gps(xmp: Mapping[str, str]) -> Gps | None:
+    """Read EXIF's properties in XMP, or DJI's, of which some firmware misspells one."""
+    numerator, _, denominator = xmp.get("GPSAltitude", "").partition("/")
+    altitude = parse_number(numerator) / (parse_number(denominator or 1) or math.nan)
+    altitude *= -1 if xmp.get("GPSAltitudeRef") == "1" else 1
+    latitude, longitude = (_xmp_degrees(xmp, name) for name in ("GPSLatitude", "GPSLongitude"))
+    return checked_gps(latitude, longitude, altitude) or checked_gps(
+        parse_number(xmp.get("GpsLatitude")),
+        parse_number(xmp.get("GpsLongitude") or xmp.get("GpsLongtitude")),
+        parse_number(xmp.get("AbsoluteAltitude")),
+    )
+
+
+def _xmp_degrees(xmp: Mapping[str, str], name: str) -> float:
+    """Read `47,30.5N` or `47,30,30N`, as the standard has it, or signed decimal degrees."""
+    text = xmp.get(name, "").upper()
+    hemisphere = text[-1:] if text[-1:].isalpha() else xmp.get(f"{name}Ref", "")[:1]
+    degrees = _sexagesimal(text.rstrip("NSEW").split(","))
+    return -abs(degrees) if hemisphere in ("S", "W") else degrees
 
 
 def _degrees(value: Any, hemisphere: Any, letters: str) -> float:
     sign = {letters[0]: 1, letters[1]: -1}.get(_text(hemisphere)[:1].upper(), math.nan)
-    parts = value if isinstance(value, tuple) and value else (value,)
-    return sign * sum(_number(part) / 60**place for place, part in enumerate(parts[:3]))
+    return sign * _sexagesimal(value if isinstance(value, tuple) and value else (value,))
+
+
+def _sexagesimal(parts: Sequence[Any]) -> float:
+    return sum(parse_number(part) / 60**place for place, part in enumerate(parts[:3]))

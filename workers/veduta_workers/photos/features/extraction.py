@@ -1,7 +1,9 @@
 """Feature extraction: from a photo's bytes to everything that is stored about it."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,7 +11,8 @@ import numpy as np
 from veduta_schemas.limits import Limits
 from veduta_schemas.mapping import PhotoFacts
 from veduta_schemas.photos import Position
-from veduta_workers.io.images import encode_jpeg, flatten, read_picture
+from veduta_workers.io.images import Tags, encode_jpeg, flatten, read_picture
+from veduta_workers.io.images.sidecars import Sidecars, with_sidecars
 from veduta_workers.photos.features.base import FeatureExtractor, Features, GlobalDescriptor
 from veduta_workers.storage.bundle import Bundle
 
@@ -27,13 +30,14 @@ def describe_photo(
     extractor: FeatureExtractor,
     descriptor: GlobalDescriptor,
     earlier: Bundle | None = None,
+    sidecars: Sidecars | None = None,
 ) -> Bundle:
     """Return the features, global descriptor, thumbnail and `PhotoFacts` of an image file.
 
     If `earlier` is a result for the same pixels, only the tags are read anew.
     """
     picture = read_picture(data, limits, max_side=extractor.max_side)
-    rgb, tags = flatten(picture), picture.tags
+    rgb, tags = flatten(picture), with_sidecars(picture.tags, sidecars or {})
     thumbnail, (width, height) = _thumbnail(rgb), picture.full_size
     spherical = tags.equirectangular or (abs(width - 2 * height) <= 2 and _wraps_around(rgb))
     if (
@@ -54,9 +58,7 @@ def describe_photo(
         scale=scale,
         focal_px=tags.focal_px and tags.focal_px * scale,
         camera=tags.camera,
-        geotag=Position(**vars(tags.gps)) if tags.gps else None,
-        taken=tags.taken,
-        credit=tags.credit,
+        **descriptive_facts(tags),
         digital_zoom=tags.digital_zoom,
         pitch_deg=tags.pitch_deg,
         unusable=_why_unusable(picture.full_size, rgb, features),
@@ -69,6 +71,18 @@ def describe_photo(
     )
 
 
+def descriptive_facts(tags: Tags) -> dict[str, Any]:
+    """Return the fields of a `Description`."""
+    geotag = Position(**vars(tags.gps)) if tags.gps else None
+    copied = ("taken", "credit", "caption", "keywords")
+    return {"geotag": geotag} | {name: getattr(tags, name) for name in copied}
+
+
+def with_facts(photo: Bundle, changes: Mapping[str, Any]) -> Bundle:
+    facts = PhotoFacts.model_validate({**dict(photo.record(PhotoFacts)), **changes})
+    return Bundle.of(facts, **photo.arrays)
+
+
 def global_descriptor_of(photo: Bundle) -> np.ndarray:
     """Return the global descriptor in a result of `describe_photo`."""
     return photo["signature"]
@@ -76,7 +90,9 @@ def global_descriptor_of(photo: Bundle) -> np.ndarray:
 
 def pixel_fingerprint(photo: Bundle) -> str:
     """Return a hash that an edit of the photo's tags leaves unchanged."""
-    return _fingerprint(photo.record(PhotoFacts).size, photo["thumbnail"].tobytes())
+    facts = photo.record(PhotoFacts)
+    stream = facts.video.stream_digest if facts.video else ""
+    return _fingerprint(facts.size, photo["thumbnail"].tobytes()) + stream
 
 
 def _fingerprint(size: tuple[int, int], thumbnail: bytes) -> str:

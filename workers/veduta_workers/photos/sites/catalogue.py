@@ -1,12 +1,21 @@
 """A photo collection's snapshot, joined with the user's annotations."""
 
+from collections import defaultdict
 from functools import cached_property, lru_cache
 from typing import TypeVar
 
 from veduta_schemas.annotations import Annotations
 from veduta_schemas.errors import NotFoundError, UsageError
-from veduta_schemas.mapping import PhotoState, SolvedSite
-from veduta_schemas.photos import Exclusion, Photo, Site, Sites, Unplaced
+from veduta_schemas.mapping import Keyframe, PhotoState, SolvedSite
+from veduta_schemas.photos import (
+    Correction,
+    Exclusion,
+    ListedCorrection,
+    Photo,
+    Site,
+    Sites,
+    Unplaced,
+)
 from veduta_workers.photos.sfm.reconstruction import Reconstruction
 from veduta_workers.photos.sites.serialization import read_reconstruction
 from veduta_workers.storage.bundle import Bundle
@@ -30,6 +39,7 @@ class Catalogue:
         self.state = snapshot.segment(STATE_SEGMENT).record(PhotoState)
         self.solved: dict[str, SolvedSite] = {site.id: site for site in self.state.sites}
         self.model = lru_cache(8)(self._model)
+        self._clip = lru_cache(1)(snapshot.result)
 
     @property
     def sites(self) -> Sites:
@@ -43,8 +53,13 @@ class Catalogue:
     def lookup(self) -> ItemLookup:
         """Its items are the rows of `state.photos`."""
         paths: dict[str, list[str]] = {self.state.id_of(photo): [] for photo in self.state.photos}
+        frames = defaultdict(list)
+        for origin, frame in self.state.keyframes.items():
+            frames[frame.video].append((self.state.id_of(origin), frame))
         for file in self._snapshot.files():
-            paths.get(file.id, []).append(file.path)
+            paths.get(self.state.raw_files.get(file.id, file.id), []).append(file.path)
+            for id, frame in frames.get(file.id, ()):
+                paths[id].append(frame.path_in(file.path))
         packed = Bundle(pack_paths(list(paths.values())))
         return ItemLookup(self._snapshot, pack_ids(paths), Paths(packed))
 
@@ -71,6 +86,15 @@ class Catalogue:
             if id in self._keys:
                 return self._keys[id]
         raise NotFoundError(f"there is no photo with the id {photo_id}")
+
+    def keyframe_jpeg(self, photo_id: str) -> bytes | None:
+        """Return a frame of a video at its full size, or None for any other photo."""
+        frame = self._keyframes.get(photo_id)
+        return self._clip(frame.clip)[frame.time].tobytes() if frame else None
+
+    @cached_property
+    def _keyframes(self) -> dict[str, Keyframe]:
+        return {self.state.id_of(origin): frame for origin, frame in self.state.keyframes.items()}
 
     @cached_property
     def _keys(self) -> dict[str, str]:
@@ -101,18 +125,31 @@ class Catalogue:
             sites=sites,
             unplaced=tagged(self._stored.unplaced),
             exclusions=self._exclusions(annotations),
+            corrections=[self._listed(one, annotations) for one in annotations.corrections],
         )
 
+    def _listed(self, correction: Correction, annotations: Annotations) -> ListedCorrection:
+        lineages = map(annotations.lineage, correction.photos)
+        return ListedCorrection(
+            **dict(correction),
+            paths=[next(filter(None, map(self._paths.get, ids)), None) for ids in lineages],
+            site=self.state.applied.get(correction.id),
+            applied=correction.id in self.state.applied,
+        )
+
+    @cached_property
+    def _paths(self) -> dict[str, str]:
+        photos: list[Photo | Unplaced] = [p for site in self._stored.sites for p in site.photos]
+        return {photo.id: photo.path for photo in reversed(photos + self._stored.unplaced)}
+
     def _exclusions(self, annotations: Annotations) -> list[Exclusion]:
-        state, stored = self.state, self._stored
-        photos: list[Photo | Unplaced] = [photo for site in stored.sites for photo in site.photos]
-        photos += stored.unplaced
-        paths = {photo.id: photo.path for photo in reversed(photos)}
+        state, paths = self.state, self._paths
         solved_without = {
             frozenset(map(state.id_of, origins))
             for origins in (*zip(state.excluded_photos), *state.excluded_pairs)
         }
-        stale = {state.id_of(p) for id in state.invalidated for p in self.solved[id].cameras}
+        invalidated = (s for s in (*state.sites, *state.merged) if s.id in state.invalidated)
+        stale = {state.id_of(origin) for site in invalidated for origin in site.cameras}
         return [
             Exclusion(
                 ids=list(ids),

@@ -19,6 +19,7 @@ from veduta_workers.photos import geodesy
 from veduta_workers.photos.arrays import Floats
 from veduta_workers.photos.clustering.hierarchy import Hierarchy, build_hierarchy, view_space
 from veduta_workers.photos.georeference import geotags
+from veduta_workers.photos.georeference.ground_control import GroundControl, fit_control
 
 _MIN_ZOOM_STEP = 0.5
 _MAX_TILT_DEG = 20.0
@@ -49,15 +50,20 @@ def points_of(cameras: Sequence[Camera], viewing_distance: float) -> Floats:
 
 
 def present_site(
-    solved: SolvedSite, photos: Sequence[Photo], wanted: Constraints, unposed: Sequence[str] = ()
+    solved: SolvedSite,
+    photos: Sequence[Photo],
+    wanted: Constraints,
+    unposed: Sequence[str] = (),
+    control: GroundControl | None = None,
 ) -> Site:
     """Give a site's photos their coordinates and layers. Originals must come before copies."""
     centers = np.array([photo.center for photo in photos])
     tags = [None if photo.copy_of else photo.geotag for photo in photos]
-    fit = geotags.fit_geotags(centers, tags)
+    control = control or GroundControl()
+    fit = fit_control(control, geotags.fit_geotags(centers, tags), centers, tags)
     hierarchy = build_hierarchy(points_of(photos, solved.viewing_distance), wanted)
     spacings = _spacings(centers, hierarchy, solved.viewing_distance)
-    known = [photo.geotag for photo in photos if photo.geotag]
+    known = [pin.position for pin in control.points] or [p.geotag for p in photos if p.geotag]
     rough = geodesy.middle_of(known) if known else None
     uncertainties = [c.uncertainty_deg for c in solved.cameras.values() if c.uncertainty_deg]
     uncertainty = float(np.median(uncertainties)) if uncertainties else None
@@ -79,6 +85,8 @@ def present_site(
         points=solved.points,
         position=geotags.position_of(fit, centers.mean(axis=0)) if fit else rough,
         georeference=fit,
+        pinned=bool(control.points),
+        metres_per_unit=fit.metres_per_unit if fit else control.metres_per_unit,
         uncertainty_deg=uncertainty,
         doubtful=doubtful,
         up_uncertainty_deg=solved.up_uncertainty_deg,
