@@ -43,6 +43,12 @@ def test_no_sequence_of_exports_and_edits_loses_a_users_bytes(tmp_path_factory, 
         assert contents(folder) == exported | users
 
 
+def test_outputs_of_two_kinds_share_a_folder(tmp_path):
+    for kind in ("colmap", "html", "colmap"):
+        write_outputs(Output.folder(tmp_path, {kind: kind.encode()}, kind=kind))
+    assert contents(tmp_path).keys() == {"colmap", "html"}
+
+
 def test_force_replaces_a_file_and_keeps_its_mode_and_its_other_names(tmp_path):
     (path := tmp_path / "mine").write_bytes(b"mine")
     path.chmod(0o600)

@@ -4,27 +4,29 @@ Each late import here takes 30 to 260 ms, which a command that does not need it 
 """
 
 import os
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
-from veduta.annotations.moving import moves_for
+from veduta.annotations.moving import plan_move
 from veduta.outputs import Output, write_outputs
 from veduta.pipeline.gc import collect_garbage
 from veduta.scheduling.schedules import Schedules
 from veduta.sources.listing import normal_location
-from veduta.sources.request import PathLike, RunOptions
+from veduta.sources.request import PathLike
 from veduta.workspace import Workspace
 from veduta_schemas.annotations import ImportReport
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.record import shown
-from veduta_schemas.runs import RunReport
+from veduta_schemas.runs import Progress, RunReport
 from veduta_schemas.settings import Settings
 from veduta_schemas.sources import Kind
 from veduta_schemas.status import GcReport, Status
 from veduta_workers.storage import keys, manifests
+from veduta_workers.storage.annotations import AnnotationStore
 
 if TYPE_CHECKING:
     from veduta.collection import Collection
@@ -86,7 +88,14 @@ class Veduta(Workspace):
         self.require_store(may_be_empty=False)
         return collect_garbage(self.run_store, self.settings.cache, keep_days, dry_run)
 
-    def move(self, old: PathLike, new: PathLike, **options: Unpack[RunOptions]) -> list[RunReport]:
+    def move(
+        self,
+        old: PathLike,
+        new: PathLike,
+        *,
+        jobs: int | None = None,
+        progress: Callable[[Progress], None] | None = None,
+    ) -> list[RunReport]:
         """Give the sources at or below `old` their new place, in every collection and schedule.
 
         No file is moved. Each collection concerned is scanned, and computes only what has changed.
@@ -95,16 +104,24 @@ class Veduta(Workspace):
         self.require_store()
         plans = []
         for name in keys.collection_names(self.store):
-            if manifest := manifests.latest_manifest(self.store, name):
-                collection = self.collection(name, manifest.kind)
-                if moves := moves_for(collection.snapshot(), old, new, self.settings.limits):
-                    plans.append((collection, moves))
+            annotations = AnnotationStore(self.store, name).read()
+            if annotations.kind:
+                collection = self.collection(name, annotations.kind)
+                snapshot = (
+                    collection.snapshot() if manifests.latest_manifest(self.store, name) else None
+                )
+                if (
+                    move := plan_move(annotations, snapshot, old, new, self.settings.limits)
+                ).locations:
+                    plans.append((collection, move))
         if not (self.schedules.move_sources(old, new) or plans):
             raise NotFoundError(
                 f"no source lies at or below {shown(old)}; `veduta status` lists the sources. "
                 "After a folder within a source has moved, just index or ingest it again"
             )
-        return [collection.move_sources(moves, **options) for collection, moves in plans]
+        return [
+            collection.apply_move(move, jobs=jobs, progress=progress) for collection, move in plans
+        ]
 
     def export_annotations(self, target: PathLike, *, force: bool = False) -> Path:
         """Write all that users have said, in every collection, as one JSON file."""

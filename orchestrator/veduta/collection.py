@@ -2,10 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Literal, Unpack
 
-from veduta.annotations.moving import moving_edit
+from veduta.annotations.moving import Move
 from veduta.annotations.tags import annotate
 from veduta.pipeline.leases import Lease, leased
 from veduta.pipeline.restoring import remove_collection, restore_snapshot
@@ -102,13 +101,12 @@ class Collection(ABC):
                 )
         return self.update(self.job(), Request(scan=False, forget=sources, **options))
 
-    def move_sources(
-        self, moves: list[tuple[str, str]], **options: Unpack[RunOptions]
-    ) -> RunReport:
-        """Record each source's old and new location, and scan the new ones."""
+    def apply_move(self, move: Move, **options: Unpack[RunOptions]) -> RunReport:
+        """Record the sources' new locations, and scan them."""
+        request = Request([new for _, new in move.locations], **options)
         with leased(self.workspace.run_store, self.action, self.name, self.kind) as lease:
-            self.annotation_store.edit(partial(moving_edit, self.snapshot(), moves))
-            return self.update(self.job(), Request([new for _, new in moves], **options), lease)
+            self.annotation_store.edit(move.edit)
+            return self.update(self.job(), request, lease)
 
     def restore(self, number: int) -> SnapshotInfo:
         """Publish an earlier snapshot again, as the newest. Annotations are not rolled back."""

@@ -44,6 +44,8 @@ class Output:
     """By path relative to `target`."""
     obsolete: Collection[str] = ()
     """Files of an earlier output that must not remain. Deleting one counts as replacing it."""
+    kind: str = ""
+    """An output replaces only an earlier one of its kind, so several kinds can share a folder."""
 
     @classmethod
     def file(cls, target: PathLike, content: Content) -> "Output":
@@ -51,10 +53,14 @@ class Output:
 
     @classmethod
     def folder(
-        cls, target: PathLike, files: Mapping[str, Content], obsolete: Collection[str] = ()
+        cls,
+        target: PathLike,
+        files: Mapping[str, Content],
+        obsolete: Collection[str] = (),
+        kind: str = "",
     ) -> "Output":
         """The folder may hold other files, which are left as they are."""
-        return cls(Path(target), files, [name for name in obsolete if name not in files])
+        return cls(Path(target), files, [name for name in obsolete if name not in files], kind)
 
 
 def check_file(target: PathLike, *, force: bool = False) -> None:
@@ -92,7 +98,7 @@ def _check_distinct(outputs: Collection[Output]) -> None:
 
 
 def _check(output: Output, force: bool) -> None:
-    record = _read_record(output.target)
+    record = _read_record(output)
     for name in (*output.files, *output.obsolete):
         if problem := _obstacle(output.target, name):
             raise UsageError(problem)
@@ -144,12 +150,10 @@ def _stage(path: Path, content: Content, cleanup: contextlib.ExitStack) -> Path:
 
 
 def _commit(output: Output, temporaries: Mapping[str, Path]) -> None:
-    old = _read_record(output.target)
+    old = _read_record(output)
     new = {name: [_file_digest(temporary)] for name, temporary in temporaries.items()}
     # Both versions are on record meanwhile, so that an interrupted command can be repeated.
-    _write_record(
-        output.target, {name: old.get(name, []) + new.get(name, []) for name in old | new}
-    )
+    _write_record(output, {name: old.get(name, []) + new.get(name, []) for name in old | new})
     for name, temporary in temporaries.items():
         temporary.replace(output.target / name)
     for name in output.obsolete:
@@ -162,22 +166,23 @@ def _commit(output: Output, temporaries: Mapping[str, Path]) -> None:
             path.unlink()
         else:
             log.warning("Kept %s: it is no longer exported, but was edited.", shown(str(path)))
-    _write_record(output.target, new)
+    _write_record(output, new)
 
 
-def _record_path(target: Path) -> Path:
-    return Settings().cache / "outputs" / f"{_digest(os.fsencode(target.resolve()))}.json"
+def _record_path(output: Output) -> Path:
+    name = _digest(os.fsencode(output.target.resolve()) + b"\0" + output.kind.encode())
+    return Settings().cache / "outputs" / f"{name}.json"
 
 
-def _read_record(target: Path) -> _Record:
+def _read_record(output: Output) -> _Record:
     try:
-        return json.loads(_record_path(target).read_bytes())
+        return json.loads(_record_path(output).read_bytes())
     except (OSError, ValueError):
         return {}
 
 
-def _write_record(target: Path, record: _Record) -> None:
-    path = _record_path(target)
+def _write_record(output: Output, record: _Record) -> None:
+    path = _record_path(output)
     with contextlib.ExitStack() as cleanup:
         _stage(path, json.dumps(record).encode(), cleanup).replace(path)
 

@@ -1,6 +1,7 @@
 """What users have said about a collection. It is stored apart from snapshots, under stable ids."""
 
 import unicodedata
+from collections import ChainMap
 from collections.abc import Iterable
 
 from pydantic import ConfigDict, JsonValue
@@ -109,6 +110,8 @@ class Annotations(Record):
 
     successors: dict[str, str] = {}
     """For an id that has left the collection, the id of the item or site that took its place."""
+    copies: dict[str, str] = {}
+    """For a photo that has left, the id of a remaining copy, to which its exclusions apply too."""
     ids_by_digest: dict[str, str] = {}
     """The ids of edited files that are not in the collection now, for when they return."""
     ids_by_path: list[tuple[OsPath, str]] = []
@@ -125,10 +128,10 @@ class Annotations(Record):
     def tags_of(self, id: str) -> list[str]:
         return self.items[id].shown_tags() if id in self.items else []
 
-    def lineage(self, id: str) -> list[str]:
-        """Return an id, then its successor, then that one's successor, and so on."""
-        ids = [id]
-        while (following := self.successors.get(ids[-1], id)) not in ids:
+    def lineage(self, id: str, copies_only: bool = False) -> list[str]:
+        """Return an id, then the id that took its place, and so on."""
+        ids, successors = [id], ChainMap(self.copies, {} if copies_only else self.successors)
+        while (following := successors.get(ids[-1], id)) not in ids:
             ids.append(following)
         return ids
 
@@ -156,6 +159,7 @@ class ExportedCollection(Record):
     excluded_pairs: list[tuple[str, str]] = []
     corrections: list[Correction] = []
     successors: dict[str, str] = {}
+    copies: dict[str, str] = {}
 
 
 class AnnotationExport(Record):

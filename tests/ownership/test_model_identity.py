@@ -5,6 +5,7 @@ import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from pathlib import Path
 
 import psutil
 import pytest
@@ -112,9 +113,12 @@ def test_a_moved_source_keeps_everything(veduta, meshes, models, tmp_path, cli):
 
 def test_a_moved_source_that_is_indexed_anew_leads_with_live_paths(veduta, meshes, tmp_path):
     (tmp_path / "project").rename(tmp_path / "work")
+    (edited,) = meshes.tag("part-0.obj", add="mine").results
+    write(tmp_path / "work" / "models" / "part-0.obj", part(50))
     index(meshes, tmp_path / "work" / "models")
-    assert all(map(os.path.exists, ids_by_path(meshes)))
+    assert sum(not Path(path).exists() for path in ids_by_path(meshes)) == 1
     (report,) = veduta.move(tmp_path / "project", tmp_path / "work")
+    assert meshes.model(edited.id).tags == meshes.model("part-0.obj").tags == ["mine"]
     assert (report.items, len(veduta.status().collections[0].sources)) == (4, 1)
 
 
@@ -127,13 +131,19 @@ def test_a_file_replaced_with_the_same_size_and_time_is_read_again(meshes, model
     assert index(meshes, **{option: True}).changed == 1
 
 
-def test_an_inbox_keeps_a_file_whose_name_is_used_again(veduta, tmp_path):
+@pytest.mark.parametrize("between", ["nothing", "a run", "a move"])
+def test_an_inbox_keeps_a_file_whose_name_is_used_again(veduta, tmp_path, between):
     meshes, scan = veduta.meshes(), tmp_path / "inbox" / "scan.obj"
     index(meshes, write(scan, part(0)).parent, keep_missing=True)
     (first,) = meshes.tag(scan, add="first").results
     scan.unlink()
-    index(meshes)
+    if between == "a run":
+        index(meshes)
+    if between == "a move":
+        scan = scan.parent.rename(tmp_path / "moved") / scan.name
     index(meshes, write(scan, part(1)).parent)
+    if between == "a move":
+        veduta.move(tmp_path / "inbox", scan.parent)
     assert (meshes.model(first.id).tags, meshes.model(scan).tags) == (["first"], [])
 
 
@@ -171,7 +181,26 @@ def test_restoring_rolls_back_nothing_that_the_user_said(veduta, meshes, tmp_pat
 
 
 def test_a_new_collection_of_a_removed_ones_name_has_only_its_own_sources(veduta, meshes, tmp_path):
+    veduta.schedules.add("nightly", every=timedelta(1))
     meshes.remove()
-    veduta.gc(keep_days=0)
-    index(meshes, write_parts(tmp_path / "other", [0]))
+    report = index(meshes, write_parts(tmp_path / "other", [0]))
+    assert report.repaired == []
+    meshes.restore(report.snapshot)
     assert (index(meshes).items, Veduta(veduta.store.location).schedules.list()) == (1, [])
+
+
+@pytest.mark.parametrize("indexed_first", [False, True])
+def test_an_import_finds_models_on_a_machine_with_other_paths(
+    veduta, meshes, models, warm_store, tmp_path, indexed_first
+):
+    meshes.tag("part-0.obj", add="current")
+    index(meshes, write(models / "part-0.obj", part(50)).parent)
+    index(meshes, write(models / "first-version.obj", part(0)).parent)
+    exported = veduta.export_annotations(tmp_path / "mine.json")
+    models.rename(tmp_path / "elsewhere")
+    new = Veduta(shutil.copytree(warm_store, tmp_path / "new"))
+    if indexed_first:
+        index(new.meshes(), tmp_path / "elsewhere")
+    new.import_annotations(exported)
+    new.move(models, tmp_path / "elsewhere")
+    assert [Path(m.path).name for m in new.meshes().models().models if m.tags] == ["part-0.obj"]

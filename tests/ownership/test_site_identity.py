@@ -82,6 +82,23 @@ def test_a_site_outlives_its_originals(photos, trip, how):
     assert photos.thumbnail(tagged.id)
 
 
+def test_an_exclusion_passes_to_a_copy_and_back(photos, trip):
+    def excluded():
+        photos.ingest()
+        assert all(one.applied and all(one.paths) for one in photos.sites().exclusions)
+        return list(by_name(photos.sites().unplaced))
+
+    photos.exclude("5.jpg")
+    (trip / "5.jpg").rename(trip / "small.jpg").write_bytes(resized(photo(5)))
+    assert excluded() == ["small.jpg"]
+    (trip / "small.jpg").rename(trip / "5.jpg").write_bytes(photo(5))
+    assert excluded() == ["5.jpg"]
+    (trip / "5.jpg").rename(trip / "small.jpg").write_bytes(resized(photo(5)))
+    assert excluded() == ["small.jpg"]
+    photos.exclude("small.jpg", undo=True)
+    assert (excluded(), photos.sites().exclusions) == ([], [])
+
+
 def test_excluding_a_copy_leaves_its_original(photos, trip):
     (trip / "small.jpg").write_bytes(resized(photo(0)))
     photos.ingest()

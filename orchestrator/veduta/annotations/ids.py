@@ -21,24 +21,20 @@ class IdChanges:
     forks: dict[str, str] = field(default_factory=dict)
     """The new ids of edited copies, each with the id that the unedited copies keep."""
     copies: dict[str, str] = field(default_factory=dict)
-    """The successors that show the same picture, and so inherit exclusions too."""
+    """Ids of photos that left, each with the id of a remaining copy."""
     departed: dict[str, str] = field(default_factory=dict)
     """By digest, the ids of edited files that left the collection."""
 
     def edit(self, annotations: Annotations) -> dict[str, Any]:
-        items, successors = dict(annotations.items), self.successors | self.copies
-        for old, new in [*successors.items(), *((old, new) for new, old in self.forks.items())]:
-            if inherited := items.get(old):
-                if old not in successors:  # An external id stays with the unedited copies.
-                    inherited = inherited.model_copy(update={"external_ids": []})
-                items[new] = inherited.merged_with(items.get(new, inherited))
-        pairs = ([self.copies.get(id, id) for id in pair] for pair in annotations.excluded_pairs)
+        items, forks = dict(annotations.items), [(old, new) for new, old in self.forks.items()]
+        for old, new in [*self.successors.items(), *self.copies.items(), *forks]:
+            if old in items:
+                items[new] = items.get(new, items[old]).merged_with(items[old])
         return {
             "items": items,
-            "successors": annotations.successors | successors,
+            "successors": annotations.successors | self.successors,
+            "copies": annotations.copies | self.copies,
             "ids_by_digest": annotations.ids_by_digest | self.departed,
-            "excluded_photos": sorted({self.copies.get(i, i) for i in annotations.excluded_photos}),
-            "excluded_pairs": sorted({(min(pair), max(pair)) for pair in pairs}),
         }
 
 
@@ -90,18 +86,14 @@ def assign_ids(
         while digest not in ids:
             offer(digest, next(candidates))
 
-    changes = IdChanges()
+    changes, present = IdChanges(), {ids[file.digest] for file in files if not file.missing}
     for digest, earlier_ids in replaced.items():
         # A file that was moved over another has deleted it. One that was overwritten goes on.
         was_moved = digest in known and known[digest].path not in paths[digest]
         for id in earlier_ids:
             if id not in taken_ids and not was_moved:
                 changes.successors[id] = ids[digest]
-            elif (
-                id != ids[digest]
-                and digest not in known
-                and not _was_taken_away(before, paths[digest])
-            ):
+            elif id != ids[digest] and digest not in known and id in present:
                 changes.forks[ids[digest]] = id
     changes.departed = edited_ids(file for file in known.values() if file.id not in taken_ids)
     return [_identified(file, ids[file.digest], origins[file.digest]) for file in files], changes
@@ -110,10 +102,6 @@ def assign_ids(
 def edited_ids(files: Iterable[SourceFile]) -> dict[str, str]:
     """Return, by digest, the ids that the files' content alone would not give them."""
     return {file.digest: file.id for file in files if not file.digest.startswith(file.id)}
-
-
-def _was_taken_away(before: Mapping[str, SourceFile], paths: Sequence[str]) -> bool:
-    return any(before[path].missing for path in paths if path in before)
 
 
 def _identified(file: SourceFile, id: str, origin: str) -> SourceFile:

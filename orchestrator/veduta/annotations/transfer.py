@@ -109,6 +109,7 @@ def _export(
             photos = site_annotation(site, None).photos
             sites[id] = ExportedSite(id=id, **dict(own) | {"photos": photos})
     ids = {*annotations.items, *annotations.excluded_photos, *annotations.successors.values()}
+    ids.update(annotations.copies.values())
     ids.update(*annotations.excluded_pairs, edited_ids(files.values()).values(), digests)
     ids.update(*(one.photos + one.others for one in annotations.corrections))
     items = [
@@ -132,7 +133,7 @@ def _export(
     )
 
 
-_COPIED = ("options", "excluded_photos", "excluded_pairs", "corrections", "successors")
+_COPIED = ("options", "excluded_photos", "excluded_pairs", "corrections", "successors", "copies")
 
 
 @dataclass
@@ -166,6 +167,13 @@ class _Merger:
         waiting = [item for item in given.items if item.id not in self.local_ids]
         manifest = self.snapshot.manifest if self.snapshot else None
         sources = {s.location: s for s in given.sources} | current_sources(now, manifest)
+        self.conflicts += [
+            f"the source {shown(source.location)} has other settings here"
+            for source in given.sources
+            if sources[source.location].model_copy(update={"mounts": source.mounts}) != source
+        ]
+        if manifest and now.options != given.options:
+            self.conflicts.append(f"the collection {given.name} has other options here")
         pairs = (sorted(map(local, pair)) for pair in given.excluded_pairs)
         renamed = {id: here for id, here in self.local_ids.items() if id != here}
         return {
@@ -180,6 +188,7 @@ class _Merger:
             "excluded_pairs": sorted({*now.excluded_pairs, *((a, b) for a, b in pairs)}),
             "corrections": self._merged_corrections(now.corrections),
             "successors": given.successors | renamed | now.successors,
+            "copies": {id: local(copy) for id, copy in given.copies.items()} | now.copies,
             "ids_by_digest": {i.digest: i.id for i in waiting if i.digest} | now.ids_by_digest,
             "ids_by_path": sorted({*now.ids_by_path, *((i.path, i.id) for i in waiting if i.path)}),
         }
@@ -206,11 +215,11 @@ class _Merger:
 
 
 def _match_items(items: Sequence[ExportedItem], files: Sequence[SourceFile]) -> dict[str, str]:
-    """Find each item by its id, or else its content, or else its path."""
+    """Find each item by its content, or else its id, or else its path."""
     ids = {file.id: file.id for file in files}
     by_digest: dict[str | None, str] = {file.digest: file.id for file in files}
     by_path: dict[str | None, str] = {file.path: file.id for file in files}
-    found = {i.id: ids.get(i.id) or by_digest.get(i.digest) or by_path.get(i.path) for i in items}
+    found = {i.id: by_digest.get(i.digest) or ids.get(i.id) or by_path.get(i.path) for i in items}
     return {id: local for id, local in found.items() if local}
 
 

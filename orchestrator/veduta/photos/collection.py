@@ -1,5 +1,6 @@
 """The Python API of a photo collection."""
 
+import itertools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack
@@ -148,13 +149,14 @@ class PhotoCollection(Collection):
         if other is not None and len(ids) == 1:
             raise UsageError("both names are of one photo; name it once to exclude it")
         field, entry = ("excluded_pairs", ids) if other else ("excluded_photos", ids[0])
-        if undo and entry not in getattr(self.annotation_store.read(), field):
+        undone = _exclusions_of(self.annotation_store.read(), ids) if undo else set()
+        if undo and not undone:
             subject = "pair" if other else "photo"
             raise UsageError(f"that {subject} is not excluded; `veduta sites` lists those that are")
 
         def change(now: Annotations) -> dict[str, Any]:
             entries = set(getattr(now, field))
-            return {field: sorted(entries - {entry} if undo else entries | {entry})}
+            return {field: sorted(entries - undone if undo else entries | {entry})}
 
         self.annotation_store.edit(change)
         return self.update(self.job(), Request(scan=False))
@@ -236,3 +238,14 @@ class PhotoCollection(Collection):
         if may_be_absent and any(photo in one.ids for one in catalogue.sites.exclusions):
             return str(photo)
         return catalogue.lookup.id_of(catalogue.lookup.find(as_indexed(photo)))
+
+
+def _exclusions_of(annotations: Annotations, ids: tuple[str, ...]) -> set[object]:
+    """Return the stored exclusions that apply to a photo or a pair, perhaps through an original."""
+
+    def applies(entry: tuple[str, ...]) -> bool:
+        lineages = (annotations.lineage(id, copies_only=True) for id in entry)
+        return any(tuple(sorted(one)) == ids for one in itertools.product(*lineages))
+
+    photos = {id for id in annotations.excluded_photos if applies((id,))}
+    return {*photos, *filter(applies, annotations.excluded_pairs)}

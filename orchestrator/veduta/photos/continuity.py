@@ -45,6 +45,7 @@ class SiteHistory:
         taken = {photo for site in self._live for photo in site.cameras}
         for site in self._live:
             replaced = self._replacements(site, taken)
+            taken.update(replaced.values())
             stand_ins.update(replaced.values())
             if len(replaced) > _MAX_REPLACED * len(site.cameras):
                 cameras = {replaced.get(photo, photo): c for photo, c in site.cameras.items()}
@@ -52,7 +53,7 @@ class SiteHistory:
                 invalidated.add(site.id)
             sites.append(site)
         for site in self._retired:
-            returned = self._replacements(site, set(taken))
+            returned = self._replacements(site, taken)
             if len(returned) >= MIN_PHOTOS and not changed.isdisjoint(returned.values()):
                 taken.update(returned.values())
                 cameras = {now: site.cameras[photo] for photo, now in returned.items()}
@@ -90,14 +91,13 @@ class SiteHistory:
     def _id_of(self, origin: str) -> str:
         return self.photo_ids.get(origin) or self._states[0].id_of(origin)
 
-    def _replacements(self, site: SolvedSite, taken: set[str]) -> dict[str, str]:
+    def _replacements(self, site: SolvedSite, taken: Set[str]) -> dict[str, str]:
         """Map a site's photos to their stand-ins, as far as no other camera has `taken` those."""
-        found = {}
+        found: dict[str, str] = {}
         for photo in site.cameras:
             if (now := self._stand_in(self._id_of(photo))) and now not in taken:
-                found[photo] = now
-                taken.add(now)
-        return found
+                found.setdefault(now, photo)
+        return {photo: now for now, photo in found.items()}
 
 
 def _ids_of(sites: Iterable[SolvedSite]) -> set[str]:

@@ -59,7 +59,7 @@ def _export_colmap(catalogue: Catalogue, site: Site, target: PathLike) -> Output
         files[f"frames/{names[frame.path].lstrip('/')}"] = partial(_frame_jpeg, catalogue, frame)
     if doubtful := [names[photo.path] for photo in photos if photo.doubtful]:
         files["doubtful.json"] = json.dumps(doubtful, indent=1).encode() + b"\n"
-    return Output.folder(target, files)
+    return Output.folder(target, files, kind="colmap")
 
 
 def _video_and_time(frame: Photo) -> tuple[str, float | None]:

@@ -94,8 +94,8 @@ class PhotoSet:
 
     def stand_in(self, id: str) -> str | None:
         """Return the origin of the photo that is mapped for this id, if there is one."""
-        lineage = self._find(self._run.annotations.lineage(id))
-        photo = self.original(lineage[0]) if lineage else None
+        found = self._find([id], copies_only=False)
+        photo = self.original(found[0]) if found else None
         return self.origins[photo] if photo is not None and photo in self.active else None
 
     def originals(self, ids: Iterable[str]) -> set[int]:
@@ -118,8 +118,11 @@ class PhotoSet:
     def names(self, pairs: Iterable[Edge]) -> list[tuple[str, str]]:
         return sorted((self.origins[a], self.origins[b]) for a, b in pairs)
 
-    def _find(self, ids: Iterable[str]) -> list[int]:
-        return [self._by_id[id] for id in ids if id in self._by_id]
+    def _find(self, ids: Iterable[str], copies_only: bool = True) -> list[int]:
+        """Return the photos that have these ids, or that took the place of those that had them."""
+        lineages = (self._run.annotations.lineage(id, copies_only) for id in ids)
+        present = ([self._by_id[id] for id in ids if id in self._by_id] for ids in lineages)
+        return [photos[0] for photos in present if photos]
 
     def _read_photos(self, previous: Snapshot | None) -> tuple[list[PhotoFacts], np.ndarray]:
         """Fetch only the results of new and edited photos. The last snapshot has the rest."""

@@ -122,6 +122,10 @@ class FileRound:
         was_failed = {f.path for f in state.manifest.failed} if state.manifest else set()
         files, failing = [], {}
         for path, file in sorted(scan.files.items()):
+            if file.missing and not run.is_done(self._keys[file.digest]) and file.result:
+                earlier = run.known.get(file.result)
+                if earlier and earlier.verdict == "failed":
+                    continue  # It was never indexed, and now it is gone.
             key = self._keys[file.digest]
             last = self._second_key(file, key) or key
             result = run.known.get(last)

@@ -34,7 +34,7 @@ def restore_snapshot(workspace: Workspace, collection: str, kind: Kind, number: 
         segments = Segments(store, collection, workspace.settings.cache)
         if not all(map(segments.is_intact, manifest.every_segment())):
             raise NotFoundError(f"snapshot {number} is damaged; name another")
-        series = manifests.series(store, collection).readable()
+        series = list(manifests.series(store, collection).readable())
         newest = next(m for m in series if not m.removed and m.kind == manifest.kind)
         resumes = newest.resumes or newest.number
         annotations = AnnotationStore(store, collection)
@@ -44,10 +44,11 @@ def restore_snapshot(workspace: Workspace, collection: str, kind: Kind, number: 
         restored = _republish(
             store, lease, manifest, changes | {"resumes": None if resumes == number else resumes}
         )
-        for schedule in before.schedules:
-            if not Schedules(workspace).store(schedule):
-                log.warning("the schedule %s was not restored: another has its name", schedule.name)
-        annotations.edit(lambda now: {"removed": False, "schedules": []})
+        if any(later.removed for later in series if later.number > number):
+            for schedule in before.schedules:
+                if not Schedules(workspace).store(schedule):
+                    log.warning("another schedule is now named %s; it stays", schedule.name)
+            annotations.edit(lambda now: {"removed": False, "schedules": []})
     return restored
 
 

@@ -49,8 +49,10 @@ def read_state(store: Store, collection: str, cache: Path, verify: bool, resume:
     series = manifests.series(store, collection)
     state = State(AnnotationStore(store, collection).read(), series.newest_number())
     catalog: Snapshot | None = None
+    is_removed = False
     for manifest in series.readable():
         if manifest.removed:
+            is_removed = manifest.number == state.number
             break
         snapshot = Snapshot(store, manifest, cache)
         damaged = [
@@ -72,7 +74,7 @@ def read_state(store: Store, collection: str, cache: Path, verify: bool, resume:
         state.files = _relocated(state, catalog, state.published)
     if resume and state.manifest and state.manifest.resumes:
         _resume(state, store, cache)
-    state.damage = _describe_damage(state, catalog)
+    state.damage = [] if is_removed else _describe_damage(state, catalog)
     return state
 
 
@@ -118,7 +120,7 @@ def _add_ledgers(state: State, snapshot: Snapshot) -> None:
 
 
 def _describe_damage(state: State, catalog: Snapshot | None) -> list[str]:
-    if state.is_intact or not state.number or (state.annotations.removed and not state.manifest):
+    if state.is_intact or not state.number:
         return []
     damaged = f"snapshot {state.number} was damaged"
     if catalog and catalog.manifest.number == state.number:

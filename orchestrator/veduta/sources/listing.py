@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,6 +45,15 @@ def covers(location: str, path: str) -> bool:
     if (rest := relative_to(location, path)) is None:
         return path == location
     return not any(map(is_ignored, rest.split("/")))
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """Yield a path, then the folder or archive that holds it, and so on upwards."""
+    parts = path.split("/")
+    for depth in range(len(parts), 0, -1):
+        yield (folder := "/".join(parts[:depth]) or "/")
+        if folder.endswith("!"):
+            yield folder.removesuffix("!")
 
 
 def suffix_of(path: str) -> str:

@@ -1,5 +1,6 @@
 """Applying a source's new location to what is remembered of it."""
 
+import posixpath
 from collections.abc import Iterable, Mapping, Sequence
 
 from veduta_schemas.annotations import Annotations
@@ -28,6 +29,12 @@ def moved_path(path: str, moves: Moves) -> str:
     return f"{new}!/{rest}" if zipped else f"{new}/{rest}"
 
 
+def set_aside(file: SourceFile) -> SourceFile:
+    """Return a file that is gone under a name of its own, because another has taken its path."""
+    stem, suffix = posixpath.splitext(file.path)
+    return file.model_copy(update={"path": f"{stem} ({file.id}){suffix}", "missing": True})
+
+
 def relocate(
     sources: Iterable[Source], files: Mapping[str, SourceFile], moves: Moves
 ) -> tuple[list[Source], dict[str, SourceFile]]:
@@ -40,9 +47,13 @@ def relocate(
     targets = {path: moved_path(path, due) for path in files}
     moved = {new: files[old].model_copy(update={"path": new}) for old, new in targets.items()}
     unmoved = {path: files[path] for path, new in targets.items() if new == path}
+    for old, new in targets.items():
+        if new in unmoved and unmoved[new].digest != files[old].digest:
+            kept = set_aside(files[old].model_copy(update={"path": new}))
+            moved[kept.path] = kept
     return [
-        source.model_copy(update={"location": new, "mounts": ()})
-        if (new := dict(due).get(source.location))
+        source.model_copy(update={"location": location, "mounts": ()})
+        if (location := dict(due).get(source.location))
         else source
         for source in sources
     ], moved | unmoved

@@ -1,12 +1,11 @@
 """Deciding what becomes of catalogued files that a scan did not find."""
 
-import posixpath
 from collections.abc import Mapping, Set
 from typing import NamedTuple
 
-from veduta.sources.listing import Listing, covers
+from veduta.sources.listing import Listing, ancestors, covers
+from veduta.sources.moves import set_aside
 from veduta.sources.selection import is_in_inbox
-from veduta_schemas.archive_paths import archives_of
 from veduta_schemas.errors import UnavailableError
 from veduta_schemas.record import shown
 from veduta_schemas.sources import Source, SourceFile
@@ -39,6 +38,7 @@ class Removals:
         self._seen = seen
         self._allow_removals = allow_removals
         self._found = [catalog[path] for path in seen if path in catalog]
+        self._unseen = [path for path in catalog if path not in seen]
         self._present = {file.digest for file in self._found}
         self._arrived = {
             file.digest
@@ -48,7 +48,7 @@ class Removals:
 
     def apply(self, source: Source, listing: Listing, sources: Mapping[str, Source]) -> Outcome:
         """Raises `UnavailableError` if the source looks unmounted."""
-        absent = [p for p in self._catalog if p not in self._seen and covers(source.location, p)]
+        absent = [p for p in self._unseen if covers(source.location, p) and p in self._catalog]
         # A former mount point is an ordinary folder once nothing is missing from it.
         ordinary = {
             folder
@@ -56,8 +56,8 @@ class Removals:
             if self._allow_removals or not any(covers(folder, path) for path in absent)
         }
         unseen = {path: reason for path, reason in listing.unseen.items() if path not in ordinary}
-        absent = [path for path in absent if not any(covers(at, path) for at in unseen)]
-        absent = [p for p in absent if listing.unopened.isdisjoint([p, *archives_of(p)])]
+        blocked = unseen.keys() | listing.unopened
+        absent = [path for path in absent if blocked.isdisjoint(ancestors(path))]
         in_inbox = {p for p in absent if source.keep_missing or is_in_inbox(p, sources)}
         self._keep_inbox_files(in_inbox, source, listing, sources)
         guarded = self._remove([p for p in absent if p not in in_inbox], source, listing)
@@ -110,10 +110,10 @@ class Removals:
         for file in inbox:
             # Scanners and cameras reuse names, so a new file must not displace one taken away.
             old = self._before.get(file.path)
-            if old and old.missing and old.digest not in still_there:
-                stem, suffix = posixpath.splitext(old.path)
-                path = f"{stem} ({old.id}){suffix}"
-                self._catalog[path] = old.model_copy(update={"path": path})
+            replaced = old and (old.missing or old.stamp != file.stamp)
+            if old and replaced and old.digest not in still_there:
+                kept = set_aside(old)
+                self._catalog[kept.path] = kept
 
     def _mark_missing(self, path: str) -> None:
         if not self._catalog[path].missing:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from veduta.sources.listing import covers, normal_location
+from veduta.sources.listing import ancestors, covers, normal_location
 from veduta.sources.moves import is_within
 from veduta.sources.patterns import added_patterns, excludes, excludes_folder
 from veduta.sources.request import Request
@@ -52,10 +52,7 @@ def is_in_inbox(path: str, sources: Mapping[str, Source]) -> bool:
 
 def enclosing(location: str, sources: Mapping[str, Source]) -> Iterator[Source]:
     """Yield the sources whose listing would show `location`, nearest first."""
-    parts = location.split("/")
-    for depth in range(len(parts), 0, -1):
-        folder = "/".join(parts[:depth]) or "/"
-        source = sources.get(folder) or sources.get(folder.removesuffix("!"))
+    for source in map(sources.get, ancestors(location)):
         if source and covers(source.location, location):
             yield source
 

@@ -74,7 +74,7 @@ def page_output(
     pictures = {id: f"photos/{id}.jpg" for id in ids}
     files: dict[str, Content] = {pictures[id]: partial(photos.thumbnail, id) for id in ids}
     files[_INDEX] = _render(photos, found, plan, pictures).encode()
-    return Output.folder(target, files, obsolete=_pictures_of(page))
+    return Output.folder(target, files, obsolete=_pictures_of(page), kind="html")
 
 
 def _public_plan(site: Site, coordinates: bool, file_names: bool) -> Plan:

@@ -150,12 +150,17 @@ class Catalogue:
         }
         invalidated = (s for s in (*state.sites, *state.merged) if s.id in state.invalidated)
         stale = {state.id_of(origin) for site in invalidated for origin in site.cameras}
+
+        def present(id: str) -> str:
+            return next(filter(paths.__contains__, annotations.lineage(id, copies_only=True)), id)
+
         return [
             Exclusion(
-                ids=list(ids),
+                ids=list(given),
                 paths=list(map(paths.get, ids)),
                 applied=stale.isdisjoint(ids)
                 and (frozenset(ids) in solved_without or not paths.keys() >= set(ids)),
             )
-            for ids in (*zip(annotations.excluded_photos), *annotations.excluded_pairs)
+            for given in (*zip(annotations.excluded_photos), *annotations.excluded_pairs)
+            for ids in [[*map(present, given)]]
         ]
