@@ -7,10 +7,17 @@ import numpy as np
 import pytest
 
 from photos.synthetic import SIZE, arc, cloud, errors_deg, facing, observe
-from veduta_schemas.photos import DOUBTFUL_DEG
+from veduta_schemas.mapping import PhotoFacts
+from veduta_schemas.photos import DOUBTFUL_DEG, Position
 from veduta_workers.photos.camera_models import CameraModel, project, unproject
+from veduta_workers.photos.geodesy import moved
+from veduta_workers.photos.georeference.twin_sides import twin_side
+from veduta_workers.photos.sfm import posterior
 from veduta_workers.photos.sfm.colmap import make_camera
+from veduta_workers.photos.sfm.image_registration import register_images
 from veduta_workers.photos.sfm.mapping import reconstruct
+from veduta_workers.photos.sfm.reconstruction import among
+from veduta_workers.photos.sfm.uncertainty import with_uncertainties
 
 FISHEYE, SPHERE = CameraModel.SIMPLE_RADIAL_FISHEYE, CameraModel.EQUIRECTANGULAR
 
@@ -33,11 +40,9 @@ def test_projection_agrees_with_colmaps_and_can_be_undone(model):
     assert unproject(xy, intrinsics, model) == pytest.approx(rays, abs=1e-6)
 
 
-@pytest.mark.parametrize("tag", [None, 390])
-def test_a_fisheye_is_recognised(tag):
+def test_an_untagged_fisheye_is_recognised():
     cameras = arc(6, 70, radius=7, focal_px=370, model=FISHEYE)
-    views, matches = observe(cameras, cloud())
-    (model,) = reconstruct(tagged(views, tag), matches)
+    (model,) = reconstruct(*observe(cameras, cloud()))
     assert set(model.camera_models) == {FISHEYE}
     assert errors_deg(model, cameras).max() < 0.2
 
@@ -126,6 +131,41 @@ def test_a_walk_round_a_symmetric_object_does_not_fold(timed):
     (model,) = reconstruct(tagged(views, 700), matches)
     assert len(model) == 24
     assert errors_deg(model, cameras).max() < 1
+
+
+def test_identical_fronts_are_told_apart_by_their_geotags():
+    cameras = arc(10, 80, radius=30)
+    views, matches = observe(cameras, cloud(extent=10))
+    (model,) = reconstruct(tagged(views, 700), matches)
+
+    def twins(place):
+        tags = [
+            moved(Position(latitude=47, longitude=8), *place(i, c.center))
+            for i, c in enumerate(cameras)
+        ]
+        facts = [PhotoFacts(size=(4, 3), scale=1, geotag=tag) for tag in tags]
+        return twin_side(model, dict(enumerate(facts)), matches)
+
+    assert twins(lambda i, center: center * ([-1, -1, 1] if i % 3 == 0 else 1)) == {0, 3, 6, 9}
+    assert not twins(lambda i, center: center + np.array([500 * (i % 3 == 0), 0, 0]))
+
+
+def test_a_later_fisheye_photo_takes_its_cameras_model():
+    cameras = arc(6, 70, radius=7, focal_px=370, model=FISHEYE)
+    views, matches = observe(cameras, cloud())
+    views = tagged(views, 390)
+    (model,) = reconstruct({p: views[p] for p in range(5)}, among(matches, range(5)))
+    grown = register_images(model, views, matches)
+    assert grown.camera_models.tolist() == [FISHEYE] * 6
+    assert errors_deg(grown, cameras).max() < 0.2
+
+
+def test_a_site_that_is_solved_in_blocks_has_uncertainties_of_the_same_order(monkeypatch):
+    views, matches = observe(arc(12, 150), cloud())
+    (model,) = reconstruct(views := tagged(views, 700), matches)
+    monkeypatch.setattr(posterior, "_BLOCK_CAMERAS", 6)
+    ratios = with_uncertainties(model, views).uncertainties_deg / model.uncertainties_deg
+    assert 0.1 < ratios.min() <= ratios.max() < 1.5
 
 
 def test_uncertainty_bounds_most_errors_and_marks_only_weak_geometry():

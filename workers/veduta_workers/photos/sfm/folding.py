@@ -35,6 +35,7 @@ _MIN_KNOWN = 10
 _LOOSE_PX = 30.0
 """An outline drifts, so a true pair that closes a loop may be this far off."""
 _HOPS = 3
+_GEOTAG_ERROR_M = 10.0
 
 
 def reliable_tree(views: Views, matches: Matches) -> tuple[set[Edge], Matches]:
@@ -42,7 +43,7 @@ def reliable_tree(views: Views, matches: Matches) -> tuple[set[Edge], Matches]:
 
     The weight counts matches and missing correspondences: a doppelganger pair matches on the
     symmetric object, but not on the background that each photo shares with others. Photos that
-    one camera took in succession get a bonus.
+    one camera took in succession get a bonus, and those with distant geotags a penalty.
 
     Also return the matches of those of its pairs that are all but certain.
     """
@@ -59,12 +60,15 @@ def reliable_tree(views: Views, matches: Matches) -> tuple[set[Edge], Matches]:
             cells[pair, photo] = np.bincount(row * _GRID + column, minlength=_GRID**2) > 0
             matchable[photo] |= cells[pair, photo]
     consecutive, costs, certain = _consecutive(views), [], set()
-    for pair, rows in matches.items():
+    for (pair, rows), nearness in zip(matches.items(), _nearness(views, matches), strict=True):
         coverage = np.prod([cells[pair, photo].sum() / matchable[photo].sum() for photo in pair])
-        if len(rows) >= _MIN_MATCHES and (pair in consecutive or coverage > _MIN_COVERAGE):
+        if len(rows) >= _MIN_MATCHES and (
+            pair in consecutive or coverage * nearness > _MIN_COVERAGE
+        ):
             certain.add(pair)
         costs.append(
-            1 / (len(rows) * coverage * (_CONSECUTIVE_BONUS if pair in consecutive else 1))
+            1
+            / (len(rows) * coverage * nearness * (_CONSECUTIVE_BONUS if pair in consecutive else 1))
         )
     ends, count = np.array(list(matches), np.int32).reshape(-1, 2).T, max(views) + 1
     tree = minimum_spanning_tree(coo_array((costs, tuple(ends)), shape=(count, count))).tocoo()
@@ -116,6 +120,16 @@ def _loose_inlier_ratios(model: Reconstruction, views: Views, matches: Matches) 
         known += np.bincount(table.pair, points >= 0, len(known))
         near += np.bincount(table.pair, (points >= 0) & (errors < _LOOSE_PX), len(known))
     return near / np.where(known >= _MIN_KNOWN, known, np.nan)
+
+
+def _nearness(views: Views, matches: Matches) -> Floats:
+    """Return 1 for each pair, or less as its geotags are further apart than most pairs' are."""
+    tags = [[views[photo].geotag_m or (np.nan,) * 3 for photo in pair] for pair in matches]
+    gaps = np.linalg.norm(np.diff(np.reshape(tags, (-1, 2, 3)), axis=1)[:, 0], axis=1)
+    if np.isnan(gaps).all():
+        return np.ones(len(gaps))
+    usual = 2 * np.nanquantile(gaps, 0.25) + _GEOTAG_ERROR_M
+    return (usual / np.fmax(gaps, usual)) ** 2
 
 
 def _consecutive(views: Views) -> set[Edge]:

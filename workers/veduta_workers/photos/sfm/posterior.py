@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from veduta_workers.photos.arrays import Floats, Ints, dot
@@ -30,6 +31,8 @@ _TAIL = 3
 _NOISE_IN_MEDIANS = 3.0
 """Keypoint errors are correlated, so they count as this many times the median error."""
 _LOSS_IN_MEDIANS = 2.0
+_BLOCK_CAMERAS = 300
+"""A larger site is solved in blocks, each with the others held, to keep the time linear."""
 
 
 class ReducedSystem(NamedTuple):
@@ -125,6 +128,12 @@ class Posterior:
         gradient = system.gradient + np.pad(
             weights[:, None] * prior_residuals, [(poses, 0), (0, 0)]
         )
+        if len(self.model) > _BLOCK_CAMERAS:
+            blocks, entries = _spatial_blocks(self.model.centers), information.tocoo()
+            block = np.concatenate([blocks.repeat(6), blocks[self._firsts].repeat(4)])
+            entries.data *= block[entries.row] == block[entries.col]
+            entries.eliminate_zeros()
+            information = entries
         factors = splu(information.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
         return -factors.solve(gradient)
 
@@ -204,6 +213,17 @@ def _prior(view: View, intrinsics: Floats, camera_model: int) -> tuple[Floats, F
     return np.array(offsets), np.array(
         [_TAGGED_FOCAL if tagged else _UNTAGGED_FOCAL, shift, shift, distortion]
     )
+
+
+def _spatial_blocks(centers: Floats) -> Ints:
+    """Label cameras by their leaf of a k-d tree."""
+    labels, nodes = np.zeros(len(centers), np.int64), [KDTree(centers, _BLOCK_CAMERAS).tree]
+    while nodes:
+        if isinstance(node := nodes.pop(), KDTree.leafnode):
+            labels[node.idx] = node.idx[0]
+        else:
+            nodes += [node.less, node.greater]
+    return labels
 
 
 def _changed(intrinsics: Floats, step: Floats) -> Floats:

@@ -40,6 +40,8 @@ class View:
     """Equal for photos that, by their tags, came from one camera at one digital zoom."""
     camera_model: CameraModel = CameraModel.SIMPLE_RADIAL
     """The model to start from."""
+    geotag_m: tuple[float, float, float] | None = None
+    """In earth-centred coordinates."""
     one_camera: bool = False
     """Whether to assume that untagged photos of this size share their intrinsics."""
     taken_s: float | None = None

@@ -21,7 +21,6 @@ _SAMPLES = 48
 _PARTNERS = 24
 _SAME_SPOT = 0.02
 """In viewing distances. The direction between closer cameras counts for less."""
-_TRACKS_PER_CAMERA = 150
 
 
 def with_uncertainties(model: Reconstruction, views: Views) -> Reconstruction:
@@ -49,13 +48,11 @@ def with_uncertainties(model: Reconstruction, views: Views) -> Reconstruction:
 
 def _posterior(model: Reconstruction, views: Views) -> Posterior:
     """Photos of a plane fit shared intrinsics even if they have none, so only tags can show it."""
-    ids = model.intrinsics_ids
+    ids, quota = model.intrinsics_ids, 150 if len(model) < 150 else 60
     if is_planar(model):
         untagged = [views[photo].focal_px is None for photo in model.photos]
         ids = np.where(untagged, ids.max() + 1 + np.arange(len(model)), ids)
-    return Posterior(
-        subsample_tracks(replace(model, intrinsics_ids=ids), _TRACKS_PER_CAMERA), views
-    )
+    return Posterior(subsample_tracks(replace(model, intrinsics_ids=ids), quota), views)
 
 
 def _misfit_factors(model: Reconstruction) -> Floats:

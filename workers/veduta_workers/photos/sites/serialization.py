@@ -9,6 +9,7 @@ import numpy as np
 from veduta_schemas.mapping import PhotoFacts, SolvedCamera
 from veduta_workers.photos.camera_models import CameraModel
 from veduta_workers.photos.features.base import Features
+from veduta_workers.photos.geodesy import earth_centred
 from veduta_workers.photos.sfm.reconstruction import Pose, Reconstruction, View
 from veduta_workers.storage.bundle import Bundle
 
@@ -30,6 +31,7 @@ def read_view(photo: Bundle) -> View:
         focal_px=None if facts.digital_zoom else facts.focal_px,
         camera=f"{facts.camera} at {facts.digital_zoom}x" if facts.digital_zoom else facts.camera,
         camera_model=CameraModel.EQUIRECTANGULAR if spherical else CameraModel.SIMPLE_RADIAL,
+        geotag_m=earth_centred(facts.geotag) if facts.geotag else None,
         taken_s=(facts.taken - facts.taken.min).total_seconds() if facts.taken else None,
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 from veduta_schemas.mapping import PhotoFacts, SiteTask, SolvedSite, SolvedSites
 from veduta_workers.photos.georeference.frames import align_to_cameras, upright
 from veduta_workers.photos.georeference.geotags import fit_geotags, to_metres
+from veduta_workers.photos.georeference.twin_sides import twin_side
 from veduta_workers.photos.georeference.vertical import Vertical, estimate_vertical
 from veduta_workers.photos.sfm.image_registration import register_images
 from veduta_workers.photos.sfm.mapping import reconstruct
@@ -65,7 +66,7 @@ _Solved = list[_Site]
 
 def _solve_from_scratch(task: SiteTask, group: Group, number: Mapping[str, int]) -> _Solved | None:
     """Return None if the earlier sites are better than what comes out."""
-    models = reconstruct(group.views, group.matches, group.stationary)
+    models = _reconstruct(group.views, group.matches, group)
     predecessors: dict[int, list[SolvedSite]] = {}
     for site in task.earlier:
         photos = [number[digest] for digest in site.cameras if digest not in task.gone]
@@ -107,8 +108,18 @@ def _add_to_earlier(task: SiteTask, group: Group, number: Mapping[str, int]) -> 
             )
             solved.append((model, inherited | {"changes": changes}))
     views = {photo: group.views[photo] for photo in sorted(remaining)}
-    others = reconstruct(views, among(group.matches, remaining), group.stationary)
+    others = _reconstruct(views, among(group.matches, remaining), group)
     return solved + [_in_new_frame(model, group) for model in others]
+
+
+def _reconstruct(views: Views, matches: Matches, group: Group) -> list[Reconstruction]:
+    """Map the photos, and map them again if geotags show that two sides were taken for one."""
+    models = reconstruct(views, matches, group.stationary)
+    twins = set[int]().union(*(twin_side(model, group.facts, matches) for model in models))
+    if not twins:
+        return models
+    apart = {(a, b): rows for (a, b), rows in matches.items() if (a in twins) == (b in twins)}
+    return reconstruct(views, apart, group.stationary)
 
 
 def _in_new_frame(model: Reconstruction, group: Group) -> _Site:
