@@ -9,9 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
-
 from veduta.annotations.moving import plan_move
+from veduta.arguments import checks_arguments
 from veduta.outputs import Output, write_outputs
 from veduta.pipeline.gc import collect_garbage
 from veduta.scheduling.schedules import Schedules
@@ -19,7 +18,7 @@ from veduta.sources.listing import normal_location
 from veduta.sources.request import PathLike
 from veduta.workspace import Workspace
 from veduta_schemas.annotations import ImportReport
-from veduta_schemas.errors import NotFoundError, UsageError
+from veduta_schemas.errors import NotFoundError
 from veduta_schemas.record import shown
 from veduta_schemas.runs import Progress, RunReport
 from veduta_schemas.settings import Settings
@@ -35,6 +34,7 @@ if TYPE_CHECKING:
     from veduta.queued import QueryQueue
 
 
+@checks_arguments
 class Veduta(Workspace):
     """A store, and the workers to use with it. Keep one: it holds the open indexes."""
 
@@ -51,7 +51,7 @@ class Veduta(Workspace):
         """
         given = {"store": None if store is None else os.fspath(store), "broker": broker}
         overrides = {name: value for name, value in given.items() if value is not None}
-        super().__init__((settings or _from_environment()).model_copy(update=overrides))
+        super().__init__((settings or Settings()).model_copy(update=overrides))
 
     def meshes(self, name: str = "meshes") -> "MeshCollection":
         from veduta.meshes import MeshCollection
@@ -147,12 +147,3 @@ class Veduta(Workspace):
         from veduta.queued import QueryQueue
 
         return QueryQueue(self)
-
-
-def _from_environment() -> Settings:
-    try:
-        return Settings()
-    except ValidationError as error:
-        fault = error.errors()[0]
-        name = f"VEDUTA_{str(fault['loc'][0]).upper()}"
-        raise UsageError(f"{name}={fault['input']}: {fault['msg'].lower()}") from None

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Unpack
 
 from veduta.annotations.moving import Move
 from veduta.annotations.tags import annotate
+from veduta.arguments import checks_arguments
 from veduta.pipeline.leases import Lease, leased
 from veduta.pipeline.restoring import remove_collection, restore_snapshot
 from veduta.scheduling.schedules import Schedules
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from veduta.pipeline.job import Job
 
 
+@checks_arguments
 class Collection(ABC):
     """A named set of sources, the snapshots made from them, and the user's annotations.
 

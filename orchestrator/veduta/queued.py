@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar, Unpack
 
 from kombu.exceptions import KombuError
 
+from veduta.arguments import checks_arguments
 from veduta.meshes.queries import Image, SearchOptions, make_query
 from veduta.workspace import Workspace
 from veduta_schemas.errors import NotFoundError, UnavailableError, UsageError, error_with_code
@@ -56,6 +57,7 @@ class Ticket(Generic[T]):
         return reply.result
 
 
+@checks_arguments
 class QueryQueue:
     """Threads may share one."""
 

@@ -17,6 +17,10 @@ class UsageError(VedutaError):
     code = "usage"
 
 
+class ArgumentError(UsageError, TypeError, ValueError):
+    """A call from Python has a wrong argument. Python's own classes for that catch it too."""
+
+
 class NotFoundError(VedutaError):
     """There is no such collection, snapshot, model, site or stored object."""
 

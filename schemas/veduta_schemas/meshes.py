@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from veduta_schemas.record import Fault, Name, Recipe, Record
+from veduta_schemas.record import Argument, Fault, Name, Recipe, Record
 
 Method = Literal["appearance", "silhouette"]
 LeftOut = Literal["ground plane", "specks", "supports", "negative volumes"]
@@ -44,7 +44,7 @@ class MeshRecipe(Recipe):
     projection: Name | None = "siglip-1"
 
 
-class Prior(Record):
+class Prior(Argument):
     """The coefficients of equations 7 and 8. Changing them recomputes no mesh."""
 
     alpha: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.01

@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from veduta_schemas.record import Record
+from veduta_schemas.record import Argument, Record
 from veduta_schemas.runs import RunReport
 
 Vector = tuple[float, float, float]
@@ -96,7 +96,7 @@ class Cluster(Record):
     """Its cluster's index in the layer above."""
 
 
-class Constraints(Record):
+class Constraints(Argument):
     """Bounds on the clustering. Distances are in the site's `viewing_distance`.
 
     In a request, what is None comes from the data.

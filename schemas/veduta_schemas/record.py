@@ -15,7 +15,7 @@ from pydantic import (
     ValidationInfo,
 )
 
-from veduta_schemas.errors import UsageError
+from veduta_schemas.errors import ArgumentError, UsageError
 
 FORMAT = 2
 """The version of everything stored or sent between orchestrator and workers."""
@@ -33,6 +33,22 @@ class Record(BaseModel):
     """Immutable, and built on first use so that commands start quickly."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, use_attribute_docstrings=True)
+
+
+class Argument(Record):
+    """A record that callers make themselves. A wrong or unknown field raises `ArgumentError`."""
+
+    def __init__(self, /, **fields: Any) -> None:
+        title = type(self).__name__
+        if unknown := fields.keys() - type(self).model_fields.keys():
+            raise ArgumentError(f"{title} has no field {min(unknown)}")
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise ArgumentError(f"{title}: {first_fault(error)}") from None
+
+    # Without this mark, pydantic would call it for stored records too.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
 
 class Recipe(Record):

@@ -28,6 +28,10 @@ class RunReport(Record):
     added: int = 0
     changed: int = 0
     removed: int = 0
+    added_files: list[str] = []
+    changed_files: list[str] = []
+    removed_files: list[str] = []
+    """A file that moved is listed under both its paths: as removed and as added."""
     kept_missing: int = 0
     """Files that are gone from their source, but too many to remove without `allow_removals`."""
     computed: int = 0
@@ -36,6 +40,8 @@ class RunReport(Record):
     """CPU time of those tasks; in a dry run, an estimate for the per-file round."""
     wall_s: float = 0
     failed: list[FailedFile] = []
+    new_failures: list[str] = []
+    """The paths among `failed` that had not failed before this run, or not for this reason."""
     unread: dict[str, list[str]] = {}
     """Files of formats that Veduta does not read, by suffix."""
     warnings: list[str] = []

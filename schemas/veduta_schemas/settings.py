@@ -1,12 +1,15 @@
 """Settings, from arguments or the environment."""
 
 from pathlib import Path
+from typing import Any
 
 import platformdirs
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from veduta_schemas.errors import ArgumentError
 from veduta_schemas.limits import Limits
+from veduta_schemas.record import first_fault
 
 
 def default_store() -> str:
@@ -52,6 +55,16 @@ class Settings(BaseSettings, Limits):
     """How large a worker process may grow. The default is nine tenths of the machine's memory."""
     publish_every_s: PositiveFloat = 300
     """How long a run works before it publishes the meshes added so far."""
+
+    def __init__(self, **given: Any) -> None:
+        try:
+            super().__init__(**given)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            if (name := str(fault["loc"][0])) in given:
+                raise ArgumentError(f"Settings: {first_fault(error)}") from None
+            cause = fault["msg"].lower()
+            raise ArgumentError(f"VEDUTA_{name.upper()}={fault['input']}: {cause}") from None
 
     @property
     def limits(self) -> Limits:

@@ -3,16 +3,18 @@
 import atexit
 import gc
 import importlib
+import itertools
+import json
 import logging
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 import veduta
-from veduta.cli.output import note, say
-from veduta_schemas.errors import UsageError, VedutaError
+from veduta.cli.output import note, printable, say
+from veduta_schemas.errors import UnavailableError, UsageError, VedutaError
 
 _MODULES = (
     *("meshes", "search", "duplicates", "evaluation", "photos", "corrections"),
@@ -57,8 +59,20 @@ def main() -> None:
     atexit.register(gc.freeze)  # Skips the slow garbage collection at exit.
     logging.basicConfig(handlers=[_Notes()], level=logging.WARNING)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    as_json = "--json" in itertools.takewhile("--".__ne__, sys.argv)
     try:
-        app(prog_name="veduta")
-    except (VedutaError, OSError) as error:
-        note(f"error: {error}")
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+        sys.exit(app(prog_name="veduta", standalone_mode=not as_json))
+    except typer.TyperException as error:
+        _fail(UsageError(error.format_message()), as_json)
+    except VedutaError as error:
+        _fail(error, as_json)
+    except OSError as error:
+        _fail(UnavailableError(str(error)), as_json)
+
+
+def _fail(error: VedutaError, as_json: bool) -> NoReturn:
+    """With `--json`, standard output gets the same object as an HTTP reply would hold."""
+    note(f"error: {error}")
+    if as_json:
+        say(json.dumps({"error": {"code": error.code, "message": printable(str(error))}}))
+    sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -59,11 +59,23 @@ def _summarise(report: "RunReport") -> None:
         say(f"{report.collection} holds {files}: {changes}, {len(report.failed):,} failed.")
         verb = "Published snapshot" if report.published else "Nothing new since snapshot"
         say(f"Computed {tasks} in {duration(report.wall_s)}. {verb} {report.snapshot}.")
+    changes_by_name = {
+        "Added": report.added_files if report.added < report.items else [],
+        "Changed": report.changed_files,
+        "Removed": report.removed_files,
+    }
+    for title, paths in changes_by_name.items():
+        if paths:
+            say(f"{title}: {_first_names(paths)}")
+    if report.failed:
+        say(f"New failures: {_first_names(report.new_failures) or 'none'}")
     for suffix, paths in sorted(report.unread.items()):
-        names = ", ".join(paths[:_MAX_NAMED_FILES]) + (
-            ", ... (--json lists all)" * (len(paths) > _MAX_NAMED_FILES)
-        )
-        say(f"Not read, {counted(len(paths), suffix + ' file')}: {names}")
+        say(f"Not read, {counted(len(paths), suffix + ' file')}: {_first_names(paths)}")
+
+
+def _first_names(paths: list[str]) -> str:
+    more = ", ... (--json lists all)" * (len(paths) > _MAX_NAMED_FILES)
+    return ", ".join(paths[:_MAX_NAMED_FILES]) + more
 
 
 @contextlib.contextmanager

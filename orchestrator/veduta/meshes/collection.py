@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from veduta.arguments import checks_arguments
 from veduta.collection import Collection
 from veduta.meshes.queries import Image, SearchOptions, make_query
 from veduta.sources.listing import as_indexed, normal_location
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from veduta.meshes.job import MeshJob
 
 
+@checks_arguments
 class MeshCollection(Collection):
     """A model is named by its id, an external id, its path, or the end of its path."""
 
@@ -157,7 +159,10 @@ class MeshCollection(Collection):
         cam_from_model = (
             index.columns.row("standard_view", number) if rotation is None else rotation
         )
-        cam_from_model = np.asarray(cam_from_model, np.float64)
+        try:
+            cam_from_model = np.asarray(cam_from_model, np.float64)
+        except (TypeError, ValueError):
+            cam_from_model = np.empty(0)
         if cam_from_model.shape != (3, 3) or not np.allclose(
             cam_from_model @ cam_from_model.T, np.eye(3), atol=0.02
         ):

@@ -1,23 +1,19 @@
-"""Making a query from what a caller names: files on this machine, or their bytes."""
+"""Making a query from what a caller names: files, or pictures and meshes in memory."""
 
-import os
 from collections.abc import Sequence
-from functools import partial
-from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
 from pydantic import TypeAdapter, ValidationError
 
-from veduta.inputs import read_file
+from veduta.inputs import MeshLike, PictureLike, mesh_file, name_of, picture_bytes
 from veduta.sources.listing import as_indexed
 from veduta.sources.request import PathLike
-from veduta_schemas.errors import InputError, UsageError, prefix_errors
+from veduta_schemas.errors import UsageError
 from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import Box, Method
-from veduta_schemas.record import shown
 from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh
 
-Image = PathLike | bytes | QueryImage
+Image = PictureLike | QueryImage
 _PATH_OPTIONS: tuple[Literal["like", "under"], ...] = ("like", "under")
 
 
@@ -32,7 +28,7 @@ class SearchOptions(TypedDict, total=False):
     size: str | float | None
     tag: str | Sequence[str] | None
     by_kit: bool
-    mesh: PathLike | QueryMesh | None
+    mesh: MeshLike | QueryMesh | None
     crop: Sequence[float] | None
     """Left, top, right and bottom of the object, as fractions of each picture."""
 
@@ -62,22 +58,9 @@ def checked_crop(crop: Sequence[float | str] | None) -> Box | None:
 def _image(image: Image, number: int, crop: Box | None, limits: Limits) -> QueryImage:
     if isinstance(image, QueryImage):
         return image
-    if isinstance(image, bytes):
-        return QueryImage(image, f"picture {number}", crop)
-    return QueryImage(read_file(image, limits), shown(os.fspath(image)), crop)
+    name = name_of(image, f"picture {number}")
+    return QueryImage(picture_bytes(image, limits, name), name, crop)
 
 
-def _mesh(path: PathLike, limits: Limits) -> QueryMesh:
-    from veduta.sources.digests import Digester
-    from veduta.sources.listing import normal_location
-    from veduta_workers.io.files import SourceReader, UnreadError
-    from veduta_workers.io.meshes.load import side_file_names
-
-    data, name, location = read_file(path, limits), shown(os.fspath(path)), normal_location(path)
-    names_in = partial(side_file_names, materials=True)
-    digester = Digester("meshes", str(Path(location).parent), SourceReader(limits), names_in)
-    with prefix_errors(name):
-        try:
-            return QueryMesh(data, name, digester.side_files(location, data)[1])
-        except UnreadError as error:
-            raise InputError(f"a file that it names {error}") from None
+def _mesh(mesh: MeshLike, limits: Limits) -> QueryMesh:
+    return QueryMesh(*mesh_file(mesh, limits))

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta.annotations.sites import site_annotation
+from veduta.arguments import checks_arguments
 from veduta.collection import Collection
-from veduta.inputs import read_file
+from veduta.inputs import PictureLike, name_of, picture_bytes
 from veduta.outputs import Output, write_outputs
 from veduta.photos import correcting
 from veduta.sources.listing import as_indexed
@@ -29,7 +30,7 @@ from veduta_schemas.photos import (
     Site,
     Sites,
 )
-from veduta_schemas.record import checked, shown
+from veduta_schemas.record import checked
 from veduta_schemas.runs import RunReport
 from veduta_workers.photos.sites.catalogue import Catalogue
 from veduta_workers.storage.lookup import ItemLookup
@@ -52,6 +53,7 @@ class Points:
     """Shape (points,): how many photos see each. Those seen by three or more are the surest."""
 
 
+@checks_arguments
 class PhotoCollection(Collection):
     """A site is named by its id or its name, or by None if there is only one."""
 
@@ -94,16 +96,14 @@ class PhotoCollection(Collection):
         frame = snapshot.opened(Catalogue).keyframe_jpeg(photo_id)
         return frame or read_original(snapshot, photo_id, self.workspace.settings.limits)
 
-    def locate(self, image: PathLike | bytes) -> Located:
+    def locate(self, image: PictureLike) -> Located:
         """Find where a photo was taken. The collection does not change."""
         from veduta_schemas.errors import prefix_errors
         from veduta_workers.photos.search.localization import locate
 
         snapshot, limits = self.snapshot(), self.workspace.settings.limits
-        if isinstance(image, bytes):
-            return locate(snapshot, image, limits)
-        data = read_file(image, limits)
-        with prefix_errors(shown(str(image))):
+        data = picture_bytes(image, limits, name := name_of(image, "the picture"))
+        with prefix_errors(name):
             return locate(snapshot, data, limits)
 
     def export(

@@ -148,8 +148,7 @@ def leased(
 def _abridged(report: RunReport) -> RunReport:
     return report.model_copy(
         update={
-            "failed": report.failed[:_MAX_LISTED],
+            **{name: value[:_MAX_LISTED] for name, value in report if isinstance(value, list)},
             "unread": {suffix: paths[:_MAX_LISTED] for suffix, paths in report.unread.items()},
-            "warnings": report.warnings[:_MAX_LISTED],
         }
     )

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -53,6 +53,7 @@ class Update:
         self._lease: Lease | None = None
         self._verify = request.verify
         self._before: Mapping[str, SourceFile] | None = None
+        self._failed_before: set[FailedFile] = set()
         self._runs: list[Run] = []
         self._repaired: list[str] = []
         self._published = self._incomplete = False
@@ -65,14 +66,14 @@ class Update:
         rate = state.manifest.cpu_s_per_file if state.manifest else None
         if not rate or _recipe_changes(state, run.recipe):
             rate = self._job.usual_cpu_s(run.recipe)
-        return self._report(scan, scan.files).model_copy(
+        failed = [FailedFile(path=shown(p), reason=r) for p, r in sorted(scan.unreadable.items())]
+        return self._report(scan, scan.files, failed).model_copy(
             update={
                 "dry_run": True,
                 "snapshot": state.manifest.number if state.manifest else None,
                 "items": len(scan.files),
                 "computed": len(tasks.work) + len(tasks.second_work),
                 "cpu_s": tasks.files_due * rate,
-                "failed": [FailedFile(path=shown(p), reason=r) for p, r in scan.unreadable.items()],
                 "repaired": [],
             }
         )
@@ -95,7 +96,9 @@ class Update:
     def _scan(self) -> tuple[State, Scan, Run]:
         request, job = self._request, self._job
         state = self._read_state()
-        self._before = state.published if self._before is None else self._before
+        if self._before is None:
+            self._before = state.published
+            self._failed_before = set(state.manifest.failed if state.manifest else ())
         if state.manifest:
             require_kind(state.manifest, job.kind)
         recipe, options = job.settings(_remembered(state))
@@ -163,19 +166,10 @@ class Update:
             self._annotations.edit(
                 lambda now: {"sources": [s for s in now.sources if s.location not in removed]}
             )
-        report = self._report(scan, {file.path: file for file in contents.files})
-        new = {shown(file.path) for file in contents.files if file.path not in (self._before or ())}
-        added = report.added - len(new & {*contents.sliced, *(f.path for f in contents.failed)})
-        sliced = {".gcode.3mf": contents.sliced} if contents.sliced else {}
-        return report.model_copy(
-            update={
-                "snapshot": number,
-                "items": contents.indexed,
-                "added": added,
-                "failed": contents.failed,
-                "unread": report.unread | sliced,
-            }
-        )
+        if contents.sliced:
+            scan.unread[".gcode.3mf"] = contents.sliced
+        report = self._report(scan, {file.path: file for file in contents.files}, contents.failed)
+        return report.model_copy(update={"snapshot": number, "items": contents.indexed})
 
     def _settings_edit(
         self, state: State, scan: Scan, run: Run, now: Annotations
@@ -269,7 +263,9 @@ class Update:
             )
             raise InputError("; ".join(f"{at}: {reasons[at]}" for at in map(shown, sorted(named))))
 
-    def _report(self, scan: Scan, after: Mapping[str, SourceFile]) -> RunReport:
+    def _report(
+        self, scan: Scan, after: Mapping[str, SourceFile], failed: list[FailedFile]
+    ) -> RunReport:
         before, kept = self._before or {}, scan.kept_missing()
         guard_warnings = [
             f"{count} files of {shown(location)} are gone, and were kept; "
@@ -280,12 +276,23 @@ class Update:
         replaced = [
             f"{pack} was damaged or missing, and its results were replaced" for pack in packs
         ]
+        left_out = {failure.path for failure in failed}.union(*scan.unread.values())
+        added = [p for p in _shown(after.keys() - before.keys()) if p not in left_out]
+        changed = _shown(
+            p for p in after.keys() & before.keys() if before[p].digest != after[p].digest
+        )
+        removed = _shown(before.keys() - after.keys())
         return RunReport(
             collection=self._collection,
             published=self._published,
-            added=len(after.keys() - before.keys()),
-            changed=sum(before[p].digest != after[p].digest for p in after.keys() & before.keys()),
-            removed=len(before.keys() - after.keys()),
+            added=len(added),
+            changed=len(changed),
+            removed=len(removed),
+            added_files=added,
+            changed_files=changed,
+            removed_files=removed,
+            failed=failed,
+            new_failures=[failure.path for failure in failed if failure not in self._failed_before],
             kept_missing=sum(kept.values()),
             computed=sum(run.computed for run in self._runs),
             cpu_s=sum(run.cpu_s for run in self._runs),
@@ -301,6 +308,10 @@ class Update:
             self._lease.progress = progress
         if self._request.progress:
             self._request.progress(progress)
+
+
+def _shown(paths: Iterable[str]) -> list[str]:
+    return sorted(map(shown, paths))
 
 
 def _remembered(state: State) -> Remembered | None:

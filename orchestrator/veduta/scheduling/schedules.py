@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tzlocal import get_localzone_name
 
+from veduta.arguments import checks_arguments
 from veduta.scheduling import times
 from veduta.sources.listing import normal_location
 from veduta.sources.moves import moved_path
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 _KEY_PATTERN = rf"{SCHEDULES}({NAME_PATTERN.strip('^$')})\.(json|copy)"
 
 
+@checks_arguments
 class Schedules:
     """Adds, lists and removes the schedules that `veduta scheduler` runs."""
 

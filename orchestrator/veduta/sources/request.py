@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
+from veduta_schemas.errors import ArgumentError
 from veduta_schemas.runs import Progress
 
 PathLike = str | os.PathLike[str]
@@ -53,3 +54,9 @@ class Request:
     """False for an edit, which takes the files as the last scan saw them."""
     forget: Sequence[PathLike] = ()
     """Sources to take out of the collection, with their files."""
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise ArgumentError("jobs must be at least 1")
+        if "" in self.sources:
+            raise ArgumentError("a source's name is empty; the current folder is `.`")
