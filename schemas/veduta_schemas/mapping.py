@@ -3,6 +3,8 @@
 A photo is named by its origin: the digest of the first file that had its pixels.
 """
 
+import zlib
+
 from pydantic import JsonValue
 
 from veduta_schemas.photos import (
@@ -90,6 +92,17 @@ class PhotoFacts(Description):
     """How far above the horizon the camera pointed, by its tags."""
     unusable: str | None = None
     """Why it cannot be placed, whatever other photos there are."""
+    time_s: float | None = None
+    """For a keyframe, its time in the video."""
+
+    @property
+    def clock_s(self) -> float | None:
+        """Orders photos by capture. Each undated video has its own stretch, before the year 1."""
+        if self.taken:
+            return (self.taken - self.taken.min).total_seconds()
+        if self.time_s is None:
+            return None
+        return self.time_s - 1e4 * (zlib.crc32((self.camera or "").encode()) + 1)
 
 
 class SolvedCamera(Record):
@@ -154,6 +167,8 @@ class PhotoState(Record):
     """The id of each photo, here or in `retired`, whose origin does not begin with its id."""
     keys: list[str] = []
     """Each photo's result."""
+    videos: dict[str, PhotoFacts] = {}
+    """By the key of each video's result."""
     keyframes: dict[str, Keyframe] = {}
     """The photos that come from videos, by origin."""
     raw_files: dict[str, str] = {}

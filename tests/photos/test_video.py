@@ -23,6 +23,7 @@ from veduta_workers.io.video import probe_video, read_frames
 from veduta_workers.photos.features import video
 from veduta_workers.photos.features.keyframes import measure_frames, select_keyframes
 from veduta_workers.photos.features.sift import RootSift
+from veduta_workers.photos.sites.catalogue import Catalogue
 
 FRAMES, RATE, ARC_DEG, SIZE = 40, 10, 30, (512, 288)
 WALL = cv2.resize(
@@ -152,11 +153,27 @@ def test_frames_keep_their_ids_through_a_move_a_sidecar_and_an_emptied_inbox(
     photos.ingest()
     assert len(calls) == 1
     shutil.rmtree(inbox), inbox.mkdir()
+    snapshot = photos.snapshot()
+    clip = next(iter(snapshot.opened(Catalogue).state.keyframes.values())).clip
+    photos.workspace.store.delete(snapshot.ledger.to_dict()[clip].pack)
     assert photos.ingest(rebuild=True).warnings == []
     assert [(f.id, f.caption) for f in in_order(photos)] == [
         (f.id, "Round the tower") for f in rest
     ]
     assert Image.open(io.BytesIO(photos.source(rest[0].id))).size == SIZE
+
+
+def test_a_live_photo_is_one_photo_and_an_undated_video_keeps_its_order(inline, tmp_path):
+    for name, frames in {"live": range(0, 90, 3), "long": [500] * 50 + [520, 540]}.items():
+        write_video(tmp_path / "roll" / f"{name}.mov", pan(frames), RATE)
+        Image.fromarray(pan([1500 + len(frames) * 9])[0]).save(tmp_path / "roll" / f"{name}.jpg")
+    photos = Veduta(tmp_path / "store").photos()
+    photos.ingest(tmp_path / "roll")
+    state = photos.snapshot().opened(Catalogue).state
+    assert len(state.photos) - len(state.keyframes) == 2
+    frames = sorted((state.photos[origin] for origin in state.keyframes), key=lambda f: f.clock_s)
+    assert len({frame.camera for frame in frames}) == 1
+    assert [frame.time_s for frame in frames][1:] == [5, 5.1]
 
 
 @pytest.mark.parametrize(

@@ -154,7 +154,7 @@ def _finish(
 
 
 def _text(one: "ListedCorrection") -> str:
-    names = [path or f"{id} (gone)" for id, path in zip(one.photos, one.paths, strict=True)]
+    names = sorted(path or f"{id} (gone)" for id, path in zip(one.photos, one.paths, strict=True))
     subject = names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1:,} more"
     if at := one.position:
         facing = "" if one.heading_deg is None else f", facing {one.heading_deg:g}°"

@@ -112,6 +112,7 @@ class PhotoJob(Job):
             photos=dict(zip(photos.origins, photos.facts, strict=True)),
             ids={origin: id for origin, id in sorted(ids.items()) if not origin.startswith(id)},
             keys=photos.keys,
+            videos=videos.videos,
             keyframes=videos.keyframes,
             raw_files=raw_files,
             sites=[site for site in sites if site.id not in merged],
@@ -150,6 +151,7 @@ class PhotoJob(Job):
             settled=not (mapping.pending or videos.failures),
             incomplete=bool(mapping.pending or videos.failures),
             successors=photos.successors,
+            file_results=videos.clips,
         )
 
     def _outdated_stages(self, previous: Snapshot | None, recipe: PhotoRecipe) -> set[str]:

@@ -18,10 +18,10 @@ def pair_raw_files(run: Run, items: Sequence[Item], known: Mapping[str, str]) ->
     The two have one folder and one name but for the suffix. Cameras reuse names, so capture times
     that differ keep them apart.
     """
-    pictures = dict(_by_stem(items, IMAGE_SUFFIXES))
+    pictures = dict(by_stem(items, IMAGE_SUFFIXES))
     named = {
         raw.id: (raw, picture)
-        for stem, raw in _by_stem(items, RAW_SUFFIXES)
+        for stem, raw in by_stem(items, RAW_SUFFIXES)
         if (picture := pictures.get(stem)) and picture is not raw
     }
     unchecked = [(raw, other) for raw, other in named.values() if known.get(raw.id) != other.id]
@@ -33,7 +33,8 @@ def pair_raw_files(run: Run, items: Sequence[Item], known: Mapping[str, str]) ->
     return {id: picture.id for id, (_, picture) in sorted(named.items()) if picture.id not in named}
 
 
-def _by_stem(items: Sequence[Item], suffixes: frozenset[str]) -> Iterator[tuple[str, Item]]:
+def by_stem(items: Sequence[Item], suffixes: frozenset[str]) -> Iterator[tuple[str, Item]]:
+    """Yield each path that has one of these suffixes, without it, and its item."""
     for item in items:
         for path in item.paths:
             if suffix_of(path) in suffixes:

@@ -5,15 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
+from veduta.photos.raw_pairs import by_stem
 from veduta.pipeline.job import Item
 from veduta.pipeline.run import Run, Work
 from veduta.sources.listing import suffix_of
 from veduta_schemas.mapping import FrameTask, Keyframe, PhotoFacts, PhotoRecipe, PhotoState
 from veduta_schemas.photos import Description
 from veduta_schemas.record import ID_LENGTH, shown
-from veduta_workers.io.suffixes import VIDEO_SUFFIXES
+from veduta_workers.io.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from veduta_workers.photos.stages import FEATURES, KEYFRAMES
 from veduta_workers.storage.keys import digest_of
+
+_LIVE_PHOTO_S = 4.5
+"""A shorter video beside a picture of its name is that picture's motion, and adds no view."""
 
 
 class VideoRounds:
@@ -23,23 +27,32 @@ class VideoRounds:
         """`recipe` is the feature stage's. `reuse` lets a tag edit keep the features in `old`."""
         self._run, self._recipe = run, recipe
         self._earlier = dict(zip(old.photos, old.keys, strict=True)) if reuse else {}
+        self._known = old.videos
         self._times: dict[str, list[str]] = {}
         for frame in old.keyframes.values():
             self._times.setdefault(frame.clip, []).append(frame.time)
         self.keyframes: dict[str, Keyframe] = {}
         """By origin."""
+        self.videos: dict[str, PhotoFacts] = {}
+        """By the key of their result."""
+        self.clips: dict[str, list[str]] = {}
+        """By a video's id, the keys of the results that hold its keyframes."""
         self.failures: list[str] = []
 
     def expand(self, items: Sequence[Item]) -> list[Item]:
-        named = [item for item in items if suffix_of(item.file.path) in VIDEO_SUFFIXES]
-        results = zip(named, self._run.read_all(item.key for item in named), strict=True)
-        facts = {item.id: result.record(PhotoFacts) for item, result in results}
-        videos = [item for item in named if facts[item.id].video]
+        facts = self._read_videos(items)
+        stills = dict(by_stem(items, IMAGE_SUFFIXES))
+        live_photos = {
+            item.id
+            for stem, item in by_stem(items, VIDEO_SUFFIXES)
+            if stem in stills and item.id in facts and _length_s(facts[item.id]) < _LIVE_PHOTO_S
+        }
+        videos = [item for item in items if item.id in facts and item.id not in live_photos]
         frames = list(self._find_keyframes(videos, facts))
         work = [self._work(origin, facts[video.id], first) for video, origin, first in frames]
         keys = self._run.compute(FEATURES, self._recipe, work, "Reading keyframes")
-        failures, replaced = self._run.failures(keys), {video.id for video in videos}
-        photos = [item for item in items if item.id not in replaced]
+        failures = self._run.failures(keys)
+        photos = [item for item in items if item.id not in facts]
         for (video, origin, _), key in zip(frames, keys, strict=True):
             paths = tuple(map(self.keyframes[origin].path_in, video.paths))
             if key in failures:
@@ -49,6 +62,15 @@ class VideoRounds:
                 id = digest_of(video.id, self.keyframes[origin].time)[:ID_LENGTH]
                 photos.append(replace(video, key=key, paths=paths, id=id, origin=origin))
         return photos
+
+    def _read_videos(self, items: Sequence[Item]) -> dict[str, PhotoFacts]:
+        """Return the facts of those items that are videos, by id."""
+        keys = [item.key for item in items if suffix_of(item.file.path) in VIDEO_SUFFIXES]
+        new = [key for key in keys if key not in self._known]
+        read = (result.record(PhotoFacts) for result in self._run.read_all(new))
+        facts = self._known | dict(zip(new, read, strict=True))
+        self.videos = {key: facts[key] for key in keys if facts[key].video}
+        return {item.id: self.videos[item.key] for item in items if item.key in self.videos}
 
     def _find_keyframes(
         self, videos: Sequence[Item], facts: Mapping[str, PhotoFacts]
@@ -69,6 +91,7 @@ class VideoRounds:
                     f"were left out: {failures[key]}"
                 )
                 continue
+            self.clips.setdefault(video.id, []).append(key)
             for time in sorted(self._times.get(key) or self._run.read(key).arrays, key=float):
                 origin = digest_of(video.origin[:ID_LENGTH], time)
                 self.keyframes[origin] = Keyframe(video=video.id, time=time, clip=key)
@@ -84,8 +107,12 @@ class VideoRounds:
         facts = video.model_copy(update=own).model_dump(
             mode="json", include=set(Description.model_fields)
         )
-        facts["camera"] = f"video {frame.video}"
+        facts |= {"camera": f"video {frame.video}", "time_s": float(frame.time)}
         earlier = key if (key := self._earlier.get(origin)) and self._run.is_done(key) else None
         task = FrameTask(clip=frame.clip, time=frame.time, facts=facts, earlier=earlier)
         needs = [frame.clip, *filter(None, [earlier])]
         return Work(digest_of(origin, facts), task.model_dump(mode="json"), needs)
+
+
+def _length_s(facts: PhotoFacts) -> float:
+    return facts.video.clips[-1].end_s if facts.video else 0

@@ -55,6 +55,8 @@ class Reduced:
     """Part of the work failed, as the warnings say."""
     successors: Mapping[str, str] = field(default_factory=dict)
     """For the id of an item that left, the id of a remaining item that is a copy of it."""
+    file_results: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By an item's id, further results that only its file can give. An inbox stores them twice."""
 
 
 class Job(ABC):

@@ -74,7 +74,7 @@ def draft_manifest(
         resumes=state.manifest.resumes if state.manifest and not state.resumed else None,
         catalog=run.write_segment(Bundle.of(catalog), mirrored=True),
         ledger=run.write_segment(encode_ledger(kept), mirrored=True),
-        replicas=_replicate_inboxes(run, scan, contents),
+        replicas=_replicate_inboxes(run, state, scan, contents, reduced),
         **fields,
     )
     return manifest, reduced
@@ -86,12 +86,19 @@ def is_change(draft: Manifest, state: State) -> bool:
     return draft.model_dump(exclude=_INCIDENTAL) != state.manifest.model_dump(exclude=_INCIDENTAL)
 
 
-def _replicate_inboxes(run: Run, scan: Scan, contents: Contents) -> Segment | None:
+def _replicate_inboxes(
+    run: Run, state: State, scan: Scan, contents: Contents, reduced: Reduced | None
+) -> Segment | None:
     """An inbox file may be taken away at any time, and its result is then all that is left."""
     inboxes = {location: s for location, s in scan.sources.items() if s.keep_missing}
     if not inboxes:
         return None
-    keys = {f.result for f in contents.files if is_in_inbox(f.path, inboxes)}
+    files = [file for file in contents.files if is_in_inbox(file.path, inboxes)]
+    keys = {file.result for file in files}
+    if reduced:
+        keys.update(*(reduced.file_results.get(file.id, ()) for file in files))
+    else:
+        keys |= state.replicas.keys() & run.used
     replicas = run.replicate(set(filter(run.is_done, keys)))
     return run.write_segment(encode_ledger(replicas), mirrored=True)
 

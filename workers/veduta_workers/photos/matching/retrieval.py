@@ -58,6 +58,6 @@ def tag_coordinates(facts: Sequence[PhotoFacts]) -> list[Floats]:
     for row, photo in enumerate(facts):
         if tag := photo.geotag:
             positions[row] = earth_centred(tag)
-        if taken := photo.taken:
-            times[row] = (taken - taken.min).total_seconds()
+        if photo.clock_s is not None:
+            times[row] = photo.clock_s
     return [positions, times]

@@ -32,7 +32,7 @@ def read_view(photo: Bundle) -> View:
         camera=f"{facts.camera} at {facts.digital_zoom}x" if facts.digital_zoom else facts.camera,
         camera_model=CameraModel.EQUIRECTANGULAR if spherical else CameraModel.SIMPLE_RADIAL,
         geotag_m=earth_centred(facts.geotag) if facts.geotag else None,
-        taken_s=(facts.taken - facts.taken.min).total_seconds() if facts.taken else None,
+        taken_s=facts.clock_s,
     )
 
 
