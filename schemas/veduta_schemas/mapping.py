@@ -3,11 +3,13 @@
 A photo is named by its origin: the digest of the first file that had its pixels.
 """
 
+import statistics
 import zlib
 
 from pydantic import JsonValue
 
 from veduta_schemas.photos import (
+    DOUBTFUL_DEG,
     CameraModelName,
     Constraints,
     Correction,
@@ -135,6 +137,16 @@ class SolvedSite(Record):
     tilt_mended_deg: float | None = None
     """How far off the earlier frame's vertical was, if this solution had to replace that frame."""
 
+    @property
+    def uncertainty_deg(self) -> float | None:
+        """The median of its cameras'."""
+        known = [c.uncertainty_deg for c in self.cameras.values() if c.uncertainty_deg]
+        return statistics.median(known) if known else None
+
+    @property
+    def doubtful(self) -> bool:
+        return (self.uncertainty_deg or 0) > DOUBTFUL_DEG
+
 
 class SolvedSites(Record):
     sites: list[SolvedSite]
@@ -175,7 +187,7 @@ class PhotoState(Record):
     """By the id of a RAW file, the id of the photo that stands for it."""
     sites: list[SolvedSite] = []
     merged: list[SolvedSite] = []
-    """Sites that a user merged into one of `sites`, and that could not be posed in its frame."""
+    """Fragments of `sites`, and sites that a user merged into one, with no pose in its frame."""
     retired: list[SolvedSite] = []
     """Sites that lost their photos. They get their id and frame back if the photos return."""
     invalidated: list[str] = []

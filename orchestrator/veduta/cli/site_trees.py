@@ -20,8 +20,8 @@ def say_sites(found: Sites, whole: bool) -> None:
     if found.unplaced:
         say(f"Unplaced, {counted(len(found.unplaced), 'photo')}:")
     for photo in found.unplaced:
-        shows = f"shows site {photo.site}, but " if photo.site else ""
-        say(f"  {photo.path}: {shows}{photo.reason}")
+        shows = f" (shows site {photo.site})" if photo.site else ""
+        say(f"  {photo.path}{shows}: {photo.reason}")
     if found.exclusions:
         say("Excluded:")
     for one in found.exclusions:

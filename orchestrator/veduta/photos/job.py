@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from veduta.photos.continuity import SiteHistory
 from veduta.photos.corrections import correct_graph, merged_sites, without_photos
 from veduta.photos.grouping import Situation, plan_sites
-from veduta.photos.listing import list_sites
+from veduta.photos.listing import list_sites, with_fragments
 from veduta.photos.photo_set import PhotoSet
 from veduta.photos.raw_pairs import pair_raw_files
 from veduta.photos.videos import VideoRounds
@@ -106,7 +106,7 @@ class PhotoJob(Job):
         }
         ids |= {item.origin: item.id for item in photos.items}
         corrections = run.annotations.corrections
-        merged = merged_sites(photos, corrections, sites)
+        merged = with_fragments(photos, sites, merged_sites(photos, corrections, sites))
         state = PhotoState(
             format=FORMAT,
             photos=dict(zip(photos.origins, photos.facts, strict=True)),

@@ -7,12 +7,12 @@ from typing import Any
 
 from veduta.photos.corrections import SiteIndex, attachments, ground_control, regrouped_sites
 from veduta.photos.photo_set import PhotoSet
-from veduta_schemas.mapping import PhotoState, SolvedCamera
+from veduta_schemas.mapping import PhotoState, SolvedCamera, SolvedSite
 from veduta_schemas.photos import Constraints, Correction, Description, Photo, Sites, Unplaced
 from veduta_schemas.record import shown
 from veduta_workers.photos.matching.match_graph import ScaleShift
 from veduta_workers.photos.matching.retrieval import RetrievalIndex
-from veduta_workers.photos.sites.membership import attach_unposed
+from veduta_workers.photos.sites.membership import attach_unposed, find_fragments
 from veduta_workers.photos.sites.presentation import full_size_camera, present_site
 
 
@@ -66,6 +66,17 @@ def list_sites(
         unplaced=sorted(unplaced, key=lambda photo: photo.path),
     )
     return listed, applied
+
+
+def with_fragments(
+    photos: PhotoSet, sites: Sequence[SolvedSite], merged: Mapping[str, str]
+) -> dict[str, str]:
+    """Add to a user's `merged` sites those that are only doubtful fragments of larger ones."""
+    doubtful = {site.id for site in sites if site.doubtful} - {*merged, *merged.values()}
+    site_of = SiteIndex(photos, sites).site_of
+    sure = {photo for photo, id in site_of.items() if id not in doubtful}
+    fragments = find_fragments(_matches_of_unposed(photos, sure), site_of, doubtful)
+    return {**merged, **{id: merged.get(host, host) for id, host in fragments.items()}}
 
 
 def _neighbours_of_unposed(

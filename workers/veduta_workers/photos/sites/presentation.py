@@ -65,13 +65,10 @@ def present_site(
     spacings = _spacings(centers, hierarchy, solved.viewing_distance)
     known = [pin.position for pin in control.points] or [p.geotag for p in photos if p.geotag]
     rough = geodesy.middle_of(known) if known else None
-    uncertainties = [c.uncertainty_deg for c in solved.cameras.values() if c.uncertainty_deg]
-    uncertainty = float(np.median(uncertainties)) if uncertainties else None
-    doubtful = (uncertainty or 0) > DOUBTFUL_DEG
     if fit:
         # If the site may be at fault, or it contradicts many tags, it cannot call a tag wrong.
         level = (solved.up_uncertainty_deg or 0) < _MAX_TILT_DEG
-        trusted = level and not doubtful and fit.tags > _MIN_AGREEING * sum(map(bool, tags))
+        trusted = level and not solved.doubtful and fit.tags > _MIN_AGREEING * sum(map(bool, tags))
         photos = [_with_position(photo, fit, trusted) for photo in photos]
     return Site(
         id=solved.id,
@@ -87,8 +84,8 @@ def present_site(
         georeference=fit,
         pinned=bool(control.points),
         metres_per_unit=fit.metres_per_unit if fit else control.metres_per_unit,
-        uncertainty_deg=uncertainty,
-        doubtful=doubtful,
+        uncertainty_deg=solved.uncertainty_deg,
+        doubtful=solved.doubtful,
         up_uncertainty_deg=solved.up_uncertainty_deg,
         unposed=sorted(unposed),
     )
