@@ -12,8 +12,11 @@ os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
 WIDTH, HEIGHT = 640, 480
 
 
-def phone_picture(renderer, mesh, seed):
-    """Return a JPEG of the part, lying as it is stored (Z up) or on another side of its box."""
+def phone_picture(renderer, mesh, seed, colours=None):
+    """Return a JPEG of the part, lying as it is stored (Z up) or on another side of its box.
+
+    `colours` are RGB from 0 to 1 for each face. Without them, the part has one colour at random.
+    """
     rng = np.random.default_rng(seed)
     points = mesh.vertices - (mesh.vertices.min(axis=0) + mesh.vertices.max(axis=0)) / 2
     points /= np.linalg.norm(points, axis=1).max()
@@ -22,7 +25,7 @@ def phone_picture(renderer, mesh, seed):
     sun = np.array([*rng.uniform(-0.8, 0.8, 2), 1])
     shadow = points - np.outer(points[:, 2] - points[:, 2].min(), sun)
     camera = _camera(rng)
-    part, covered = _draw(renderer, points, mesh.faces, camera, sun, rng)
+    part, covered = _draw(renderer, points, mesh.faces, camera, sun, rng, colours)
     shaded = _draw(renderer, shadow, mesh.faces, camera, sun, rng)[1]
     shade = cv2.GaussianBlur(shaded.astype(np.float32), (0, 0), rng.uniform(2, 10))
     desk = _desk(rng) * (1 - rng.uniform(0.1, 0.45) * shade[..., None])
@@ -43,17 +46,22 @@ def _camera(rng):
     return pose
 
 
-def _draw(renderer, points, faces, pose, sun, rng):
+def _draw(renderer, points, faces, pose, sun, rng, colours=None):
     import pyrender
 
     corners = points[np.vstack([faces, faces[:, ::-1]])]
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
     colour = colorsys.hsv_to_rgb(rng.random(), rng.choice([0.05, 0.7, 0.9]), rng.uniform(0.1, 0.8))
+    at_corners = None
+    if colours is not None:  # pyrender takes linear light.
+        colour, at_corners = (1, 1, 1), np.vstack([colours] * 2).repeat(3, axis=0) ** 2.2
     material = pyrender.MetallicRoughnessMaterial(
         baseColorFactor=[*colour, 1.0], metallicFactor=0.0, roughnessFactor=rng.uniform(0.4, 0.9)
     )
-    part = pyrender.Primitive(corners.reshape(-1, 3), normals.repeat(3, axis=0), material=material)
+    part = pyrender.Primitive(
+        corners.reshape(-1, 3), normals.repeat(3, axis=0), color_0=at_corners, material=material
+    )
     scene = pyrender.Scene(ambient_light=np.full(3, rng.uniform(0.1, 0.3)))
     scene.add(pyrender.Mesh([part]))
     scene.add(pyrender.PerspectiveCamera(np.radians(50), 0.5, 10), pose=pose)

@@ -38,10 +38,18 @@ class MeshRecipe(Recipe):
 
     method: Method = "appearance"
     materials: bool = False
+    """Whether colours and textures are read. A new appearance collection reads them."""
+    colour_apart: bool = False
+    """Views are embedded in grey, and colour as an offset. Format 1 embedded them in colour."""
     encoder: str = "siglip"
     """The defaults of this and the next two fields are release 0.1.0's, not a new collection's."""
     encoder_version: int = 1
     projection: Name | None = "siglip-1"
+
+    @property
+    def geometry(self) -> GeometryRecipe:
+        """Colours that are embedded apart leave the geometry stage as it is without them."""
+        return GeometryRecipe(materials=self.materials and not self.colour_apart)
 
 
 class Prior(Argument):
@@ -139,6 +147,8 @@ class Model(Record):
     )
     """The size that is shown, and that filters compare."""
     faces: int
+    coloured: bool = False
+    """Whether its thumbnail is drawn in the file's materials."""
     kit: str | None = None
     """The archive or folder of the design that `path` belongs to, or else the file itself."""
     part_of: str | None = None

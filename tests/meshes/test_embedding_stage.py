@@ -58,8 +58,7 @@ def test_a_toy_encoder_indexes_and_searches(collection, tmp_path):
     for path in paths:
         assert first(collection.search(collection.picture(path))) == path.name
         assert first(collection.search(mesh=path)) == path.name
-    with pytest.raises(UsageError, match="tiny does not embed words"):
-        collection.search(text="a mug")
+    assert [hit.path for hit in collection.search(text="a mug").results] == [str(paths[0])]
     with pytest.raises(UsageError, match="no encoder named huge; choose from siglip"):
         collection.index(encoder="huge")
 

@@ -1,7 +1,8 @@
-"""`--materials`: textures and colours through OpenGL, and never grey in their place."""
+"""Textures and colours: drawing them, and their part in a ranking."""
 
 import io
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,11 +11,13 @@ from PIL import Image
 
 from veduta import Veduta
 from veduta.demo.models import MODELS, model, write_models
-from veduta_schemas.errors import NotFoundError
+from veduta.meshes.job import MeshJob
+from veduta.pipeline.job import Remembered
 from veduta_workers.geometry.mesh import Material, Mesh, Part
 from veduta_workers.geometry.normalise import normalise
 from veduta_workers.geometry.viewpoints import look_from
-from veduta_workers.rendering.renderer import Renderer
+from veduta_workers.rendering.renderer import Renderer, encode_png
+from veduta_workers.rendering.shaded import frame_view
 
 CARD = np.array([(0, 0, 0), (2, 0, 0), (2, 2, 0), (0, 2, 0)], float) + 1e6
 FACES = np.array([(0, 1, 2), (3, 2, 0)], np.int32)
@@ -50,7 +53,7 @@ def test_the_colours_lie_exactly_on_the_grey_view():
     assert view[view[..., 3] > 200][:, 1:3].max() == 0
 
 
-def test_thumbnails_have_the_files_colours_only_when_asked(tmp_path):
+def test_thumbnails_have_the_files_colours_only_when_asked(inline, tmp_path):
     (folder := tmp_path / "models").mkdir()
     mug, ball = MODELS["mug"](), trimesh.creation.icosphere(2)
     mug.visual.vertex_colors = [30, 60, 220, 255]
@@ -72,12 +75,57 @@ def test_thumbnails_have_the_files_colours_only_when_asked(tmp_path):
         assert list(map(hue, ["mug.ply", "ball.obj", "nut.stl"])) == expected
 
 
-def test_a_machine_without_opengl_says_so_and_blames_no_file(tmp_path, cli):
-    write_models(tmp_path / "models", ["nut"])
-    without_drivers = {"__EGL_VENDOR_LIBRARY_FILENAMES": str(tmp_path / "none.json")}
-    command = "index", tmp_path / "models", "--method", "silhouette", "--materials", "--jobs", 1
-    done = cli(*command, store=tmp_path / "store", env=without_drivers, status=1)
-    assert "--materials needs OpenGL" in done.stderr
-    assert "failed:" not in done.stderr
-    with pytest.raises(NotFoundError, match="no collection"):
-        Veduta(str(tmp_path / "store")).meshes().models()
+def test_a_slanted_texture_is_in_perspective():
+    """The card's centre, where the four colours meet, is where its diagonals cross."""
+    renderer = renderer_of(Part(CARD, FACES, Material(texture=TEXTURE), uv=UV[FACES]))
+    rotation = look_from([2, 0, 1], [0, 1, 0])
+    framing = frame_view(renderer.shape.vertices, rotation)
+    x, _ = 200 * (
+        framing.focal * framing.translation[:2] / framing.translation[2] + framing.principal
+    )
+    row = renderer.on_white(rotation[None], 200)[0, 80]
+    assert row[round(x) - 2].argmax() == 0 and row[round(x) + 2].argmax() == 1
+
+
+def test_colour_decides_among_coloured_files_and_leaves_grey_ones_alone(inline, tmp_path):
+    folder = tmp_path / "models"
+    write_models(folder, ["mug", "teapot"])
+    colours = {"a": (210, 30, 30), "b": (30, 60, 220)}
+    for name, colour in colours.items():
+        chair = MODELS["chair"]()
+        chair.visual.vertex_colors = [*colour, 255]
+        chair.export(folder / f"{name}.ply")
+    veduta = Veduta(tmp_path / "store")
+    default, grey = veduta.meshes(), veduta.meshes("grey")
+    default.index(folder)
+    grey.index(folder, materials=False)
+
+    assert [model.coloured for model in default.models().models] == [True, True, False, False]
+
+    def scores(collection, *pictures, **query):
+        return {Path(h.path).stem: h.score for h in collection.search(*pictures, **query).results}
+
+    for name, word in (("a", "red"), ("b", "blue")):
+        assert next(iter(scores(default, default.thumbnail(f"{name}.ply")))) == name
+        assert next(iter(scores(default, text=f"{word} chair"))) == name
+        assert next(iter(scores(default, mesh=folder / f"{name}.ply"))) == name
+    mug = model("mug")
+    red = renderer_of(Part(mug.vertices, mug.faces, Material((0.8, 0.1, 0.1))))
+    photo = encode_png(red.rgba(look_from([1, 0.6, 1], [0, 1, 0])[None], 300)[0])
+    with_colour, without = scores(default, photo), scores(grey, photo)
+    assert next(iter(with_colour)) == "mug"
+    odds = (found["mug"] / found["teapot"] for found in (with_colour, without))
+    assert next(odds) == pytest.approx(next(odds))
+
+
+def test_a_collection_keeps_its_colour_settings():
+    def settings(stored, **options):
+        job = MeshJob(None, None, None, **options)
+        recipe, _ = job.settings(stored and Remembered(stored, {}))
+        return recipe.materials, recipe.colour_apart
+
+    assert settings(None) == (True, True)
+    assert settings({"materials": False}) == settings({"materials": False}, reindex=True)
+    assert settings({"materials": False}) == (False, False)
+    assert settings({"materials": True}) == (True, False)
+    assert settings({"materials": True}, reindex=True) == (True, True)

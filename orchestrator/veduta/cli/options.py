@@ -67,7 +67,7 @@ Method = Annotated[
 ]
 Materials = Annotated[
     bool | None,
-    Option("--materials/--no-materials", help="Draw textures and colours. Needs the extra `gl`."),
+    Option("--materials/--no-materials", help="Use colours and textures. On by default."),
 ]
 Shared = Annotated[
     bool | None,

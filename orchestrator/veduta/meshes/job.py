@@ -71,10 +71,16 @@ class MeshJob(Job):
                 recipe = with_encoder(recipe, name)
         elif self._encoder:
             raise UsageError("the silhouette method uses no encoder; pass --method appearance")
-        return recipe, Prior.model_validate(options | self._prior)
+        if recipe.method == "silhouette":
+            colour = {"colour_apart": False}
+        else:
+            materials = self._recipe.get("materials", recipe.materials if previous else True)
+            is_apart = recipe.colour_apart or self._reindex or not own
+            colour = {"materials": bool(materials), "colour_apart": bool(materials and is_apart)}
+        return recipe.model_copy(update=colour), Prior.model_validate(options | self._prior)
 
     def file_recipe(self, recipe: MeshRecipe) -> GeometryRecipe:
-        return GeometryRecipe(materials=recipe.materials)
+        return recipe.geometry
 
     def second_task(self, run: Run, file: SourceFile, key: str) -> Work | None:
         """Embed from the stored surface. Materials need the file, so one that is gone is grey."""
@@ -83,7 +89,7 @@ class MeshJob(Job):
         if recipe.method == "silhouette" or key == earlier:
             return None
         needs = [key, earlier] if earlier and run.is_done(earlier) else [key]
-        if not recipe.materials:
+        if not recipe.materials or file.path.lower().endswith(".stl"):  # STL has no colours.
             return Work(key, [*needs], needs)
         if file.missing and not run.is_done(result_key(EMBED.folder(recipe), key)):
             return Work(f"{key} in grey", [*needs], needs)

@@ -69,12 +69,11 @@ def plot_search(
         words = textwrap.fill(textwrap.shorten(f'"{query.text}"', 120), 18)
         cells[-1].text(0.5, 0.5, words, ha="center", va="center", size=12, parse_math=False)
     cells = _cells(right.subplots(rows, _COLUMNS, squeeze=False))
-    # Only the stored thumbnail has a model's materials.
-    painted = meshes.snapshot().manifest.recipe["materials"]
     for place, (cell, hit) in enumerate(zip(cells, hits, strict=False), 1):
-        png = (
-            meshes.thumbnail(hit.id) if painted else meshes.picture(hit.id, hit.viewpoint.rotation)
-        )
+        if hit.coloured:  # Only the stored thumbnail has a model's materials.
+            png = meshes.thumbnail(hit.id)
+        else:
+            png = meshes.picture(hit.id, hit.viewpoint.rotation)
         _fill(cell, _pixels(png), f"{place}. {_short_name(hit.path)}\n{hit.score:.3f}")
     save_figure(figure, target, force=force)
 

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_schemas.meshes import MeshRecipe
-from veduta_workers.encoders.registry import encoder_of, projection_of
 from veduta_workers.geometry.mesh import Mesh
 from veduta_workers.geometry.normalise import normalise
 from veduta_workers.geometry.surface import gyration, pack_surface, shape_invariants
@@ -59,11 +58,17 @@ def describe_file(models: Sequence[MeshObject]) -> Iterator[tuple[Arrays, Arrays
         yield columns, others
 
 
-def describe_appearance(mesh: Mesh, geometry: Arrays, recipe: MeshRecipe) -> tuple[Arrays, Arrays]:
-    """Return the embeddings and the upright standard view; and a thumbnail from that view."""
-    renderer = Renderer(normalise(mesh), mesh.parts)
-    points = geometry["contour_points"]
-    columns = views.describe(encoder_of(recipe), projection_of(recipe), renderer, points)
+def describe_appearance(
+    surface: Mesh, geometry: Arrays, recipe: MeshRecipe, coloured: Mesh | None = None
+) -> tuple[Arrays, Arrays]:
+    """Return the embeddings and the upright standard view; and a thumbnail from that view.
+
+    `coloured` is the same model with its materials.
+    """
+    renderer = grey = Renderer(normalise(surface))
+    if coloured and coloured.parts:
+        renderer = Renderer(normalise(coloured), coloured.parts)
+    columns = views.describe_by(recipe, grey, renderer, geometry["contour_points"])
     columns["zernike_summary"] = zernike_summary(geometry)
     return columns, _thumbnail(renderer, columns["standard_view"])
 

@@ -1,11 +1,14 @@
 """The mesh job's stages. The orchestrator imports this too, so the algorithms load late."""
 
+import logging
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from veduta_schemas.errors import InputError
 from veduta_schemas.meshes import GeometryRecipe, MeshRecipe
+from veduta_schemas.record import shown
 from veduta_workers.encoders.registry import ENCODERS, with_encoder
 from veduta_workers.geometry.mesh import Material, Mesh, Part
 from veduta_workers.meshes.arrays import Arrays
@@ -14,12 +17,15 @@ from veduta_workers.meshes.index.results import (
     columns_of,
     pack_result,
     split_result,
+    unpack_name,
 )
 from veduta_workers.stage import Inputs, Stage
 from veduta_workers.storage.bundle import Bundle
 
 if TYPE_CHECKING:
     from veduta_workers.io.meshes.objects import MeshObject
+
+log = logging.getLogger(__name__)
 
 
 def _describe(recipe: GeometryRecipe, inputs: Inputs) -> Bundle:
@@ -29,7 +35,7 @@ def _describe(recipe: GeometryRecipe, inputs: Inputs) -> Bundle:
 
 
 def _embed(recipe: MeshRecipe, inputs: Inputs) -> Bundle:
-    """Embed the surfaces that the geometry result holds, or the file if the task has one.
+    """Embed the surfaces that the geometry result holds. Colours come from the task's file.
 
     The parameter lists the geometry result, and perhaps one of format 1 for the same file. That
     one's embeddings are kept if the file still reads as the same surface.
@@ -39,19 +45,27 @@ def _embed(recipe: MeshRecipe, inputs: Inputs) -> Bundle:
 
     geometry, *earlier = inputs.read_all(inputs.params)
     models = split_result(geometry)
-    in_color = _read_file(inputs, recipe.materials) if inputs.name else None
+    coloured = _coloured_meshes(inputs) if inputs.name else {}
 
     def embedded(number: int) -> tuple[Arrays, Arrays]:
         if not number and earlier and (kept := _kept_embeddings(earlier[0], models[0])):
             return kept
-        if in_color:
-            mesh = in_color[number].subject.mesh
-        else:
-            vertices, faces = unpack_surface(models[number].arrays)
-            mesh = Mesh(vertices.astype(np.float64), faces)
-        return describe_appearance(mesh, columns_of(models[number]), recipe)
+        vertices, faces = unpack_surface(models[number].arrays)
+        surface, columns = Mesh(vertices.astype(np.float64), faces), columns_of(models[number])
+        name = unpack_name(columns["name"]) if number else None
+        return describe_appearance(surface, columns, recipe, coloured.get(name))
 
     return pack_result(map(embedded, range(len(models))))
+
+
+def _coloured_meshes(inputs: Inputs) -> dict[str | None, Mesh]:
+    """Return the file's mesh under None, and each of its objects under its name."""
+    try:
+        whole, *objects = _read_file(inputs, materials=True)
+    except InputError as error:  # Its geometry has been read, so its materials are at fault.
+        log.warning("%s is indexed in grey: %s", shown(inputs.name), error)
+        return {}
+    return {None: whole.subject.mesh} | {one.name: one.subject.mesh for one in objects}
 
 
 def _kept_embeddings(earlier: Bundle, model: Bundle) -> tuple[Arrays, Arrays] | None:
@@ -82,11 +96,11 @@ def _prepare_embed(recipe: MeshRecipe) -> None:
     from veduta_workers.meshes.description import describe_appearance, describe_geometry
 
     mesh = _sample_mesh(recipe.materials)
-    describe_appearance(mesh, describe_geometry(mesh)[0], recipe)
+    describe_appearance(mesh, describe_geometry(mesh)[0], recipe, mesh)
 
 
 def _sample_mesh(materials: bool) -> Mesh:
-    """Return a pyramid. Describing it compiles the kernels, loads the encoder and starts OpenGL."""
+    """Return a pyramid. Describing it compiles the kernels and loads the encoder."""
     from veduta_workers.io.meshes.load import load_mesh
 
     obj = b"v 0 0 0\nv 2 0 0\nv 2 1 0\nv 0 1 0\nv 1 1 3\nf 4 3 2 1\nf 1 2 5\nf 2 3 5\nf 3 4 5\n"

@@ -16,7 +16,7 @@ CAMERA_DISTANCE = 4.0
 FILL = 0.9
 """The share of the picture's side that the model's longer extent takes."""
 
-_SUPERSAMPLING = 2
+SUPERSAMPLING = 2
 _CREASE_COSINE = 0.75
 _MAX_FACES_SMOOTHED = 200_000
 _MAX_FACES_AVERAGED = 32
@@ -56,12 +56,12 @@ def render_shaded(
     vertices = np.ascontiguousarray(vertices, np.float64)
     faces = np.ascontiguousarray(faces, np.int32)
     normals = _shading_normals(vertices, faces)
-    side = size * _SUPERSAMPLING
+    side = size * SUPERSAMPLING
     views = np.empty((len(cam_from_model), size, size, 2), np.uint8)
     for view, rotation in zip(views, np.ascontiguousarray(cam_from_model, np.float64), strict=True):
         points = _project(vertices, rotation)[0]
         points[:, :2] *= side
-        inverse_depth, face_at = _rasterise(points, faces, side)
+        inverse_depth, face_at = rasterise(points, faces, side)
         shadow = _blurred_depth(inverse_depth, size // 2)
         picture = _shade(points, faces, normals, rotation, inverse_depth, face_at, shadow)
         view[:] = cv2.resize(picture, (size, size), interpolation=cv2.INTER_AREA)
@@ -171,7 +171,7 @@ def _project(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _rasterise(
+def rasterise(
     points: NDArray[np.float64], faces: NDArray[np.int32], side: int
 ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
     """Return each pixel's inverse depth (0 on the background) and face, each (side, side)."""

@@ -65,6 +65,13 @@ class AppearanceScorer:
             scores[best] += self._instance_bonus(views)
         return _LOGIT_SCALE * scores
 
+    def colour_query(self) -> NDArray[np.float32] | None:
+        """Return the centred embedding with the query's colours, or None for a grey mesh."""
+        if not self._mesh:
+            return self._query
+        offset = self._mesh.get("colour_offset", np.zeros(1))
+        return self._centred(self._mesh["pooled_embedding"] + offset) if offset.any() else None
+
     def _centred(self, embeddings: NDArray[np.floating]) -> NDArray[np.float32]:
         return l2_normalise(embeddings - self._statistics["centre"])
 

@@ -3,8 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from veduta_schemas.meshes import MeshRecipe
 from veduta_workers.encoders.base import Encoder
 from veduta_workers.encoders.projection import Projection
+from veduta_workers.encoders.registry import encoder_of, projection_of
 from veduta_workers.geometry.axes import find_axes
 from veduta_workers.meshes.appearance.orientation import (
     FRONT_VIEW,
@@ -13,11 +15,36 @@ from veduta_workers.meshes.appearance.orientation import (
     is_in_profile,
 )
 from veduta_workers.meshes.arrays import Arrays
+from veduta_workers.rendering.materials import is_plain_grey
 from veduta_workers.rendering.renderer import Renderer
 
 _FILE_UP_LOG_ODDS = np.array([0, 1.0, 0.7])
 """The prior that a file's +X, +Y or +Z is up. It affects the standard view, but no embedding."""
 _HALF_TURN = np.diag([-1.0, 1.0, -1.0])
+_COLOUR_VIEWS = np.stack([FRONT_VIEW, FRONT_VIEW @ _HALF_TURN])
+
+
+def describe_by(
+    recipe: MeshRecipe,
+    grey: Renderer,
+    coloured: Renderer,
+    contour_points: NDArray[np.int8],
+    threads: int = 1,
+) -> Arrays:
+    """Return the columns that a recipe asks for. `coloured` draws any materials of the model."""
+    encoder, projection = encoder_of(recipe), projection_of(recipe)
+    if not recipe.colour_apart:
+        return describe(encoder, projection, coloured, contour_points, threads)
+    columns = describe(encoder, projection, grey, contour_points, threads)
+    offset = np.zeros_like(columns["pooled_embedding"])
+    if not is_plain_grey(coloured.parts):
+        rotations = _COLOUR_VIEWS @ FRONT_VIEW.T @ columns["standard_view"]
+        in_colour, in_grey = (
+            embed_views(encoder, renderer, rotations, threads).mean(axis=0)
+            for renderer in (coloured, Renderer(coloured.shape))
+        )
+        offset[:] = (in_colour - in_grey) @ projection.basis
+    return columns | {"colour_offset": offset}
 
 
 def describe(

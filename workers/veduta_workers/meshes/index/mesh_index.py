@@ -95,6 +95,7 @@ class MeshIndex:
             dimensions=self._table["dimensions"][model].tolist(),
             unit=UNITS[self._table["unit"][model]],
             faces=int(self._table["faces"][model]),
+            coloured=self._is_coloured(model),
             kit=shown(kit_of(own_paths[0], self.roots)),
             tags=said.shown_tags(),
             note=said.shown_note(),
@@ -103,6 +104,11 @@ class MeshIndex:
             copies=int(self.columns.row("copies", model)),
             left_out=list(compress(LEFT_OUT, self.columns.row("left_out", model))),
         )
+
+    def _is_coloured(self, model: int) -> bool:
+        if "colour_offset" in self.columns:
+            return bool(self.columns.row("colour_offset", model).any())
+        return self.recipe.materials
 
     def select(
         self, under: str | None, size: str | None, tags: Sequence[str] = ()

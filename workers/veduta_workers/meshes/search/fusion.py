@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_workers.meshes.appearance import scoring
+from veduta_workers.meshes.appearance.colour import with_colour
 from veduta_workers.meshes.appearance.framing import MIN_OUTLINE_CONFIDENCE
 from veduta_workers.meshes.arrays import log_softmax, top_k
 from veduta_workers.meshes.index.mesh_index import MeshIndex
@@ -57,6 +58,8 @@ class FusedScorer:
         if self._by_appearance is None:  # `refine` changes only the silhouette scores.
             self._by_appearance = self._appearance.log_likelihood(models)
         fused = log_softmax(self._fuse(models, self._by_appearance))
+        if not self._part.is_binary and (query := self._appearance.colour_query()) is not None:
+            fused = with_colour(self._index, query, models, fused)
         if self._may_be_outlier:
             return np.logaddexp(fused, _OUTLIER_LOG_ODDS + _OUTLIER_SLOPE * fused)
         return fused

@@ -61,7 +61,7 @@ def extract_features(
 
 def model_features(index: MeshIndex, model: int) -> QueryFeatures:
     """Return the stored features of an indexed model."""
-    names = (*VIEW_COLUMNS, "pooled_embedding", "view_embeddings")
+    names = (*VIEW_COLUMNS, "pooled_embedding", "view_embeddings", "colour_offset")
     columns = {name: index.columns.row(name, model) for name in names if name in index.columns}
     return QueryFeatures("mesh", columns.get("pooled_embedding"), mesh=columns)
 
@@ -104,10 +104,8 @@ def _mesh_features(file: QueryMesh, recipe: MeshRecipe, limits: Limits) -> Query
         shape = normalise(mesh)
     columns = descriptors.describe(shape)
     if recipe.method == "appearance":
-        renderer, points = Renderer(shape, mesh.parts), columns["contour_points"]
-        columns |= views.describe(
-            encoder_of(recipe), projection_of(recipe), renderer, points, _threads()
-        )
+        renderers = Renderer(shape), Renderer(shape, mesh.parts)
+        columns |= views.describe_by(recipe, *renderers, columns["contour_points"], _threads())
     return QueryFeatures("mesh", columns.get("pooled_embedding"), mesh=columns)
 
 

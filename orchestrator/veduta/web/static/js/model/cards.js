@@ -26,7 +26,7 @@ export const viewAddress = (collection, id, viewpoint, side = SIDE) =>
  * @param {{ viewpoint?: object, label?: string, lazy?: boolean }} [options]
  */
 export function modelCard(collection, model, { viewpoint, label, lazy } = {}) {
-  const isShaded = viewpoint || !collection.materials;
+  const isShaded = viewpoint || !model.coloured;
   const source = isShaded
     ? viewAddress(collection, model.id, viewpoint)
     : address(["meshes", collection.name, "models", model.id, "thumbnail"]);
