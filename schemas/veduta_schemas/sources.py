@@ -63,6 +63,8 @@ class ScannedArchive(Record):
     """How many files it gave to the catalog."""
     unread: list[OsPath] = []
     """Its members of formats that are not read."""
+    packages: list[OsPath] = []
+    """Its members that are data packages."""
     failed: list[tuple[OsPath, str]] = []
     """The archives and members that could not be read, each with the reason."""
 

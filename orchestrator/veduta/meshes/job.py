@@ -41,6 +41,7 @@ class MeshJob(Job):
     unread_suffixes = UNREAD_MESH_SUFFIXES
     phase = "Indexing"
     publishes_early = True
+    reads_metadata = True
     stages = STAGES
     second_phase = "Embedding"
 

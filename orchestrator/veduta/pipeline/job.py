@@ -77,6 +77,8 @@ class Job(ABC):
     second_phase: ClassVar[str] = ""
     publishes_early: ClassVar[bool] = False
     """Whether a long run may publish what it has so far."""
+    reads_metadata: ClassVar[bool] = False
+    """Whether tags and notes are taken from 3MF files and data packages."""
     applies: ClassVar[frozenset[str]] = frozenset()
     """The fields of `Annotations` that `reduce` reads. A change to one makes a run reduce again."""
     recognises_edits: ClassVar[bool] = False

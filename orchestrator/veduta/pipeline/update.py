@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
+from veduta.annotations import file_metadata
 from veduta.pipeline.file_round import Contents, FileRound
 from veduta.pipeline.job import Job, Remembered
 from veduta.pipeline.known import KnownResults
@@ -162,6 +163,10 @@ class Update:
             run.release_workers()
             with contextlib.suppress(UnavailableError), without_retries():
                 run.clear_copies()
+        if self._job.reads_metadata:
+            held, limits = self._annotations.read(), self._settings.limits
+            if changes := file_metadata.read_changes(scan, contents.files, held, limits):
+                self._annotations.edit(partial(file_metadata.applying_edit, changes))
         if removed := set(map(normal_location, self._request.forget)):
             self._annotations.edit(
                 lambda now: {"sources": [s for s in now.sources if s.location not in removed]}

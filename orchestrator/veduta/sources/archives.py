@@ -12,6 +12,7 @@ from veduta_schemas.limits import Limits
 from veduta_schemas.sources import ScannedArchive, SourceFile
 from veduta_workers.io.files import ArchiveError, SourceReader, UnreadError
 from veduta_workers.io.folders import FileStat
+from veduta_workers.io.suffixes import DATA_PACKAGE
 from veduta_workers.storage.keys import digest_of
 
 
@@ -53,6 +54,7 @@ class ArchiveScanner:
     def scan(self, path: str, file_stat: FileStat) -> ArchiveContents:
         files: list[SourceFile] = []
         unread: list[str] = []
+        packages: list[str] = []
         errors: dict[str, Exception] = {}
         wait_until_quiet(file_stat)
         with SourceReader(self._limits) as reader:
@@ -73,6 +75,8 @@ class ArchiveScanner:
                         continue
                     if is_archive(member):
                         waiting.append(member)
+                    elif member.endswith(f"/{DATA_PACKAGE}"):
+                        packages.append(member)
                     elif suffix_of(member) in self._types.unread_suffixes:
                         unread.append(member)
                     elif suffix_of(member) in self._types.suffixes:
@@ -90,6 +94,7 @@ class ArchiveScanner:
             settings=self._settings_of(path),
             files=len(files),
             unread=unread,
+            packages=packages,
             failed=[(at, str(error)) for at, error in errors.items()],
         )
         lasting = all(isinstance(error, ArchiveError | LimitError) for error in errors.values())

@@ -16,6 +16,7 @@ from veduta_schemas.record import ID_PATTERN, shown
 from veduta_schemas.sources import Source
 from veduta_workers.io import files
 from veduta_workers.io.folders import FileStat, bucket_and_key, file_stat_of, is_s3
+from veduta_workers.io.suffixes import DATA_PACKAGE
 
 _IGNORED_NAMES = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}
 
@@ -69,6 +70,8 @@ class Listing:
     unopened: set[str] = field(default_factory=set)
     """Archives and members that could not be read."""
     unread: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    packages: list[str] = field(default_factory=list)
+    """The data packages outside archives."""
     unseen: dict[str, str] = field(default_factory=dict)
     """Folders and links that could not be followed, each with the reason."""
     unmounted: list[str] = field(default_factory=list)
@@ -180,6 +183,8 @@ class _Lister:
             return False
         if is_archive(path):
             return True
+        if path.endswith(f"/{DATA_PACKAGE}"):
+            self.listing.packages.append(path)
         suffix = suffix_of(path)
         if suffix in self._unread:
             self.listing.unread[suffix].append(shown(path))

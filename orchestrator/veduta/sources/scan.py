@@ -39,6 +39,8 @@ class Scan:
     unreadable: dict[str, str] = field(default_factory=dict)
     """Why each of these paths could not be read. What the catalog had of them stays."""
     unread: dict[str, list[str]] = field(default_factory=dict)
+    packages: dict[str, str] = field(default_factory=dict)
+    """The data packages that this scan found, each with its stamp."""
     guarded: dict[str, list[str]] = field(default_factory=dict)
     """By source, the files that are gone but were too many to remove without permission."""
     warnings: list[str] = field(default_factory=list)
@@ -104,6 +106,9 @@ class Scanner:
             if not (listing.found or listing.unopened or source.keep_missing):
                 scan.warnings.append(f"{shown(source.location)} holds no {types.kind}")
             scan.seen.update(listing.found)
+            for path in listing.packages:
+                if file_stat := files.stat_outer_file(path):
+                    scan.packages[path] = file_stat.stamp
             for suffix, paths in listing.unread.items():
                 scan.unread[suffix] = sorted({*scan.unread.get(suffix, ()), *paths})
         # Removals come last, because a file that is gone here may have been found elsewhere.
@@ -158,6 +163,7 @@ class Scanner:
             scan.files |= {file.path: file for file in contents.files}
             listing.found |= {f.path: file_stat._replace(size=f.size) for f in contents.files}
             scan.unreadable |= contents.record.failed
+            scan.packages |= dict.fromkeys(contents.record.packages, file_stat.stamp)
             listing.unopened.update(at for at, _ in contents.record.failed)
             for member in contents.record.unread:
                 listing.unread[suffix_of(member)].append(shown(member))

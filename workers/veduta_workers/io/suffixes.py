@@ -9,6 +9,9 @@ MESH_SUFFIXES = _suffixes(
     "obj stl ply off gltf glb 3mf dae step stp fbx 3ds usd usda usdc usdz xyz pts"
 )
 
+DATA_PACKAGE = "datapackage.json"
+"""The name of the file that describes the models in its folder."""
+
 NAMES_SIDE_FILES = _suffixes("obj mtl gltf glb dae ply fbx 3ds")
 """Files that may name others: buffers, materials, textures."""
 
