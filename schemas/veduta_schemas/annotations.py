@@ -107,6 +107,8 @@ class Annotations(Record):
     excluded_photos: list[str] = []
     excluded_pairs: list[tuple[str, str]] = []
     corrections: list[Correction] = []
+    accepted_duplicates: list[dict[str, int]] = []
+    """Groups that may stay as they are: the id of each model, with its number of files."""
 
     successors: dict[str, str] = {}
     """For an id that has left the collection, the id of the item or site that took its place."""
@@ -158,6 +160,7 @@ class ExportedCollection(Record):
     excluded_photos: list[str] = []
     excluded_pairs: list[tuple[str, str]] = []
     corrections: list[Correction] = []
+    accepted_duplicates: list[dict[str, int]] = []
     successors: dict[str, str] = {}
     copies: dict[str, str] = {}
 

@@ -38,6 +38,8 @@ class DuplicateGroup(Record):
     relatives: list[Relative]
     spare_bytes: int = 0
     """What deleting the spare files would free."""
+    accepted: bool = False
+    """A user has said that these files may all stay."""
 
     def spare_paths(self) -> list[str]:
         """Return the files that can be deleted as long as the first path is kept."""
@@ -51,3 +53,25 @@ class Duplicates(Record):
     unverified: list[str] = []
     """Files left out of the groups, because they are gone, have changed or cannot be read."""
     spare_bytes: int = 0
+    accepted: int = 0
+    """How many groups were left out because a user accepted them."""
+
+
+class DuplicateCheck(Record):
+    """What a collection holds of a file from outside. Each listed file was read just now."""
+
+    snapshot: str
+    path: str
+    identical: list[str]
+    """The paths in `same` that have the file's very bytes, and its materials and textures."""
+    same: list[Copy]
+    """Models of the same shape and size, each compared with the file."""
+    relatives: list[Relative]
+    unverified: list[str] = []
+
+
+class Acceptance(Record):
+    """The files whose group was accepted, or is no longer."""
+
+    paths: list[str]
+    accepted: bool

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from veduta_schemas.annotations import AnnotationExport
-from veduta_schemas.duplicates import Duplicates
+from veduta_schemas.duplicates import DuplicateCheck, Duplicates
 from veduta_schemas.meshes import ModelList, SearchResult
 from veduta_schemas.photos import Sites
 from veduta_schemas.queued import LocateReply, LocateRequest, SearchReply, SearchRequest
@@ -21,6 +21,7 @@ _RETURNED: dict[str, type[Record]] = {
     "annotations": AnnotationExport,
     "v1.search.reply": SearchReply,
     "v1.locate.reply": LocateReply,
+    "duplicate-check": DuplicateCheck,
     "duplicates": Duplicates,
     "models": ModelList,
     "run": RunReport,

@@ -12,7 +12,7 @@ import trimesh
 
 from pipeline.archives import pack
 from pipeline.parts import index, part, write, write_parts
-from veduta import Veduta
+from veduta import Veduta, VedutaError
 from veduta_workers.storage import open_store
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -166,3 +166,76 @@ def test_only_files_of_plain_geometry_are_exact(meshes, tmp_path):
     exact = {Path(copy.path).name: copy.exact for copy in group.same}
     assert exact == dict.fromkeys(plain, True) | dict.fromkeys(richer, False)
     assert meshes.duplicates("red.ply").groups[0].spare_paths() == []
+
+
+@pytest.fixture
+def copies(meshes, tmp_path):
+    """Four interchangeable files, a copy with colours, and a larger relative."""
+    folder, body = tmp_path / "parts", part(0)
+    texts = {"a/first.obj": body, "b/old-one.obj": "# padded\n" * 9 + body, "c.obj": "#\n" + body}
+    for age, (name, text) in enumerate((texts | {"d/same-bytes.obj": body}).items()):
+        os.utime(write(folder / name, text), (0, {1: 1e9, 3: 1.7e9}.get(age, 1.5e9)))
+    red = write(folder / "red.obj", re.sub("(?m)^v .*", r"\g<0> 1 0 0", body))
+    os.utime(red, (0, 1))
+    trimesh.load_mesh(folder / "c.obj").apply_scale(2).export(folder / "big.stl")
+    index(meshes, folder)
+    return folder
+
+
+def test_a_rule_chooses_the_keeper_among_interchangeable_files(meshes, copies):
+    names = {"a/first.obj", "b/old-one.obj", "parts/c.obj", "d/same-bytes.obj"}
+    for rule, kept in [
+        ({}, "a/first.obj"),
+        ({"keep": "oldest"}, "b/old-one.obj"),
+        ({"keep": "newest"}, "d/same-bytes.obj"),
+        ({"keep": "largest"}, "b/old-one.obj"),
+        ({"keep": "smallest"}, "a/first.obj"),
+        ({"keep": "shortest"}, "parts/c.obj"),
+        ({"keep": "oldest", "prefer": copies / "d"}, "d/same-bytes.obj"),
+    ]:
+        assert sorted(spare(meshes, **rule)) == sorted(names - {kept})
+        found = meshes.duplicates(**rule)
+        assert found.spare_bytes == sum(map(os.path.getsize, found.groups[0].spare_paths()))
+    with pytest.raises(VedutaError, match="typo"):
+        meshes.duplicates(prefer=copies / "typo")
+
+
+def test_a_rule_never_keeps_a_file_that_has_changed(meshes, copies):
+    write(copies / "b" / "old-one.obj", part(5))
+    assert sorted(spare(meshes, prefer=copies / "b")) == ["d/same-bytes.obj", "parts/c.obj"]
+
+
+def test_an_accepted_group_is_hidden_until_it_gains_a_file(meshes, copies, tmp_path):
+    assert len(meshes.accept_duplicates("c.obj").paths) == 6
+    (copies / "a").rename(copies / "z")
+    index(meshes)
+    assert (meshes.duplicates().groups, meshes.duplicates().accepted) == ([], 1)
+    assert [group.accepted for group in meshes.duplicates(include_accepted=True).groups] == [True]
+
+    rebuilt = Veduta(tmp_path / "rebuilt", "")
+    rebuilt.import_annotations(meshes.workspace.export_annotations(tmp_path / "mine.json"))
+    index(rebuilt.meshes())
+    assert rebuilt.meshes().duplicates().groups == []
+    rebuilt.meshes().accept_duplicates("red.obj", undo=True)
+    assert len(rebuilt.meshes().duplicates().groups) == 1
+
+    write(copies / "again.obj", part(0))
+    index(meshes)
+    assert len(meshes.duplicates().groups) == 1
+
+
+def test_a_file_from_outside_is_checked_and_not_added(meshes, copies, tmp_path):
+    def names(paths):
+        return sorted(Path(path).name for path in paths)
+
+    check = meshes.check_duplicate(write(tmp_path / "download.obj", part(0)))
+    assert names(check.identical) == ["first.obj", "same-bytes.obj"]
+    assert names(copy.path for copy in check.same if not copy.exact) == ["red.obj"]
+    assert [(Path(one.path).name, round(one.scale, 3)) for one in check.relatives] == [
+        ("big.stl", 2)
+    ]
+    assert meshes.check_duplicate(write(tmp_path / "new.obj", part(1))).same == []
+    assert meshes.check_duplicate(copies / "c.obj").identical == []
+    kit = pack(tmp_path / "kit.zip", {"x.obj": (copies / "red.obj").read_text()})
+    assert names(meshes.check_duplicate(f"{kit}!/x.obj").identical) == ["red.obj"]
+    assert meshes.snapshot().manifest.items == 6

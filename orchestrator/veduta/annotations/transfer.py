@@ -112,6 +112,7 @@ def _export(
     ids.update(annotations.copies.values())
     ids.update(*annotations.excluded_pairs, edited_ids(files.values()).values(), digests)
     ids.update(*(one.photos + one.others for one in annotations.corrections))
+    ids.update(*annotations.accepted_duplicates)
     items = [
         ExportedItem(
             id=id,
@@ -133,7 +134,15 @@ def _export(
     )
 
 
-_COPIED = ("options", "excluded_photos", "excluded_pairs", "corrections", "successors", "copies")
+_COPIED = (
+    "options",
+    "accepted_duplicates",
+    "excluded_photos",
+    "excluded_pairs",
+    "corrections",
+    "successors",
+    "copies",
+)
 
 
 @dataclass
@@ -175,6 +184,9 @@ class _Merger:
         if manifest and now.options != given.options:
             self.conflicts.append(f"the collection {given.name} has other options here")
         pairs = (sorted(map(local, pair)) for pair in given.excluded_pairs)
+        accepted = (
+            {local(id): n for id, n in group.items()} for group in given.accepted_duplicates
+        )
         renamed = {id: here for id, here in self.local_ids.items() if id != here}
         return {
             "kind": given.kind,
@@ -187,6 +199,8 @@ class _Merger:
             "excluded_photos": sorted({*now.excluded_photos, *map(local, given.excluded_photos)}),
             "excluded_pairs": sorted({*now.excluded_pairs, *((a, b) for a, b in pairs)}),
             "corrections": self._merged_corrections(now.corrections),
+            "accepted_duplicates": now.accepted_duplicates
+            + [group for group in accepted if group not in now.accepted_duplicates],
             "successors": given.successors | renamed | now.successors,
             "copies": {id: local(copy) for id, copy in given.copies.items()} | now.copies,
             "ids_by_digest": {i.digest: i.id for i in waiting if i.digest} | now.ids_by_digest,

@@ -57,5 +57,9 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
+def size_in_bytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 100_000 else counted(size, "byte")
+
+
 def local_time(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"

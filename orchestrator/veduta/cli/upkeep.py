@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from veduta.cli import options
-from veduta.cli.output import counted, local_time, note, say, say_json, say_table
+from veduta.cli.output import counted, local_time, note, say, say_json, say_table, size_in_bytes
 from veduta.cli.runs import finish, progress_display
 from veduta_schemas.errors import UsageError
 
@@ -113,4 +113,4 @@ def gc(
     kinds = ", ".join(f"{what}: {count:,}" for what, count in report.objects.items())
     total = counted(sum(report.objects.values()), "object")
     verb = "Would free" if dry_run else "Freed"
-    say(f"{verb} {report.bytes / 1e6:,.1f} MB in {total}" + (f" ({kinds})." if kinds else "."))
+    say(f"{verb} {size_in_bytes(report.bytes)} in {total}" + (f" ({kinds})." if kinds else "."))

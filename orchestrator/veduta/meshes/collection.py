@@ -1,17 +1,19 @@
 """The Python API of a mesh collection."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from veduta.annotations.accepted import accepting_edit, withdrawing_edit
 from veduta.arguments import checks_arguments
 from veduta.collection import Collection
 from veduta.meshes.queries import Image, SearchOptions, make_query
 from veduta.sources.listing import as_indexed, normal_location
 from veduta.sources.request import PathLike, Request, RunOptions
-from veduta_schemas.duplicates import Duplicates, Keep
+from veduta_schemas.duplicates import Acceptance, DuplicateCheck, Duplicates, Keep
 from veduta_schemas.errors import UsageError
 from veduta_schemas.evaluation import Evaluation
 from veduta_schemas.meshes import (
@@ -131,6 +133,7 @@ class MeshCollection(Collection):
         *,
         keep: Keep | None = None,
         prefer: PathLike | None = None,
+        include_accepted: bool = False,
         progress: Callable[[Progress], None] | None = None,
     ) -> Duplicates:
         """Group the models that have one shape; or return one model's group, with it first.
@@ -140,10 +143,34 @@ class MeshCollection(Collection):
         from veduta.meshes.duplicates import list_duplicates
         from veduta.meshes.keepers import KeepRule
 
-        rule = KeepRule(keep, None if prefer is None else shown(normal_location(prefer)))
+        folder = None if prefer is None else normal_location(prefer)
         index, number = (self._index(), None) if model is None else self._find(model)
         limits = self.workspace.settings.limits
-        return list_duplicates(index, number, rule, limits, progress or (lambda step: None))
+        index.select(folder, None)  # A mistyped folder must not make the files there spare.
+        rule = KeepRule(keep, folder and shown(folder))
+        progress = progress or (lambda step: None)
+        return list_duplicates(index, number, rule, include_accepted, limits, progress)
+
+    def accept_duplicates(self, model: PathLike, *, undo: bool = False) -> Acceptance:
+        """Leave a model's group out of `duplicates`, until it gains another file."""
+        from veduta_workers.meshes.duplicates.grouping import duplicates_of
+
+        index, number = self._find(model)
+        groups = duplicates_of(index, number)
+        if undo:
+            self.annotation_store.edit(partial(withdrawing_edit, index.id_of(number)))
+        elif groups:
+            self.annotation_store.edit(partial(accepting_edit, groups[0]))
+        else:
+            raise UsageError(f"{index.describe(number).path} has no duplicates or relatives")
+        paths = [path for g in groups for one in (*g.same, *g.relatives) for path in one.paths]
+        return Acceptance(paths=paths, accepted=not undo)
+
+    def check_duplicate(self, file: PathLike) -> DuplicateCheck:
+        """Find a mesh file's copies and relatives in the collection, without adding it."""
+        from veduta.meshes.duplicates import check_file
+
+        return check_file(self._index(), file, self.workspace.settings.limits)
 
     def thumbnail(self, model: PathLike) -> bytes:
         """Return a model's standard view as a PNG, in its materials if the recipe has them."""

@@ -1,13 +1,20 @@
-"""Listing a collection's duplicates, so that they can be tidied without loss."""
+"""Listing a collection's duplicates for tidying, and checking a file from outside against it."""
 
-from collections.abc import Callable
+import posixpath
+from collections.abc import Callable, Iterable
 
-from veduta.meshes.keepers import C, KeepRule, with_keeper
-from veduta.meshes.stale_filter import check_files, verified_groups
-from veduta_schemas.duplicates import Duplicates
+from veduta.annotations.accepted import AcceptedGroups
+from veduta.inputs import mesh_file
+from veduta.meshes.keepers import C, KeepRule, apart_from_members, with_keeper
+from veduta.meshes.stale_filter import check_files, describe_file, judged_against, verified_groups
+from veduta.sources.listing import normal_location
+from veduta.sources.request import PathLike
+from veduta_schemas.duplicates import DuplicateCheck, Duplicates
+from veduta_schemas.errors import InputError, prefix_errors
 from veduta_schemas.limits import Limits
 from veduta_schemas.runs import Progress
-from veduta_workers.meshes.duplicates.grouping import all_duplicates, duplicates_of
+from veduta_workers.io.files import SourceReader, UnreadError
+from veduta_workers.meshes.duplicates.grouping import all_duplicates, duplicates_of, matches_of
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.text.kits import kit_of
 
@@ -16,30 +23,67 @@ def list_duplicates(
     index: MeshIndex,
     model: int | None,
     rule: KeepRule,
+    include_accepted: bool,
     limits: Limits,
     progress: Callable[[Progress], None],
 ) -> Duplicates:
     found = all_duplicates(index, progress) if model is None else duplicates_of(index, model)
-    files, unverified = check_files(index.snapshot, found, limits, progress)
-    keep_first_model = model is not None and rule == KeepRule()
-    groups = [with_keeper(g, files, rule, keep_first_model) for g in verified_groups(found, files)]
-    groups = [
-        group.model_copy(
-            update={
+    accepted = AcceptedGroups(index.snapshot.annotations)
+    listed = [group for group in found if include_accepted or group not in accepted]
+    files, unverified = check_files(index.snapshot, listed, limits, progress)
+    groups = []
+    for whole in listed:
+        for group in verified_groups([whole], files):
+            group = with_keeper(group, files, rule, model is not None and rule == KeepRule())
+            fields = {
                 "same": _with_kits(group.same, index),
                 "relatives": _with_kits(group.relatives, index),
+                "accepted": whole in accepted,
             }
-        )
-        for group in groups
-    ]
+            groups.append(group.model_copy(update=fields))
     return Duplicates(
         snapshot=index.snapshot.manifest.id,
         groups=groups,
         unverified=unverified,
         spare_bytes=sum(group.spare_bytes for group in groups),
+        accepted=len(found) - len(listed),
     )
 
 
-def _with_kits(copies: list[C], index: MeshIndex) -> list[C]:
+def check_file(index: MeshIndex, path: PathLike, limits: Limits) -> DuplicateCheck:
+    """If the file lies in the collection after all, it is not listed as its own duplicate."""
+    from veduta_workers.io.meshes.load import load_file
+    from veduta_workers.io.meshes.objects import MeshObject
+    from veduta_workers.meshes import description
+
+    file, location = mesh_file(path, limits), normal_location(path)
+    with prefix_errors(file.name), SourceReader(limits) as reader:
+        subject = load_file(file.data, file.name, limits, file.side_files).subject
+        try:
+            own = describe_file(location, file.data, posixpath.dirname(location), reader)
+        except (UnreadError, OSError) as error:
+            raise InputError(str(error)) from None
+    columns, others = next(description.describe_file([MeshObject("", subject)]))
+    matches = matches_of(index, columns | others)
+    files, unverified = check_files(index.snapshot, [matches], limits, lambda step: None)
+    files = {path: other for path, other in files.items() if other.identity != own.identity}
+    same = [part for copy in matches.same for part in judged_against(own, copy, files)]
+    relatives = [part for one in matches.relatives for part in judged_against(own, one, files)]
+    return DuplicateCheck(
+        snapshot=index.snapshot.manifest.id,
+        path=file.name,
+        identical=[
+            path
+            for copy in same
+            for path in copy.paths
+            if (files[path].sha256, files[path].side_files) == (own.sha256, own.side_files)
+        ],
+        same=_with_kits((part for copy in same for part in apart_from_members(copy)), index),
+        relatives=_with_kits((p for one in relatives for p in apart_from_members(one)), index),
+        unverified=unverified,
+    )
+
+
+def _with_kits(copies: Iterable[C], index: MeshIndex) -> list[C]:
     """A kit follows from the path, which may no longer be the model's first."""
     return [copy.model_copy(update={"kit": kit_of(copy.path, index.roots)}) for copy in copies]

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeVar, get_args
+from typing import TypeVar
 
 from veduta.meshes.stale_filter import CheckedFile
 from veduta.sources.moves import is_within
 from veduta_schemas.archive_paths import is_member
 from veduta_schemas.duplicates import Copy, DuplicateGroup, Keep
-from veduta_schemas.errors import UsageError
 from veduta_workers.meshes.duplicates.shape_equality import ROUNDING
 
 C = TypeVar("C", bound=Copy)
@@ -27,10 +26,6 @@ class KeepRule:
     keep: Keep | None = None
     prefer: str | None = None
     """A folder whose files are kept before all others."""
-
-    def __post_init__(self) -> None:
-        if self.keep not in (None, *get_args(Keep)):
-            raise UsageError(f"keep: give one of {', '.join(get_args(Keep))}")
 
     def rank(self, path: str, file: CheckedFile) -> tuple[bool, bool, float]:
         """The file with the lowest rank is kept."""

@@ -44,6 +44,7 @@ class CheckedFile:
     side_files: Hashable
     """Equal if the materials and textures that it refers to are equal."""
     geometry_only: bool
+    sha256: bytes
     size: int
     modified: float
     linked: bool
@@ -90,20 +91,27 @@ def verified_groups(
 
 def _regroup(group: DuplicateGroup, listed: dict[str, CheckedFile]) -> list[DuplicateGroup]:
     firsts = list(_by_side_files(group.same[0], listed))
-    others = [copy for model in group.same[1:] for copy in _by_side_files(model, listed)]
     if not firsts:
         # The others were compared only with the first, so only their own copies still count.
         alone = {"exact": True, "same_surface": True, "deviation": 0.0}
+        others = (copy for model in group.same[1:] for copy in _by_side_files(model, listed))
         return [DuplicateGroup(same=[c.model_copy(update=alone)], relatives=[]) for c in others]
     first, *variants = firsts
 
-    def judged(copy: C) -> C:
-        plain = all(listed[one.path].geometry_only for one in (first, copy))
-        return copy.model_copy(update={"same_surface": copy.exact, "exact": copy.exact and plain})
+    def judged(models: Sequence[C]) -> list[C]:
+        return [
+            copy for model in models for copy in judged_against(listed[first.path], model, listed)
+        ]
 
-    relatives = [copy for model in group.relatives for copy in _by_side_files(model, listed)]
-    same = [first, *map(judged, variants + others)]
-    return [DuplicateGroup(same=same, relatives=list(map(judged, relatives)))]
+    same = [first, *judged([*variants, *group.same[1:]])]
+    return [DuplicateGroup(same=same, relatives=judged(group.relatives))]
+
+
+def judged_against(first: CheckedFile, model: C, listed: dict[str, CheckedFile]) -> Iterator[C]:
+    """Yield a model's listed files. They stay `exact` only if both sides hold only geometry."""
+    for copy in _by_side_files(model, listed):
+        plain = first.geometry_only and listed[copy.path].geometry_only
+        yield copy.model_copy(update={"same_surface": copy.exact, "exact": copy.exact and plain})
 
 
 def _by_side_files(model: C, listed: dict[str, CheckedFile]) -> Iterator[C]:
@@ -163,6 +171,7 @@ def describe_file(path: str, data: bytes, root: str, reader: files.SourceReader)
         link_rank=(Path(outer).is_symlink(), os.path.realpath(outer) != outer),
         side_files=None if geometry_only else _side_files(root, path, data, reader),
         geometry_only=geometry_only,
+        sha256=hashlib.sha256(data).digest(),
         size=len(data),
         modified=file_stat.modified,
         linked=not is_s3(path) and Path(outer).stat().st_nlink > 1,

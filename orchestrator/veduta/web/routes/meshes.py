@@ -96,7 +96,7 @@ async def model_containment(collection: str, id: Id, service: Serving) -> Contai
 async def model_duplicates(collection: str, id: Id, service: Serving) -> Duplicates:
     """Find other files of this shape: no group, or one in which this model comes first."""
     meshes = service.veduta.meshes(collection)
-    return await service.answer(lambda: meshes.duplicates(id))
+    return await service.answer(lambda: meshes.duplicates(id, include_accepted=True))
 
 
 @router.get("/models/{id}/thumbnail", response_class=Png)

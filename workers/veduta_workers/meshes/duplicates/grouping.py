@@ -16,6 +16,7 @@ from scipy.spatial import KDTree
 from veduta_schemas.duplicates import Copy, DuplicateGroup, Relative
 from veduta_schemas.runs import Progress
 from veduta_workers.geometry.surface import MAX_FACES, unpack_surface
+from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.meshes.duplicates.decimation import compare_decimated
 from veduta_workers.meshes.duplicates.sampled_surface import SampledSurface
 from veduta_workers.meshes.duplicates.shape_equality import (
@@ -107,11 +108,24 @@ def files_holding(index: MeshIndex, model: int) -> set[int]:
     return (holders(model) | (of_all_objects or set()) | {index.file_of(model)}) - {model}
 
 
+def matches_of(index: MeshIndex, outside: Arrays) -> DuplicateGroup:
+    """Compare the geometry of a mesh that is not indexed. The group does not list the mesh."""
+    if not len(index):
+        return DuplicateGroup(same=[], relatives=[])
+    comparer, among = _Comparer(index, outside), np.append(~index.is_object, False)
+    members = comparer.related(len(index), comparer.nearest(len(index), among))
+    return _describe(index, sorted(members, key=index.paths.of), members)
+
+
 def _group(index: MeshIndex, first: int, members: Members) -> DuplicateGroup | None:
     if not members and len(index.paths.of(first)) < 2:
         return None
+    return _describe(index, [first, *sorted(members, key=index.paths.of)], members)
+
+
+def _describe(index: MeshIndex, models: list[int], members: Members) -> DuplicateGroup:
     same, relatives = [], []
-    for model in [first, *sorted(members, key=index.paths.of)]:
+    for model in models:
         relation, fields = members.get(model, _Relation()), dict(index.describe(model))
         if relation.same:
             same.append(Copy(**fields, exact=relation.exact, deviation=relation.deviation))
@@ -149,9 +163,15 @@ class _Neighbours:
 class _Comparer:
     """Compares the models of one index, each pair once."""
 
-    def __init__(self, index: MeshIndex) -> None:
-        self._index = index
-        take = index.columns.take
+    def __init__(self, index: MeshIndex, outside: Arrays | None = None) -> None:
+        """The geometry of an `outside` mesh counts as one more model, after the index's last."""
+        self._index, self._outside = index, outside or {}
+
+        def take(name: str) -> NDArray:
+            column = index.columns.take(name)
+            return np.concatenate([column, outside[name][None]]) if outside else column
+
+        self._uncleaned = take("uncleaned_invariants")
         self.invariants, self.faces, self.sizes = (
             take("shape_invariants"),
             take("faces"),
@@ -216,8 +236,8 @@ class _Comparer:
         return members
 
     def _read_surface(self, model: int) -> tuple[SampledSurface, float]:
-        result = self._index.result(model)
-        return SampledSurface(*unpack_surface(result.arrays)), result["surface_cell"].item()
+        result = self._index.result(model).arrays if model < len(self._index) else self._outside
+        return SampledSurface(*unpack_surface(result)), result["surface_cell"].item()
 
     def _relate(self, first: int, other: int) -> _Relation | None:
         (fixed, fixed_cell), (moved, moved_cell) = self._surface(first), self._surface(other)
@@ -231,7 +251,7 @@ class _Comparer:
 
     def _with_left_out(self, first: int, other: int, relation: _Relation) -> _Relation:
         """A model's twin with other supports or another floor is a relative, and never exact."""
-        uncleaned = self._index.columns.take("uncleaned_invariants", np.array([first, other]))
+        uncleaned = self._uncleaned[[first, other]]
         if not uncleaned.any():
             return relation
         differs = bool(np.linalg.norm(uncleaned[0] - uncleaned[1]) > _REMESHING_CHANGE)

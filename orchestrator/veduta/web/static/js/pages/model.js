@@ -109,7 +109,7 @@ export async function modelPage({ info, collection: name, id, parameters, signal
         const [{ same, relatives } = { same: [], relatives: [] }] = (
           await get([...at, "duplicates"], {}, signal)
         ).groups;
-        const copies = same.slice(1);
+        const copies = same.filter((copy) => copy.id !== model.id);
         return [
           copies.length
             ? cards(copies, likeness)
@@ -127,6 +127,7 @@ export async function modelPage({ info, collection: name, id, parameters, signal
 
 function likeness(copy) {
   if (copy.exact) return "Same shape";
+  if (copy.archived && copy.same_surface) return "Same shape, in an archive";
   return copy.same_surface ? "Same shape, other data" : "Remeshed";
 }
 
