@@ -6,7 +6,7 @@ JS := orchestrator/veduta/web/static/js
 JS_TOOLS := tools/javascript
 WITH_NODE := PATH="$(abspath $(BIN)):$(abspath $(JS_TOOLS))/node_modules/.bin:$$PATH"
 
-.PHONY: install demo test test-quick lint lint-js fuzz bench cluster projection registers schemas system clean
+.PHONY: install demo test test-quick lint lint-js fuzz bench cluster projection registers calibration schemas system clean
 
 install: $(VENV)/installed  ## Put the command at .venv/bin/veduta
 
@@ -52,6 +52,9 @@ projection: install  ## Fit an encoder's projection again: make projection ENCOD
 
 registers: install  ## Find an encoder's register patches again: make registers ENCODER=siglip
 	$(BIN)/python -m tools.find_registers $(ENCODER)
+
+calibration: $(VENV)/installed-dev  ## Fit identify's weights again: make calibration DATA=folder
+	$(BIN)/python -m tools.fit_calibration $(DATA)
 
 schemas: install  ## Write schemas/json from the records
 	$(BIN)/python -m veduta_schemas.export schemas/json

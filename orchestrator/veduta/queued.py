@@ -12,13 +12,20 @@ from typing import Any, Generic, TypeVar, Unpack
 from kombu.exceptions import KombuError
 
 from veduta.arguments import checks_arguments
-from veduta.meshes.queries import Image, SearchOptions, make_query
+from veduta.meshes.queries import (
+    IdentifyOptions,
+    Image,
+    SearchOptions,
+    make_identify_query,
+    make_query,
+)
 from veduta.workspace import Workspace
 from veduta_schemas.errors import NotFoundError, UnavailableError, UsageError, error_with_code
+from veduta_schemas.identify import Identification, Scene
 from veduta_schemas.meshes import SearchResult
 from veduta_schemas.photos import Located
-from veduta_schemas.queued import TASKS, LocateReply, QueryKind, SearchReply
-from veduta_schemas.record import shown
+from veduta_schemas.queued import TASKS, IdentifyReply, LocateReply, QueryKind, SearchReply
+from veduta_schemas.record import Record, shown
 from veduta_workers.execution.broker import Broker, queue_name
 from veduta_workers.execution.celery_app import celery_app
 from veduta_workers.meshes.search.query import Query
@@ -31,6 +38,11 @@ _MAX_INLINE_BYTES = 2**20
 """More than this goes through the store, which keeps Redis small."""
 _CHECK_EVERY_S = 2
 _SENT = "SENT"
+_REPLIES: dict[str, type[Record]] = {
+    "search": SearchReply,
+    "identify": IdentifyReply,
+    "locate": LocateReply,
+}
 
 
 @dataclass(frozen=True)
@@ -50,8 +62,7 @@ class Ticket(Generic[T]):
         state = self._queue.wait(self.id, self._request, timeout_s)
         if state["status"] != "SUCCESS":
             raise UnavailableError(f"no worker answered {self.id}: {state['result']!r}")
-        kind = SearchReply if self.id.startswith("search") else LocateReply
-        reply: Any = kind.model_validate(state["result"])
+        reply: Any = _REPLIES[self.id.partition("-")[0]].model_validate(state["result"])
         if reply.error:
             raise error_with_code(reply.error.code, reply.error.message)
         return reply.result
@@ -79,18 +90,35 @@ class QueryQueue:
 
     def send(self, query: Query, collection: str = "meshes") -> Ticket[SearchResult]:
         """Queue a `Query` as it is, without opening any path in it."""
+        return self._submit("search", collection, self._request(query))
+
+    def identify(
+        self, *images: Image, collection: str = "meshes", **options: Unpack[IdentifyOptions]
+    ) -> Ticket[Identification]:
+        """Queue what `MeshCollection.identify` would do."""
+        query, scene = make_identify_query(images, self._workspace.settings.limits, **options)
+        return self.send_identify(query, collection, scene)
+
+    def send_identify(
+        self, query: Query, collection: str = "meshes", scene: Scene | None = None
+    ) -> Ticket[Identification]:
+        request = self._request(query) | {"scene": scene and scene.model_dump(mode="json")}
+        return self._submit("identify", collection, request)
+
+    def _request(self, query: Query) -> dict[str, Any]:
         encode = self._file_encoder()
         request = {
             name: shown(value) if isinstance(value, str) else value
             for name, value in query.parameters().items()
         }
         request["images"] = [
-            encode(i.data) | {"name": i.name, "crop": i.crop} for i in query.images
+            encode(i.data) | {"name": i.name, "crop": i.crop} | ({"tap": i.tap} if i.tap else {})
+            for i in query.images
         ]
         if mesh := query.mesh:
             sides = {shown(name): encode(data) for name, data in mesh.side_files.items()}
             request["mesh"] = encode(mesh.data) | {"name": mesh.name, "side_files": sides}
-        return self._submit("search", collection, request)
+        return request
 
     def locate(self, image: Image, collection: str = "photos") -> Ticket[Located]:
         """Queue what `PhotoCollection.locate` would do."""
@@ -103,7 +131,7 @@ class QueryQueue:
         self._workspace.require_store()
         return uploads.upload(self._workspace.store, data)
 
-    def ticket(self, id: str) -> Ticket[SearchResult | Located]:
+    def ticket(self, id: str) -> Ticket[SearchResult | Identification | Located]:
         """Return the ticket of a query that was sent earlier, perhaps by another process."""
         if not re.fullmatch(rf"({'|'.join(TASKS)})-[0-9a-f]{{32}}", id):
             raise UsageError(f"{id} is not a ticket; `--no-wait` prints one")

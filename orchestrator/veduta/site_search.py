@@ -3,11 +3,12 @@
 from typing import Unpack
 
 from veduta.meshes import MeshCollection
-from veduta.meshes.queries import SearchOptions
+from veduta.meshes.queries import IdentifyOptions, SearchOptions
 from veduta.photos import PhotoCollection
-from veduta_schemas.errors import NotFoundError
+from veduta_schemas.errors import NotFoundError, UsageError
+from veduta_schemas.identify import MAX_SCENE_POINTS, Identification, Scene
 from veduta_schemas.meshes import SearchResult
-from veduta_schemas.photos import Cluster, Photo, Site
+from veduta_schemas.photos import Camera, Cluster, Photo, Site
 from veduta_workers.meshes.search.query import QueryImage
 
 MAX_PHOTOS = 6
@@ -22,6 +23,27 @@ def search_site(
 ) -> SearchResult:
     """Search with the representative photos of a site, or of `site.layers[i][j]` given (i, j)."""
     return meshes.search(*site_pictures(photos, site, cluster), **options)
+
+
+def identify_site(
+    meshes: MeshCollection,
+    photos: PhotoCollection,
+    site: str | None = None,
+    **options: Unpack[IdentifyOptions],
+) -> Identification:
+    """Identify the object that a site's photos go round, and place its model in the site."""
+    pictures, options["scene"] = site_scene(photos, site)
+    return meshes.identify(*pictures, **options)
+
+
+def site_scene(photos: PhotoCollection, site: str | None) -> tuple[list[QueryImage], Scene]:
+    """Return a site's representative photos, with their cameras and a sample of its points."""
+    chosen, points = representative_photos(photos.site(site)), photos.points(site).xyz
+    if len(chosen) < 2:
+        raise UsageError("this site has only one distinct photo; identify that photo itself")
+    cameras = [Camera(**photo.model_dump(include=set(Camera.model_fields))) for photo in chosen]
+    scene = Scene(cameras=cameras, points=points[:: 1 + len(points) // MAX_SCENE_POINTS].tolist())
+    return site_pictures(photos, site), scene
 
 
 def site_pictures(

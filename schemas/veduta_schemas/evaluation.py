@@ -38,3 +38,27 @@ class Evaluation(Record):
     """The queries that could not be answered, each with its cause. They score 0."""
     skipped: list[str] = []
     """The queries to which no model of the collection is relevant. They are not scored."""
+
+
+class IdentifyMeasures(Record):
+    """Shares of a group of photos, judged by each one's first candidate, and two counts."""
+
+    group: str
+    queries: int
+    first: float
+    in_five: float
+    rightly_found: float
+    wrongly_found: float
+    found_when_absent: float
+    """Something was found although the right models were left out of the collection."""
+    confident: int
+    """How many first candidates had a probability of 0.9 or more."""
+    confident_right: int
+
+
+class IdentifyEvaluation(Record):
+    snapshot: str
+    groups: list[IdentifyMeasures]
+    failed: list[str] = []
+    skipped: list[str] = []
+    """As in `Evaluation`."""

@@ -6,23 +6,34 @@ from pathlib import Path
 
 from veduta_schemas.annotations import AnnotationExport
 from veduta_schemas.duplicates import DuplicateCheck, Duplicates
+from veduta_schemas.identify import Identification
 from veduta_schemas.meshes import ModelList, SearchResult
 from veduta_schemas.photos import Sites
-from veduta_schemas.queued import LocateReply, LocateRequest, SearchReply, SearchRequest
+from veduta_schemas.queued import (
+    IdentifyReply,
+    IdentifyRequest,
+    LocateReply,
+    LocateRequest,
+    SearchReply,
+    SearchRequest,
+)
 from veduta_schemas.record import Record
 from veduta_schemas.runs import RunReport
 from veduta_schemas.status import Status
 
 _SENT: dict[str, type[Record]] = {
     "v1.search.request": SearchRequest,
+    "v1.identify.request": IdentifyRequest,
     "v1.locate.request": LocateRequest,
 }
 _RETURNED: dict[str, type[Record]] = {
     "annotations": AnnotationExport,
     "v1.search.reply": SearchReply,
+    "v1.identify.reply": IdentifyReply,
     "v1.locate.reply": LocateReply,
     "duplicate-check": DuplicateCheck,
     "duplicates": Duplicates,
+    "identify": Identification,
     "models": ModelList,
     "run": RunReport,
     "search": SearchResult,

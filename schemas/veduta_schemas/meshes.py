@@ -25,6 +25,9 @@ def _checked_box(box: tuple[float, float, float, float]) -> tuple[float, float, 
 
 Box = Annotated[tuple[float, float, float, float], AfterValidator(_checked_box)]
 """Left, top, right and bottom, as fractions of the upright picture's width and height."""
+_Fraction = Annotated[float, Field(ge=0, le=1)]
+Point = tuple[_Fraction, _Fraction]
+"""Across and down, as fractions of the same."""
 
 
 class GeometryRecipe(Recipe):

@@ -1,15 +1,16 @@
 """Version 1 of the tasks by which any Celery client can query. No field is opened as a path."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Base64Bytes, ConfigDict, Field, model_validator
 
-from veduta_schemas.meshes import MAX_IMAGES, Box, SearchParameters, SearchResult
+from veduta_schemas.identify import Identification, Scene
+from veduta_schemas.meshes import MAX_IMAGES, Box, Point, SearchParameters, SearchResult
 from veduta_schemas.photos import Located
 from veduta_schemas.record import Fault, Name, Record
 
-QueryKind = Literal["search", "locate"]
-TASKS: dict[QueryKind, str] = {"search": "veduta.v1.search", "locate": "veduta.v1.locate"}
+QueryKind = Literal["search", "identify", "locate"]
+TASKS: dict[QueryKind, str] = {kind: f"veduta.v1.{kind}" for kind in get_args(QueryKind)}
 MAX_REQUEST_BYTES = 12 * 2**20
 """Of a request as JSON, which leaves room for 8 MiB of files in base64."""
 UPLOAD_PATTERN = r"^[A-Za-z0-9_-]{16,64}$"
@@ -37,6 +38,8 @@ class ImageFile(File):
     name: str | None = None
     """What error messages call it."""
     crop: Box | None = None
+    tap: Point | None = None
+    """A point on the object. Only `identify` uses it."""
 
 
 class MeshFile(File):
@@ -54,6 +57,12 @@ class SearchRequest(SearchParameters):
     mesh: MeshFile | None = None
 
 
+class IdentifyRequest(SearchRequest):
+    """Give `images` or `mesh`, and none of `text`, `like` and `method`."""
+
+    scene: Scene | None = None
+
+
 class LocateRequest(_Strict):
     collection: Name = "photos"
     image: ImageFile
@@ -63,6 +72,13 @@ class SearchReply(Record):
     """One of the two is null."""
 
     result: SearchResult | None = None
+    error: Fault | None = None
+
+
+class IdentifyReply(Record):
+    """One of the two is null."""
+
+    result: Identification | None = None
     error: Fault | None = None
 
 

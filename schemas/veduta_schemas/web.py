@@ -6,6 +6,7 @@ from typing import Generic, Literal, TypeVar
 from pydantic import BaseModel, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from veduta_schemas.identify import Identification
 from veduta_schemas.meshes import CharacteristicView, Method, Model, SearchResult, Viewpoint
 from veduta_schemas.photos import Located, Position, Vector
 from veduta_schemas.record import Fault, Record
@@ -102,7 +103,7 @@ class ModelDetail(Model):
 class QueuedQuery(Record):
     id: str
     state: Literal["waiting", "done", "failed"]
-    result: SearchResult | Located | None = None
+    result: SearchResult | Identification | Located | None = None
     error: Fault | None = None
 
 

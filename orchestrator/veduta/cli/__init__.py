@@ -17,7 +17,7 @@ from veduta.cli.output import note, printable, say
 from veduta_schemas.errors import UnavailableError, UsageError, VedutaError
 
 _MODULES = (
-    *("meshes", "search", "duplicates", "evaluation", "photos", "corrections"),
+    *("meshes", "search", "identify", "duplicates", "evaluation", "photos", "corrections"),
     *("demo", "serve", "queued", "operate", "schedules", "annotations", "upkeep"),
 )
 

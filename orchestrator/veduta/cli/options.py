@@ -3,9 +3,12 @@
 import functools
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
+
+from veduta_schemas.errors import UsageError
 
 if TYPE_CHECKING:
     from veduta.client import Veduta
@@ -43,6 +46,15 @@ Queue = Annotated[bool, Option("--queue", help="Have a query worker answer.")]
 NoWait = Annotated[
     bool, Option("--no-wait", help="Queue the query, and print a ticket for `veduta fetch`.")
 ]
+Crop = Annotated[
+    str | None,
+    Option("--crop", metavar="L,T,R,B", help="The object's box, in fractions of the picture."),
+]
+Batch = Annotated[
+    Path | None,
+    Option("--batch", metavar="FILE", help="Queries as JSON lines; prints one result per line."),
+]
+SiteCollection = Annotated[str, Option("--photos", metavar="NAME", help="The site's collection.")]
 
 Sources = Annotated[
     list[str] | None,
@@ -135,6 +147,13 @@ def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
     vars(gathering)["__signature__"] = inspect.Signature(parameters)
     gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return gathering
+
+
+def numbers(option: str, text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(number) for number in text.split(",")]
+    except ValueError:
+        raise UsageError(f"{option} {text}: give numbers from 0 to 1, with commas") from None
 
 
 def connect(store: str | None = None, broker: str | None = None) -> "Veduta":

@@ -51,6 +51,10 @@ def dimensions(model: "Model") -> str:
     return f"{sides} mm"
 
 
+def paths_of(model: "Model") -> str:
+    return model.path + (f" (and {len(model.paths) - 1} more)" if len(model.paths) > 1 else "")
+
+
 def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"

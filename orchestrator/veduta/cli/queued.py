@@ -20,8 +20,10 @@ def fetch(
     as_json: shared.Json = False,
 ) -> None:
     """Wait for a queued query's answer, and print it."""
+    from veduta.cli.identify import say_identification
     from veduta.cli.search import say_hits
     from veduta.cli.site_trees import say_located
+    from veduta_schemas.identify import Identification
     from veduta_schemas.meshes import SearchResult
 
     answer = shared.connect(None, broker).queue.ticket(ticket).result(timeout)
@@ -29,5 +31,7 @@ def fetch(
         say_json(answer)
     elif isinstance(answer, SearchResult):
         say_hits(answer)
+    elif isinstance(answer, Identification):
+        say_identification(answer)
     else:
         say_located(answer)

@@ -1,16 +1,16 @@
 """The command that searches a mesh collection."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Option, Typer
 
 from veduta.cli import options as shared
-from veduta.cli.output import dimensions, note, say, say_json, say_table
-from veduta_schemas.errors import InputError, NotFoundError, UsageError
+from veduta.cli.batches import answer_batch
+from veduta.cli.output import dimensions, note, paths_of, say, say_json, say_table
+from veduta_schemas.errors import UsageError
 
 if TYPE_CHECKING:
     from veduta.meshes import MeshCollection
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from veduta_schemas.meshes import SearchResult
 
 commands = Typer()
-_MAX_IN_FLIGHT = 32
-"""How many of a batch's queries wait in the queue at once."""
 
 
 @commands.command()
@@ -43,11 +41,8 @@ def search(
     cluster: Annotated[
         str | None, Option(metavar="LAYER.N", help="Only this cluster of it, counting from 0.")
     ] = None,
-    photos: Annotated[str, Option(metavar="NAME", help="The site's collection.")] = "photos",
-    crop: Annotated[
-        str | None,
-        Option(metavar="L,T,R,B", help="The object's box, in fractions of the picture."),
-    ] = None,
+    photos: shared.SiteCollection = "photos",
+    crop: shared.Crop = None,
     k: Annotated[int, Option("-k", min=1, help="How many hits.")] = 10,
     method: shared.SearchMethod = None,
     under: shared.Under = None,
@@ -56,10 +51,7 @@ def search(
     by_kit: Annotated[
         bool, Option("--by-kit", help="Only the best hit of each archive or design folder.")
     ] = False,
-    batch: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Queries as JSON lines; prints one result per line."),
-    ] = None,
+    batch: shared.Batch = None,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw the query beside the hits.")
     ] = None,
@@ -73,7 +65,8 @@ def search(
 ) -> None:
     """Find models from photos, sketches, words or a mesh."""
     options: SearchOptions = {"text": text, "mesh": mesh, "like": like, "k": k, "method": method}
-    options |= {"crop": _box(crop), "under": under, "size": size, "tag": tag, "by_kit": by_kit}
+    options |= {"under": under, "size": size, "tag": tag, "by_kit": by_kit}
+    options["crop"] = shared.numbers("--crop", crop)
     if words := next((one for one in images or () if not (one.suffix or one.exists())), None):
         raise UsageError(f'there is no file {words}; to search by words, use --text "{words}"')
     veduta = shared.connect(store, broker)
@@ -82,7 +75,10 @@ def search(
     if batch:
         if images or site or plot or no_wait:
             raise UsageError("--batch cannot be combined with IMAGE, --site, --plot or --no-wait")
-        _search_batch(meshes, batch, options, queued)
+        from veduta.meshes.batch import read_batch
+
+        submit = partial(_submit, meshes, queue=queued)
+        answer_batch(meshes, read_batch(batch, options), submit, queued=bool(queued))
         return
     pictures: Sequence[Image] = images or ()
     if site is not None:
@@ -109,6 +105,8 @@ def search(
         say_json(result)
     else:
         say_hits(result)
+        if result.results and (pictures or mesh):
+            note("These are only similar. `veduta identify` says if one is this very thing.")
 
 
 def say_hits(result: "SearchResult") -> None:
@@ -118,23 +116,14 @@ def say_hits(result: "SearchResult") -> None:
     rows = (
         (
             rank,
-            f"{hit.score:.3f}",
             dimensions(hit),
             " ".join(f"{value:+.2f}" for value in hit.viewpoint.direction),
-            hit.path
-            + (f" (and {len(hit.paths) - 1} more)" if len(hit.paths) > 1 else "")
+            paths_of(hit)
             + (f" (and {len(hit.others_in_kit)} in its kit)" if hit.others_in_kit else ""),
         )
         for rank, hit in enumerate(result.results, 1)
     )
-    say_table(["", "Score", "Size", "Seen from x y z", "Path"], rows)
-
-
-def _box(text: str | None) -> list[float] | None:
-    try:
-        return None if text is None else [float(side) for side in text.split(",")]
-    except ValueError:
-        raise UsageError(f"--crop {text}: give four numbers, such as 0.2,0.1,0.7,0.9") from None
+    say_table(["", "Size", "Seen from x y z", "Path"], rows)
 
 
 def _cluster(text: str) -> tuple[int, int]:
@@ -153,44 +142,3 @@ def _submit(
     if queue:
         return queue.search(*images, collection=meshes.name, **options).result
     return partial(meshes.search, *images, **options)
-
-
-def _search_batch(
-    meshes: "MeshCollection", path: Path, defaults: "SearchOptions", queue: "QueryQueue | None"
-) -> None:
-    """Print one result per line. A line that fails gets an error record, which keeps the order."""
-    from veduta.meshes.batch import read_batch
-    from veduta_schemas.meshes import FailedQuery
-    from veduta_schemas.record import Fault
-
-    query_errors = (InputError, NotFoundError, UsageError)
-    waiting: deque[tuple[int, Callable[[], SearchResult] | Exception]] = deque()
-    failed = False
-
-    def answer_one() -> None:
-        nonlocal failed
-        number, pending = waiting.popleft()
-        try:
-            if isinstance(pending, Exception):
-                raise pending
-            say_json(pending())
-        except query_errors as error:
-            failed = True
-            note(f"failed: line {number}: {error}")
-            say_json(FailedQuery(error=Fault(code=error.code, message=str(error))))
-
-    if not queue:
-        meshes.snapshot()
-    for number, line in read_batch(path, defaults):
-        try:
-            waiting.append(
-                (number, line if isinstance(line, Exception) else _submit(meshes, *line, queue))
-            )
-        except query_errors as error:
-            waiting.append((number, error))
-        if len(waiting) > (_MAX_IN_FLIGHT if queue else 0):
-            answer_one()
-    while waiting:
-        answer_one()
-    if failed:
-        raise Exit(3)

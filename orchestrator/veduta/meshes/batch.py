@@ -3,16 +3,18 @@
 import io
 from collections.abc import Iterator
 from pathlib import Path
-from typing import cast
+from typing import TypeVar, cast
 
 from pydantic import ValidationError, model_validator
 
-from veduta.meshes.queries import SearchOptions
+from veduta.meshes.queries import IdentifyOptions, SearchOptions
 from veduta.sources.request import PathLike
 from veduta_schemas.errors import InputError
-from veduta_schemas.meshes import Box, SearchParameters
+from veduta_schemas.meshes import Box, Point, SearchParameters
 from veduta_schemas.record import first_fault, shown
 from veduta_workers.io.text import read_text
+
+Options = TypeVar("Options", SearchOptions, IdentifyOptions)
 
 
 class BatchLine(SearchParameters):
@@ -28,10 +30,14 @@ class BatchLine(SearchParameters):
         return {k: v for k, v in line.items() if v is not None} if isinstance(line, dict) else line
 
 
+class IdentifyLine(BatchLine):
+    tap: Point | None = None
+
+
 def read_batch(
-    path: PathLike, defaults: SearchOptions
-) -> Iterator[tuple[int, tuple[list[Path], SearchOptions] | InputError]]:
-    """Yield each line's number and its arguments for `search`, or what is wrong with it.
+    path: PathLike, defaults: Options, kind: type[BatchLine] = BatchLine
+) -> Iterator[tuple[int, tuple[list[Path], Options] | InputError]]:
+    """Yield each line's number and its query's arguments, or what is wrong with it.
 
     A relative path is looked for from the current folder, and then beside the batch file.
     """
@@ -44,11 +50,11 @@ def read_batch(
         if not text.strip():
             continue
         try:
-            line = BatchLine.model_validate_json(text)
+            line = kind.model_validate_json(text)
         except ValidationError as error:
             yield number, InputError(f"{shown(str(path))}: {first_fault(error)}")
             continue
         given = line.model_dump(exclude_unset=True, exclude={"images", "mesh"})
         given |= {"mesh": resolve(line.mesh)} if line.mesh else {}
-        options = cast(SearchOptions, {**defaults, **given})
+        options = cast(Options, {**defaults, **given})
         yield number, (list(map(resolve, line.images)), options)

@@ -10,12 +10,19 @@ from numpy.typing import ArrayLike, NDArray
 from veduta.annotations.accepted import accepting_edit, withdrawing_edit
 from veduta.arguments import checks_arguments
 from veduta.collection import Collection
-from veduta.meshes.queries import Image, SearchOptions, make_query
+from veduta.meshes.queries import (
+    IdentifyOptions,
+    Image,
+    SearchOptions,
+    make_identify_query,
+    make_query,
+)
 from veduta.sources.listing import as_indexed, normal_location
 from veduta.sources.request import PathLike, Request, RunOptions
 from veduta_schemas.duplicates import Acceptance, DuplicateCheck, Duplicates, Keep
 from veduta_schemas.errors import UsageError
-from veduta_schemas.evaluation import Evaluation
+from veduta_schemas.evaluation import Evaluation, IdentifyEvaluation
+from veduta_schemas.identify import Identification
 from veduta_schemas.meshes import (
     CharacteristicView,
     Containment,
@@ -64,6 +71,14 @@ class MeshCollection(Collection):
         query = make_query(images, limits, **options)
         return search(self.snapshot(), query, limits)
 
+    def identify(self, *images: Image, **options: Unpack[IdentifyOptions]) -> Identification:
+        """Say which models the pictures show, or which a mesh is. None may be `found`."""
+        from veduta_workers.meshes.identify.identifier import identify
+
+        limits = self.workspace.settings.limits
+        query, scene = make_identify_query(images, limits, **options)
+        return identify(self.snapshot(), query, limits, scene)
+
     def evaluate(
         self,
         labels: PathLike,
@@ -83,6 +98,14 @@ class MeshCollection(Collection):
             self._index(), method, self.workspace.settings.limits, plot, progress, force
         )
         return evaluator.evaluate(labels, classes)
+
+    def evaluate_identify(
+        self, labels: PathLike, *, progress: Callable[[Progress], None] | None = None
+    ) -> IdentifyEvaluation:
+        """Identify labelled photos, with their right models present and with them left out."""
+        from veduta.meshes.evaluation.identification import evaluate_identify
+
+        return evaluate_identify(self._index(), labels, self.workspace.settings.limits, progress)
 
     def models(
         self,

@@ -17,13 +17,14 @@ from veduta.figures import save_figure
 from veduta.meshes.collection import MeshCollection
 from veduta.meshes.queries import Image, SearchOptions, make_query
 from veduta.sources.request import PathLike
+from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import SearchResult
 from veduta_workers.geometry.mesh import Mesh
 from veduta_workers.geometry.normalise import normalise
 from veduta_workers.geometry.viewpoints import STANDARD_VIEW
 from veduta_workers.io.images import flatten
 from veduta_workers.io.meshes.load import load_mesh
-from veduta_workers.meshes.search.query import decode
+from veduta_workers.meshes.search.query import QueryMesh, decode
 from veduta_workers.rendering.rasterise import silhouettes
 from veduta_workers.rendering.renderer import render_png
 
@@ -43,38 +44,34 @@ def plot_search(
     """Draw a query's parts on the left, and its first hits as they matched on the right."""
     limits = meshes.workspace.settings.limits
     query = make_query(images, limits, **options)
-    asked = [(flatten(decode(image, limits)), _short_name(image.name)) for image in query.images]
+    asked = [(flatten(decode(image, limits)), short_name(image.name)) for image in query.images]
     if query.mesh:
-        shape = normalise(
-            load_mesh(query.mesh.data, query.mesh.name, limits, query.mesh.side_files)
-        )
-        png = render_png(shape.vertices, shape.faces, STANDARD_VIEW, 256)
-        asked.append((_pixels(png), _short_name(query.mesh.name)))
+        asked.append((mesh_picture(query.mesh, limits), short_name(query.mesh.name)))
     if query.like:
         asked.append(
-            (_pixels(meshes.picture(query.like)), _short_name(meshes.model(query.like).path))
+            (png_pixels(meshes.picture(query.like)), short_name(meshes.model(query.like).path))
         )
     hits = result.results[:_MAX_HITS]
     count = len(asked) + bool(query.text)
     rows = max(math.ceil(len(hits) / _COLUMNS), count)
-    figure = _figure(_COLUMNS + 1.3, rows)
+    figure = new_figure(_COLUMNS + 1.3, rows)
     left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=[1.3, _COLUMNS])[0]
     left.set_facecolor("#eef1f5")
     left.suptitle("Query", fontweight="bold")
-    right.suptitle(f"Hits in {result.snapshot}", fontweight="bold")
-    cells = _cells(left.subplots(count, 1, squeeze=False))
+    right.suptitle(f"Most similar in {result.snapshot}", fontweight="bold")
+    cells = blank_cells(left.subplots(count, 1, squeeze=False))
     for cell, (pixels, name) in zip(cells, asked, strict=False):
-        _fill(cell, pixels, name)
+        fill_cell(cell, pixels, name)
     if query.text:
         words = textwrap.fill(textwrap.shorten(f'"{query.text}"', 120), 18)
         cells[-1].text(0.5, 0.5, words, ha="center", va="center", size=12, parse_math=False)
-    cells = _cells(right.subplots(rows, _COLUMNS, squeeze=False))
+    cells = blank_cells(right.subplots(rows, _COLUMNS, squeeze=False))
     for place, (cell, hit) in enumerate(zip(cells, hits, strict=False), 1):
         if hit.coloured:  # Only the stored thumbnail has a model's materials.
             png = meshes.thumbnail(hit.id)
         else:
             png = meshes.picture(hit.id, hit.viewpoint.rotation)
-        _fill(cell, _pixels(png), f"{place}. {_short_name(hit.path)}\n{hit.score:.3f}")
+        fill_cell(cell, png_pixels(png), f"{place}. {short_name(hit.path)}")
     save_figure(figure, target, force=force)
 
 
@@ -88,35 +85,42 @@ def plot_views(
     masks = silhouettes(shape, np.array([view.rotation for view in views], np.float32), 256).masks
     columns = min(len(views) + 1, 8)
     rows = math.ceil((len(views) + 1) / columns)
-    figure = _figure(max(columns, 4) * 0.75, rows * 0.75 + 0.2)
-    title = f"{_short_name(found.path)}: {len(views)} characteristic views of 320"
+    figure = new_figure(max(columns, 4) * 0.75, rows * 0.75 + 0.2)
+    title = f"{short_name(found.path)}: {len(views)} characteristic views of 320"
     figure.suptitle(title, fontweight="bold", parse_math=False)
-    first, *cells = _cells(figure.subplots(rows, columns, squeeze=False))
-    _fill(first, _pixels(meshes.thumbnail(found.id)), "")
+    first, *cells = blank_cells(figure.subplots(rows, columns, squeeze=False))
+    fill_cell(first, png_pixels(meshes.thumbnail(found.id)), "")
     for cell, mask, view in zip(cells, masks, views, strict=False):
-        _fill(cell, np.where(mask[..., None], [43, 58, 85], 255), f"stands for {view.represents}")
+        fill_cell(
+            cell, np.where(mask[..., None], [43, 58, 85], 255), f"stands for {view.represents}"
+        )
     save_figure(figure, target, force=force)
 
 
-def _figure(columns: float, rows: float) -> Figure:
+def mesh_picture(file: QueryMesh, limits: Limits) -> NDArray:
+    shape = normalise(load_mesh(file.data, file.name, limits, file.side_files))
+    return png_pixels(render_png(shape.vertices, shape.faces, STANDARD_VIEW, 256))
+
+
+def new_figure(columns: float, rows: float) -> Figure:
     return Figure((columns * _CELL_INCHES, rows * _CELL_INCHES + 0.5), layout="constrained")
 
 
-def _cells(grid: NDArray) -> Sequence[Axes]:
+def blank_cells(grid: NDArray) -> Sequence[Axes]:
     for cell in grid.flat:
         cell.set_axis_off()
     return list(grid.flat)
 
 
-def _fill(cell: Axes, pixels: NDArray, title: str) -> None:
+def fill_cell(cell: Axes, pixels: NDArray, title: str) -> None:
     cell.imshow(pixels)
     cell.set_title(title, size=9, parse_math=False)
 
 
-def _pixels(png: bytes) -> NDArray:
+def png_pixels(png: bytes) -> NDArray:
     return imread(io.BytesIO(png))
 
 
-def _short_name(path: str) -> str:
+def short_name(path: str) -> str:
     name = PurePosixPath(path).name
     return name if len(name) <= 24 else f"{name[:12]}\N{HORIZONTAL ELLIPSIS}{name[-11:]}"

@@ -1,7 +1,7 @@
 """The parameters that several routes take, and turning an upload into a query."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Annotated, Any, TypeVar
 
@@ -9,7 +9,7 @@ from fastapi import Depends, File, Form, Path, Request, UploadFile
 from fastapi import Query as InUrl
 from pydantic import ConfigDict, Field
 
-from veduta.meshes.queries import checked_crop
+from veduta.meshes.queries import checked_crop, checked_tap
 from veduta_schemas.errors import UsageError
 from veduta_schemas.meshes import MAX_IMAGES, Box, SearchParameters
 from veduta_schemas.record import ID_PATTERN
@@ -77,16 +77,44 @@ class SearchUpload(SearchParameters):
         return Query(images, mesh=mesh, **self.parameters())
 
 
-async def _search_form(
-    request: Request, form: Annotated[SearchUpload, Form(media_type="multipart/form-data")]
-) -> SearchUpload:
+class IdentifyUpload(SearchUpload):
+    """Give `images` or `mesh`, and none of `text`, `like` and `method`."""
+
+    taps: list[str] = []
+    """For each picture, a point `x,y` on the object, from 0 to 1, or `none`."""
+
+    def query(self) -> Query:
+        query, taps = super().query(), self.taps or ["none"] * len(self.images)
+        if len(taps) != len(self.images):
+            raise UsageError("give no taps, or one for each picture")
+        points = [None if tap == "none" else checked_tap(tap.split(",")) for tap in taps]
+        images = [replace(i, tap=point) for i, point in zip(query.images, points, strict=True)]
+        return query.model_copy(update={"images": images})
+
+
+_MULTIPART = Form(media_type="multipart/form-data")
+
+
+def _refuse_json(request: Request) -> None:
     """FastAPI reads a JSON body as an empty form, which would give a misleading error."""
     if "json" in request.headers.get("content-type", ""):
         raise UsageError("send a search as a form, not as JSON")
+
+
+async def _search_form(request: Request, form: Annotated[SearchUpload, _MULTIPART]) -> SearchUpload:
+    _refuse_json(request)
+    return form
+
+
+async def _identify_form(
+    request: Request, form: Annotated[IdentifyUpload, _MULTIPART]
+) -> SearchUpload:
+    _refuse_json(request)
     return form
 
 
 SearchForm = Annotated[SearchUpload, Depends(_search_form)]
+IdentifyForm = Annotated[SearchUpload, Depends(_identify_form)]
 
 
 def image_of(upload: UploadFile, crop: Box | None = None) -> QueryImage:

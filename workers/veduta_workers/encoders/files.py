@@ -22,6 +22,8 @@ class Checkpoint:
     revision: str
     weights_sha256: str
     megabytes: int
+    alternative: str = ", or use --method silhouette, which needs no download"
+    """Ends the advice that a failed download gives."""
 
     def file(self, name: str) -> Path:
         """Return one of its files, from VEDUTA_MODEL_DIR if that is set, and otherwise the hub.
@@ -45,7 +47,7 @@ class Checkpoint:
             raise UnavailableError(
                 f"could not download {name} of {self.repository} ({type(error).__name__}). Connect "
                 f"to the internet once ({self.megabytes:,} MB), or set VEDUTA_MODEL_DIR to a "
-                "folder with its files, or use --method silhouette, which needs no download"
+                f"folder with its files{self.alternative}"
             ) from error
 
     def weights(self) -> Path:

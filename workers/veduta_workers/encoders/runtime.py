@@ -5,15 +5,34 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from safetensors import safe_open
 
-from veduta_workers.encoders.files import cached_file
+from veduta_workers.encoders.files import Checkpoint, cached_file
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
     from onnxruntime import InferenceSession
+
+    from veduta_workers.encoders.graph_builder import Weights
 
 _CPU = ["CPUExecutionProvider"]
 _GPU_PROVIDERS = ("CUDAExecutionProvider", "MIGraphXExecutionProvider", "DmlExecutionProvider")
 _PROBE_WIDTH = 64
+
+
+def built_graph(
+    checkpoint: Checkpoint, name: str, write: Callable[["Weights", bool], "ModelProto"], int8: bool
+) -> Path:
+    """Return an ONNX file of the cache, calling `write` if this machine does not have it yet.
+
+    `name` is its path in the cache, with {} in place of the precision.
+    """
+
+    def build(target: Path) -> None:
+        with safe_open(checkpoint.weights(), "np") as weights:
+            target.write_bytes(write(weights.get_tensor, int8).SerializeToString())
+
+    return cached_file(name.format("int8" if int8 else "float32"), build)
 
 
 def open_session(graph_file: Callable[[bool], Path], threads: int) -> "InferenceSession":

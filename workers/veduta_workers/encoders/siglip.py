@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import safe_open
 
 from veduta_workers.encoders.base import Encoder
 from veduta_workers.encoders.files import Checkpoint, cached_file
 from veduta_workers.encoders.projection import DATA
-from veduta_workers.encoders.runtime import open_session
+from veduta_workers.encoders.runtime import built_graph, open_session
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
     from onnxruntime import InferenceSession
     from tokenizers import CompiledTokenizer
+
+    from veduta_workers.encoders.graph_builder import Weights
 
 Tower = Literal["image", "text"]
 
@@ -79,15 +81,13 @@ class Siglip(Encoder):
     def graph_file(self, tower: Tower, int8: bool) -> Path:
         """Return the ONNX file of one tower, building it if this machine has not yet."""
 
-        def build(target: Path) -> None:
+        def write(weights: "Weights", int8: bool) -> "ModelProto":
             from veduta_workers.encoders.graph import image_graph, text_graph
 
-            with safe_open(self.checkpoint.weights(), "np") as weights:
-                graph = (image_graph if tower == "image" else text_graph)(weights.get_tensor, int8)
-            target.write_bytes(graph.SerializeToString())
+            return (image_graph if tower == "image" else text_graph)(weights, int8)
 
-        precision = "int8" if int8 else "float32"
-        return cached_file(f"{self.cache_folder}/{tower}-{precision}-{_GRAPH_VERSION}.onnx", build)
+        name = f"{self.cache_folder}/{tower}-{{}}-{_GRAPH_VERSION}.onnx"
+        return built_graph(self.checkpoint, name, write, int8)
 
     def _embed_patches(
         self, patches: NDArray[np.uint8], positions: NDArray[np.intp], threads: int
@@ -121,10 +121,10 @@ SIGLIP2 = Siglip(
 )
 
 
-def to_patches(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Cut a square picture into rows of patches, shape (patches, 16 * 16 * 3)."""
-    grid = len(rgb) // PATCH
-    return rgb.reshape(grid, PATCH, grid, PATCH, 3).swapaxes(1, 2).reshape(grid * grid, -1)
+def to_patches(rgb: NDArray[np.uint8], side: int = PATCH) -> NDArray[np.uint8]:
+    """Cut a square picture into rows of patches, shape (patches, side * side * 3)."""
+    grid = len(rgb) // side
+    return rgb.reshape(grid, side, grid, side, 3).swapaxes(1, 2).reshape(grid * grid, -1)
 
 
 @cache

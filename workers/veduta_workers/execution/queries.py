@@ -11,6 +11,8 @@ from pydantic import ValidationError
 from veduta_schemas.errors import NotFoundError, UsageError, VedutaError, prefix_errors
 from veduta_schemas.queued import (
     File,
+    IdentifyReply,
+    IdentifyRequest,
     ImageFile,
     LocateReply,
     LocateRequest,
@@ -41,6 +43,8 @@ class QueryHandler:
         try:
             if kind == "search":
                 return self._search(SearchRequest.model_validate_json(body)).model_dump_json()
+            if kind == "identify":
+                return self._identify(IdentifyRequest.model_validate_json(body)).model_dump_json()
             if kind == "locate":
                 return self._locate(LocateRequest.model_validate_json(body)).model_dump_json()
             self._warm_up() if kind == "warm" else uploads.expire(self._store)
@@ -58,17 +62,27 @@ class QueryHandler:
         from veduta_workers.meshes.search.searcher import search
 
         snapshot = self._snapshots.latest(request.collection, "meshes")
+        result = search(snapshot, self._query(request), self._limits)
+        self._warm[request.collection, "meshes"] = result.snapshot
+        return SearchReply(result=result)
+
+    def _identify(self, request: IdentifyRequest) -> IdentifyReply:
+        from veduta_workers.meshes.identify.identifier import identify
+
+        snapshot = self._snapshots.latest(request.collection, "meshes")
+        result = identify(snapshot, self._query(request), self._limits, request.scene)
+        return IdentifyReply(result=result)
+
+    def _query(self, request: SearchRequest) -> Query:
         images = [
-            QueryImage(self._bytes(image), image.name or f"picture {number}", image.crop)
+            QueryImage(self._bytes(image), image.name or f"picture {number}", image.crop, image.tap)
             for number, image in enumerate(request.images, 1)
         ]
         mesh = None
         if request.mesh:
             sides = {name: self._bytes(side) for name, side in request.mesh.side_files.items()}
             mesh = QueryMesh(self._bytes(request.mesh), request.mesh.name, sides)
-        result = search(snapshot, Query(images, mesh=mesh, **request.parameters()), self._limits)
-        self._warm[request.collection, "meshes"] = result.snapshot
-        return SearchReply(result=result)
+        return Query(images, mesh=mesh, **request.parameters())
 
     def _locate(self, request: LocateRequest) -> LocateReply:
         from veduta_workers.photos.search.localization import locate

@@ -42,6 +42,17 @@ def look_from(eyes: ArrayLike, up: ArrayLike) -> NDArray[np.float64]:
     return np.stack([right, np.cross(forward, right), forward], axis=-2)
 
 
+@cache
+def uniform_rotations(count: int) -> NDArray[np.float64]:
+    """Return evenly spread rotations (count, 3, 3), by super-Fibonacci spirals (Alexa 2022)."""
+    steps = np.arange(count) + 0.5
+    radii = np.sqrt([steps / count, 1 - steps / count])
+    angles = 2 * np.pi * steps / np.array([[2**0.5], [1.533751168755204]])
+    (x, z), (y, w) = radii * np.sin(angles), radii * np.cos(angles)
+    cross = np.cross(np.eye(3), np.stack([x, y, z], axis=1)[:, None])
+    return np.eye(3) + 2 * w[:, None, None] * cross + 2 * cross @ cross
+
+
 def _icosahedron() -> NDArray[np.float64]:
     golden = (1 + 5**0.5) / 2
     corners = np.array(

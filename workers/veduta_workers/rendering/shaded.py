@@ -55,17 +55,30 @@ def render_shaded(
     """
     vertices = np.ascontiguousarray(vertices, np.float64)
     faces = np.ascontiguousarray(faces, np.int32)
-    normals = _shading_normals(vertices, faces)
-    side = size * SUPERSAMPLING
+    normals = shading_normals(vertices, faces)
     views = np.empty((len(cam_from_model), size, size, 2), np.uint8)
     for view, rotation in zip(views, np.ascontiguousarray(cam_from_model, np.float64), strict=True):
-        points = _project(vertices, rotation)[0]
-        points[:, :2] *= side
-        inverse_depth, face_at = rasterise(points, faces, side)
-        shadow = _blurred_depth(inverse_depth, size // 2)
-        picture = _shade(points, faces, normals, rotation, inverse_depth, face_at, shadow)
-        view[:] = cv2.resize(picture, (size, size), interpolation=cv2.INTER_AREA)
+        view[:] = shade_view(_project(vertices, rotation)[0], faces, normals, rotation, size)
     return views
+
+
+def shade_view(
+    points: NDArray[np.float64],
+    faces: NDArray[np.int32],
+    normals: NDArray[np.float32],
+    cam_from_model: NDArray[np.float64],
+    size: int,
+) -> NDArray[np.uint8]:
+    """Return one view (size, size, 2) of projected vertices (n, 3), under any camera.
+
+    A point is x and y in picture sides, and the inverse depth as seen from CAMERA_DISTANCE.
+    """
+    side = size * SUPERSAMPLING
+    points = points * (side, side, 1)
+    inverse_depth, face_at = rasterise(points, faces, side)
+    shadow = _blurred_depth(inverse_depth, size // 2)
+    picture = _shade(points, faces, normals, cam_from_model, inverse_depth, face_at, shadow)
+    return np.asarray(cv2.resize(picture, (size, size), interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def on_white(views: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -80,9 +93,7 @@ def as_rgba(views: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return np.concatenate([np.repeat(grey.clip(0, 255).astype(np.uint8), 3, axis=-1), alpha], -1)
 
 
-def _shading_normals(
-    vertices: NDArray[np.float64], faces: NDArray[np.int32]
-) -> NDArray[np.float32]:
+def shading_normals(vertices: NDArray[np.float64], faces: NDArray[np.int32]) -> NDArray[np.float32]:
     """Return normals of either sign, shape (faces, 3, 3), or (faces, 1, 3) if faces are tiny.
 
     Corners are joined by position, because formats such as STL repeat each vertex.

@@ -8,14 +8,16 @@ import numpy as np
 from fastapi import APIRouter
 from fastapi import Query as InUrl
 
-from veduta.web.forms import Filter, Hits, Id, Paging, SearchForm
+from veduta.web.forms import Filter, Hits, Id, IdentifyForm, Paging, SearchForm
 from veduta.web.pictures import Binary, Png
 from veduta.web.service import Serving
 from veduta_schemas.annotations import AnnotationChange, Tagged
 from veduta_schemas.duplicates import Duplicates
+from veduta_schemas.identify import Identification
 from veduta_schemas.meshes import Containment, ModelFilters, ModelPage, SearchResult
 from veduta_schemas.web import ModelDetail
 from veduta_workers.io import files
+from veduta_workers.meshes.identify import identifier
 from veduta_workers.meshes.index.mesh_index import MeshIndex, viewpoint
 from veduta_workers.meshes.search import listing, searcher
 from veduta_workers.meshes.search.query import Query
@@ -30,6 +32,15 @@ async def search(collection: str, form: SearchForm, service: Serving) -> SearchR
     meshes = service.veduta.meshes(collection)
     return await service.answer(
         lambda: searcher.search(meshes.snapshot(), form.query(), service.limits)
+    )
+
+
+@router.post("/identify")
+async def identify(collection: str, form: IdentifyForm, service: Serving) -> Identification:
+    """Say which models the pictures show, or which a mesh is. None may be `found`."""
+    meshes = service.veduta.meshes(collection)
+    return await service.answer(
+        lambda: identifier.identify(meshes.snapshot(), form.query(), service.limits)
     )
 
 

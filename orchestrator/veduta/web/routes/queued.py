@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from veduta.web.forms import SearchForm, Upload, image_of
+from veduta.web.forms import IdentifyForm, SearchForm, Upload, image_of
 from veduta.web.service import Serving
 from veduta_schemas.errors import NotFoundError, VedutaError
 from veduta_schemas.record import Fault
@@ -16,6 +16,14 @@ async def queue_search(collection: str, form: SearchForm, service: Serving) -> Q
     """Queue a search, and return its ticket."""
     queue = service.veduta.queue
     ticket = await service.answer(lambda: queue.send(form.query(), collection))
+    return QueuedQuery(id=ticket.id, state="waiting")
+
+
+@router.post("/meshes/{collection}/identify", status_code=202)
+async def queue_identify(collection: str, form: IdentifyForm, service: Serving) -> QueuedQuery:
+    """Queue an identification, and return its ticket."""
+    queue = service.veduta.queue
+    ticket = await service.answer(lambda: queue.send_identify(form.query(), collection))
     return QueuedQuery(id=ticket.id, state="waiting")
 
 

@@ -5,12 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Response
 from fastapi import Query as InUrl
 
-from veduta.site_search import representative_photos, search_site
+from veduta.site_search import identify_site, representative_photos, search_site
 from veduta.web.forms import Hits, Id, Paging, Upload, image_of
 from veduta.web.pictures import MAX_SIDE, STORED_SIDE, Binary, Jpeg, photo_jpeg
 from veduta.web.plans import Plans, geotag_fault, on_plan, pack_points
 from veduta.web.service import Serving
 from veduta_schemas.errors import prefix_errors
+from veduta_schemas.identify import Identification
 from veduta_schemas.photos import Site, Unplaced
 from veduta_schemas.web import (
     LocatedOnPlan,
@@ -87,6 +88,19 @@ async def search_with_site(
         return SiteSearchResult(**dict(found), photos=[photo.id for photo in used])
 
     return await service.answer(work)
+
+
+@router.get("/sites/{site}/identify")
+async def identify_with_site(
+    collection: str,
+    site: str,
+    service: Serving,
+    meshes: Annotated[str, InUrl(description="The mesh collection.")] = "meshes",
+    k: Hits = 10,
+) -> Identification:
+    """Identify the object that this site's photos go round, and place its model in the site."""
+    photos, models = service.veduta.photos(collection), service.veduta.meshes(meshes)
+    return await service.answer(lambda: identify_site(models, photos, site, k=k))
 
 
 @router.get("/unplaced")

@@ -28,7 +28,7 @@ from veduta_workers.meshes.duplicates.shape_equality import (
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.index.sizes import UNITS, in_millimetres
 
-_MAX_INVARIANT_DISTANCE = 0.02
+MAX_INVARIANT_DISTANCE = 0.02
 _MAX_DECIMATED_DISTANCE, _DECIMATED_NEIGHBOURS, _DECIMATED_TRIES = 0.12, 16, 3
 """Decimation can move the invariants further, so a few more neighbours get its cheaper test."""
 _ROUNDING_CHANGE, _REMESHING_CHANGE = 2e-5, 1e-3
@@ -93,9 +93,7 @@ def files_holding(index: MeshIndex, model: int) -> set[int]:
 
     def holders(shape: int) -> set[int]:
         ratios = np.stack([sizes / sizes[shape] for sizes in (comparer.sizes, comparer.sizes_mm)])
-        candidates = index.is_object & (
-            np.abs(np.log(ratios)).min(axis=0) < _MAX_INVARIANT_DISTANCE
-        )
+        candidates = index.is_object & (np.abs(np.log(ratios)).min(axis=0) < MAX_INVARIANT_DISTANCE)
         members = comparer.related(shape, comparer.nearest(shape, candidates))
         return {index.file_of(other) for other, relation in members.items() if relation.same}
 
@@ -215,7 +213,7 @@ class _Comparer:
         """`others` are models with their invariants' distances, nearest first."""
         members, misses, further = {}, 0, []
         for other, distance in others:
-            if misses < _MAX_MISSES and distance < _MAX_INVARIANT_DISTANCE:
+            if misses < _MAX_MISSES and distance < MAX_INVARIANT_DISTANCE:
                 if relation := self._relation(first, other):
                     members[other] = relation
                 misses = 0 if relation and not relation.altered else misses + 1

@@ -110,6 +110,12 @@ class SampledSurface:
         return float(np.median(self.sags[self.area_samples[1]]))
 
     @cached_property
+    def coplanar_share(self) -> float:
+        """The share of the area whose faces lie in one plane with a neighbour."""
+        pairs, angles, _ = self._smooth_edges
+        return float(self.areas[np.unique(pairs[:, angles < 2e-3])].sum() / self.areas.sum())
+
+    @cached_property
     def _smooth_edges(self) -> tuple[NDArray[np.int64], Floats, Floats]:
         """The faces (2, edges) that meet without a sharp fold, their angles and edge lengths."""
         starts, ends = self.faces.ravel().astype(np.int64), self.faces[:, [1, 2, 0]].ravel()

@@ -9,7 +9,7 @@ from pydantic import SkipValidation, ValidationError, field_validator
 
 from veduta_schemas.errors import UsageError
 from veduta_schemas.limits import Limits
-from veduta_schemas.meshes import MAX_IMAGES, Box, SearchParameters
+from veduta_schemas.meshes import MAX_IMAGES, Box, Point, SearchParameters
 from veduta_schemas.record import first_fault
 from veduta_workers.io.images import Picture, read_picture
 
@@ -22,6 +22,8 @@ class QueryImage:
     name: str = "the picture"
     """For messages."""
     crop: Box | None = None
+    tap: Point | None = None
+    """A point on the object, which only `identify` uses."""
 
 
 @dataclass(frozen=True)

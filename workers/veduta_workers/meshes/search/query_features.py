@@ -20,11 +20,9 @@ from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh, dec
 from veduta_workers.meshes.segmentation.outline import Outline, find_outline
 from veduta_workers.meshes.silhouette import descriptors
 from veduta_workers.meshes.silhouette.matching import VIEW_COLUMNS
-from veduta_workers.parallel import cpu_count
+from veduta_workers.parallel import query_threads
 from veduta_workers.rendering.renderer import Renderer
 
-_MAX_THREADS = 4
-"""For one query. The encoder gains little from more."""
 _MIN_STD = 3
 """A picture whose grey levels have a smaller standard deviation is blank."""
 
@@ -69,7 +67,7 @@ def model_features(index: MeshIndex, model: int) -> QueryFeatures:
 def _text_features(text: str, recipe: MeshRecipe) -> QueryFeatures:
     if recipe.method == "silhouette" or not encoder_of(recipe).embeds_text:
         return QueryFeatures("text", text=text)
-    embedding = encoder_of(recipe).embed_text(f"a photo of a {text}", _threads())
+    embedding = encoder_of(recipe).embed_text(f"a photo of a {text}", query_threads())
     return QueryFeatures("text", embedding @ projection_of(recipe).basis, text=text)
 
 
@@ -87,7 +85,7 @@ def _picture_features(image: QueryImage, recipe: MeshRecipe, limits: Limits) -> 
         return QueryFeatures("image", outline=outline)
     encoder = encoder_of(recipe)
     framed = frame(flatten(picture), outline, encoder.side)
-    embedding = encoder.embed_image(framed, _threads()) @ projection_of(recipe).basis
+    embedding = encoder.embed_image(framed, query_threads()) @ projection_of(recipe).basis
     return QueryFeatures("image", embedding, outline, is_binary=is_binary(framed))
 
 
@@ -105,9 +103,5 @@ def _mesh_features(file: QueryMesh, recipe: MeshRecipe, limits: Limits) -> Query
     columns = descriptors.describe(shape)
     if recipe.method == "appearance":
         renderers = Renderer(shape), Renderer(shape, mesh.parts)
-        columns |= views.describe_by(recipe, *renderers, columns["contour_points"], _threads())
+        columns |= views.describe_by(recipe, *renderers, columns["contour_points"], query_threads())
     return QueryFeatures("mesh", columns.get("pooled_embedding"), mesh=columns)
-
-
-def _threads() -> int:
-    return min(cpu_count(), _MAX_THREADS)

@@ -18,10 +18,16 @@ _MAX_KEPT_MAPPED = 100_000
 """Above this many models, pages are released after each query, or all would become resident."""
 
 
-def search(snapshot: Snapshot, query: Query, limits: Limits) -> SearchResult:
+def open_index(snapshot: Snapshot) -> MeshIndex:
+    """Return the index, if this release can compare queries with what it holds."""
     index = snapshot.opened(MeshIndex)
     for stage in STAGES:
         stage.require_comparable(snapshot.manifest)
+    return index
+
+
+def search(snapshot: Snapshot, query: Query, limits: Limits) -> SearchResult:
+    index = open_index(snapshot)
     method = choose_method(index, query.method)
     allowed = index.select(query.under, query.size, query.tag)
     if query.like:

@@ -26,7 +26,7 @@ def upright_viewpoints(
 ) -> NDArray[np.float32]:
     """Return each model's upright `cam_from_model` that agrees best with the outline."""
     rotations = index.columns.take("standard_view", models)
-    outside, contour, size = make_target(outline.masks[0])
+    outside, contour, size, _ = make_target(outline.masks[0])
     for hit, points in enumerate(index.columns.take("contour_points", models)):
         upright_from_model = FRONT_VIEW.T @ rotations[hit]
         tried = _CAM_FROM_UPRIGHT @ upright_from_model

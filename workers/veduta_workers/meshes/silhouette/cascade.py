@@ -100,7 +100,7 @@ def _refine(
     errors = np.empty(len(poses), np.float32)
 
     def refine_slice(rows: slice) -> None:
-        for number, (outside, contour, size) in enumerate(targets):
+        for number, (outside, contour, size, _) in enumerate(targets):
             chosen = np.arange(len(poses))[rows][target_of_pose[rows] == number]
             if len(chosen):
                 moved, contour = poses[chosen], contour[: plan.mask_points]

@@ -42,6 +42,8 @@ class Target(NamedTuple):
     """Shape (points, 4): x, y and the normal. The first 2^n points are evenly spread."""
     size: float
     """The contour's radius of gyration, the unit of errors."""
+    origin: tuple[int, int]
+    """Where the top left pixel of `outside` lies in the mask."""
 
 
 def make_target(mask: NDArray[np.bool_]) -> Target:
@@ -53,7 +55,8 @@ def make_target(mask: NDArray[np.bool_]) -> Target:
     loops = [loop[:, 0] for loop in contours if len(loop) >= longest / 40]
     contour = _sample_contour(np.concatenate(loops), np.cumsum([0, *map(len, loops)]))
     outside = np.asarray(cv2.distanceTransform(1 - padded, cv2.DIST_L2, 3), np.float32)
-    return Target(outside, contour, float(np.sqrt(contour[:, :2].var(axis=0).sum())) + 1)
+    size = float(np.sqrt(contour[:, :2].var(axis=0).sum())) + 1
+    return Target(outside, contour, size, (x - _MARGIN, y - _MARGIN))
 
 
 @njit(cache=True, nogil=True)
@@ -107,7 +110,7 @@ def refine(
         if trial[_SCALE] == 0:
             _align_boxes(model_points[i], trial, outside.shape, projected)
         for step in range(steps + 1):
-            _project(model_points[i], trial, projected)
+            project(model_points[i], trial, projected)
             count, outside_error = _outside_terms(outside, unit, projected, points, terms)
             error = (
                 outside_error + _contour_terms(contour, unit, projected, points, terms, count)
@@ -123,8 +126,22 @@ def refine(
     return errors
 
 
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def gauss_newton_step(
+    points: NDArray[np.uint32], terms: Floats, projected: Floats, pose: Floats, size: np.float32
+) -> None:
+    """Improve one pose in place, for residuals that the caller measured after `project`.
+
+    `terms` has shape (4, points): each residual's direction in x and y, length and weight.
+    """
+    rows, system = np.empty((11, len(points)), np.float32), np.empty((7, 8), np.float32)
+    _jacobian(points, terms, projected, pose, size, rows)
+    _solve(rows, len(points), system)
+    _update_pose(system, pose, size)
+
+
 @njit(cache=True, fastmath=True, error_model="numpy", inline="always")
-def _project(model: NDArray[np.int8], pose: Floats, projected: Floats) -> None:
+def project(model: NDArray, pose: Floats, projected: Floats) -> None:
     """Write each point's pixel, then its camera coordinates."""
     unit = np.float32(1 / UNIT)
     for axis in range(3):
@@ -151,7 +168,7 @@ def _align_boxes(
         0,
         _INITIAL_INVERSE_DISTANCE,
     )
-    _project(model, pose, projected)
+    project(model, pose, projected)
     left = top = np.int32(2**30)
     right = bottom = np.int32(-(2**30))
     for i in range(projected.shape[1]):

@@ -33,7 +33,7 @@ export function modelCard(collection, model, { viewpoint, label, lazy } = {}) {
   const href = link(["models", collection.name, model.id], { view: rotationText(viewpoint) });
   return h(
     "a.card.model-card",
-    { href, title: model.path + (model.score ? `\nScore ${model.score.toFixed(3)}` : "") },
+    { href, title: model.path },
     h(
       isShaded ? ".card-picture.is-shaded" : ".card-picture",
       picture(source, { lazy }),

@@ -1,0 +1,1 @@
+"""Identifying the exact model in a photo, a mesh or a site."""
