@@ -75,8 +75,9 @@ def test_a_scene_has_its_groups_and_their_meshes_but_not_its_floor():
     ]
 
 
-def test_patches_of_one_surface_are_not_objects():
-    halves = [trimesh.Trimesh(VERTICES, faces, process=False) for faces in (FACES[:8], FACES[8:])]
+@pytest.mark.parametrize("rounding", [0, 2e-7])
+def test_patches_of_one_surface_are_not_objects(rounding):
+    halves = [trimesh.Trimesh(VERTICES, FACES[:8]), trimesh.Trimesh(VERTICES + rounding, FACES[8:])]
     assert listed(trimesh.Scene(halves).export(file_type="glb"), "a.glb") == []
 
 

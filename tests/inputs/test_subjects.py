@@ -78,17 +78,25 @@ LEGS = [moved(box([2, 2, 40]), x, y, 20) for x in (-30, -10, 10, 30) for y in (-
         [moved(cylinder(60, 1), 0, 0, 40), moved(cylinder(8, 40), 0, 0, 20)],
         [moved(box([70, 50, 3]), 0, 0, 41), *LEGS],
         [box([200, 100, 1]), moved(box([40, 15, 2]), 0, 0, 1.5)],
+        [EGG, moved(trimesh.creation.annulus(50, 60, 1), 0, 0, 0.5)],
         [EGG, moved(box([1, 1, 1]), 80, 0, 0.5)],
         [EGG, *(moved(box([1, 1, 1]), x, 0, 20) for x in np.arange(10, 60, 1.5))],
     ],
-    ids=["pedestal table", "table on twelve legs", "sign", "small part on a plate", "chain"],
+    ids=[
+        "pedestal table",
+        "table on twelve legs",
+        "sign",
+        "part in a frame",
+        "small part on a plate",
+        "chain",
+    ],
 )
 def test_a_models_own_slabs_legs_and_small_parts_stay(meshes):
     assert subject_of(*meshes).left_out == ()
 
 
 @pytest.mark.parametrize(
-    ("size", "more", "unit"), [(0.057, {}, "m"), (57, {}, None), (57, {"cameras": [{}]}, "m")]
+    ("size", "more", "unit"), [(0.057, {}, "m"), (57, {}, None), (57, {"images": [{}]}, "m")]
 )
 def test_a_bare_gltf_object_of_many_metres_was_written_in_millimetres(size, more, unit):
     file = files.Gltf(EGG.vertices / 40 * size, EGG.faces)

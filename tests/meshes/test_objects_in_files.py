@@ -85,6 +85,17 @@ def test_an_object_is_found_by_its_shape_and_size_and_leads_to_its_file(library)
     assert len(library.preview("project.3mf#Object 2")[1]) == 4
 
 
+def test_a_mesh_ranks_its_copies_above_a_revision_that_looks_the_same(library, tmp_path):
+    for name, scale in (("a revision", [1, 1, 1.002]), ("twice the size", 2)):
+        WEDGE.copy().apply_scale(scale).export(tmp_path / f"{name}.stl")
+    wedge, meshes = (
+        Path(library.model("wedge.stl").path),
+        Veduta(library.workspace.settings.store, "").meshes("revisions"),
+    )
+    meshes.index(tmp_path, wedge.with_name("assembly.glb"), method="silhouette", jobs=1)
+    assert names(meshes.search(mesh=wedge, k=1).results) == ["assembly.glb#part 0"]
+
+
 def test_duplicates_lists_no_object_and_only_relates_supported_and_floored_twins(library):
     (group,) = library.duplicates().groups
     assert sorted(names(group.same + group.relatives)) == [

@@ -50,6 +50,9 @@ def ground_plane(mesh: Mesh, shells: Shells) -> Mask | None:
     upward = side * axes[0, [Y_UP, Z_UP]]
     if upward.min() < -0.9 or (is_slab and upward.max() < 0.99):
         return None
+    thickness = np.ptp(ground[:, 0])
+    if is_slab and (side * subject[:, 0]).min() < (side * ground[:, 0]).min() + thickness / 4:
+        return None  # Both lie on a print bed, as a part in the hole of a frame does.
     margin = _MIN_SLAB_OVER_SUBJECT if is_slab else _MIN_SHEET_OVER_SUBJECT
     return floor if _stands_on(side * subject, side * ground, margin) else None
 

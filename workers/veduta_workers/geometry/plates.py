@@ -16,6 +16,8 @@ _MIN_BODY_AREA_SHARE = 1e-4
 _ON_BED = 2e-3
 """As a share of the plate's diagonal."""
 _GRID = 1024
+_MAX_SAMPLES = 500 * _GRID**2
+"""Bounds the cost. Footprints that cover the grid so many times over are no plate's."""
 
 
 def plate_bodies(mesh: Mesh, shells: Shells, up: int) -> list[Mask]:
@@ -76,7 +78,7 @@ def _overlaps(
     """Rasterise the footprints, and return which (shells, shells) meet in or beside a cell."""
     owners = np.full((_GRID, _GRID), -1, np.int32)
     overlaps = np.zeros((count, count), np.bool_)
-    lengths = np.empty(3)
+    lengths, samples = np.empty(3), 0
     for face in range(len(faces)):
         first = 0  # The corner opposite the shortest edge, so that a sliver takes few samples.
         for corner in range(3):
@@ -87,6 +89,8 @@ def _overlaps(
             first = corner if lengths[corner] < lengths[first] else first
         a, b, c = faces[face, first], faces[face, (first + 1) % 3], faces[face, (first + 2) % 3]
         along, across = int(lengths.max()) + 1, int(lengths[first]) + 1
+        if (samples := samples + along * across) > _MAX_SAMPLES:
+            return np.ones_like(overlaps)
         for j in range(across + 1):
             dx = cells[b, 0] + (cells[c, 0] - cells[b, 0]) * j / across - cells[a, 0]
             dy = cells[b, 1] + (cells[c, 1] - cells[b, 1]) * j / across - cells[a, 1]

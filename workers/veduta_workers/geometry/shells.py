@@ -61,7 +61,7 @@ def submesh(mesh: Mesh, chosen: Mask) -> Mesh:
     return Mesh(vertices, faces, mesh.unit, tuple(part for part in parts if len(part.faces)))
 
 
-def has_rows(points: NDArray, among: NDArray) -> Mask:
+def _has_rows(points: NDArray, among: NDArray) -> Mask:
     """Return which of (n, 3) points are exactly among (m, 3) others."""
     mixers = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
     bits = ((rows.astype(np.float64) + 0.0).view(np.uint64) for rows in (points, among))
@@ -70,7 +70,7 @@ def has_rows(points: NDArray, among: NDArray) -> Mask:
 
 
 def _on_vertices(part: Part, vertices: Floats) -> Part:
-    kept = has_rows(part.vertices, vertices)[part.faces].all(axis=1)
+    kept = _has_rows(part.vertices, vertices)[part.faces].all(axis=1)
     colors = None if part.colors is None else part.colors[kept]
     uv = None if part.uv is None else part.uv[kept]
     used, faces = np.unique(part.faces[kept], return_inverse=True)

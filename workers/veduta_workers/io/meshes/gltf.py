@@ -38,7 +38,7 @@ def read(source: Source, *, from_cad: bool = False) -> Scene:
     document = Document(source)
     root: Key = "scene", 0, ()
     scene = read_graph(root, _Reader(document, names_nodes=not from_cad).node, source.limits, 1.0)
-    made_for_viewing = any(map(document.json.get, ("images", "skins", "animations", "cameras")))
+    made_for_viewing = any(map(document.json.get, ("images", "skins", "animations")))
     return replace(
         scene, is_assembly=from_cad, may_be_millimetres=not (from_cad or made_for_viewing)
     )

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from veduta_schemas.errors import InputError
 from veduta_schemas.limits import Limits
 from veduta_workers.geometry.mesh import Mesh, Part
 from veduta_workers.geometry.plates import plate_bodies, squared_up
-from veduta_workers.geometry.shells import Y_UP, Z_UP, Shells, find_shells, has_rows, submesh
+from veduta_workers.geometry.shells import Y_UP, Z_UP, Shells, find_shells, submesh
 from veduta_workers.io.meshes.scene import Scene, SceneGraph, flatten, instantiate, subgraph
 from veduta_workers.io.meshes.subject import Subject, is_print_sized, subject_of_mesh
 from veduta_workers.io.meshes.tokens import Floats
@@ -84,7 +85,7 @@ def _declared_objects(
             break
     else:
         return []
-    objects, open_points = [], _open_points(whole.mesh, whole.shells)
+    objects, open_points = [], KDTree(_open_points(whole.mesh, whole.shells))
     for (key, with_children), stretches in variants.items():
         parts = flatten(subgraph(graph, key, limits)) if with_children else graph.nodes[key].parts
         for stretch, placement, copies in stretches:
@@ -101,10 +102,11 @@ def _declared_objects(
 
 def _is_branch(graph: SceneGraph[Any], key: Any, sizes: Counter[Any]) -> bool:
     """Return whether a node groups several objects, rather than repeating one."""
-    children = [child for child, _ in graph.nodes[key].children if sizes[child]]
-    if len(children) == 1 and not graph.nodes[key].parts:
-        return _is_branch(graph, children[0], sizes)
-    return bool(children)
+    while True:
+        children = [child for child, _ in graph.nodes[key].children if sizes[child]]
+        if len(children) != 1 or graph.nodes[key].parts:
+            return bool(children)
+        key = children[0]
 
 
 def _names(graph: SceneGraph[Any]) -> dict[Any, str]:
@@ -140,7 +142,7 @@ def _stretches(placements: Floats) -> list[tuple[Floats, Floats, int]]:
 
 
 def _stands_alone(
-    parts: Sequence[Part], placement: Floats, whole: Subject, open_points: Floats
+    parts: Sequence[Part], placement: Floats, whole: Subject, open_points: KDTree
 ) -> bool:
     """Reject what was left out of the whole, and a patch that others complete to one surface."""
     mesh = merge_parts([instantiate(part, placement[None]) for part in parts])
@@ -150,8 +152,13 @@ def _stands_alone(
     outside = (shells.low < low - margin).any() or (shells.high > high + margin).any()
     if outside and "supports" not in whole.left_out:
         return False
+    # Along a seam, the whole has no open edges if the patches welded, and else those of both.
     rim = _open_points(mesh, shells)
-    return not len(rim) or has_rows(rim, open_points).mean() > 0.5
+    own, of_whole = (
+        tree.query_ball_point(rim, margin, return_length=True)
+        for tree in (KDTree(rim), open_points)
+    )
+    return bool(2 * (own == of_whole).sum() >= len(rim))
 
 
 def _open_points(mesh: Mesh, shells: Shells) -> Floats:

@@ -159,7 +159,9 @@ class MeshIndex:
     @cached_property
     def is_object(self) -> NDArray[np.bool_]:
         """Which models are objects within a file."""
-        return self.columns.take("object") > 0 if len(self) else np.zeros(0, bool)
+        return (
+            self.columns.scan(lambda part: part["object"] > 0) if len(self) else np.zeros(0, bool)
+        )
 
     @cached_property
     def dimensions_mm(self) -> NDArray[np.float64]:

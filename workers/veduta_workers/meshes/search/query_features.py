@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from veduta_schemas.errors import InputError, prefix_errors
 from veduta_schemas.limits import Limits
-from veduta_schemas.meshes import MeshRecipe, Method
+from veduta_schemas.meshes import MILLIMETRES, MeshRecipe, Method
 from veduta_workers.encoders.registry import encoder_of, projection_of
 from veduta_workers.geometry.normalise import normalise
+from veduta_workers.geometry.surface import gyration, shape_invariants
 from veduta_workers.io.images import flatten
 from veduta_workers.meshes.appearance import views
 from veduta_workers.meshes.appearance.framing import frame, is_binary
@@ -100,7 +101,10 @@ def _mesh_features(file: QueryMesh, recipe: MeshRecipe, limits: Limits) -> Query
     with prefix_errors(file.name):
         mesh = load_mesh(file.data, file.name, limits, file.side_files, materials=materials)
         shape = normalise(mesh)
-    columns = descriptors.describe(shape)
+    columns = descriptors.describe(shape) | {
+        "shape_invariants": shape_invariants(shape),
+        "gyration_mm": np.array(gyration(shape) * MILLIMETRES[mesh.unit]),
+    }
     if recipe.method == "appearance":
         renderers = Renderer(shape), Renderer(shape, mesh.parts)
         columns |= views.describe_by(recipe, *renderers, columns["contour_points"], query_threads())

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from veduta_schemas.meshes import Method
 from veduta_workers.meshes.arrays import log_softmax, top_k
 from veduta_workers.meshes.index.mesh_index import MeshIndex
+from veduta_workers.meshes.search.copies import copies_of
 from veduta_workers.meshes.search.fusion import FusedScorer
 from veduta_workers.meshes.search.query_features import QueryFeatures
 from veduta_workers.meshes.search.text_scoring import TextScorer
@@ -76,7 +77,10 @@ def rank(
         return fused or _silhouette_scorer(index, part, candidates)
 
     scorers = list(map(scorer_of, parts))
-    shortlisted = np.zeros(len(index), bool)
+    is_copy = np.zeros(len(index), bool)
+    if not several and (mesh := parts[0].mesh) and "shape_invariants" in mesh:
+        is_copy[copies_of(index, mesh, allowed)] = True
+    shortlisted = is_copy.copy()
     for scorer in scorers:
         shortlisted[scorer.shortlist] = True
     models = np.flatnonzero(shortlisted)
@@ -85,7 +89,9 @@ def rank(
     log_prior = index.statistics("silhouettes")["log_prior"][models]
 
     def log_posterior() -> NDArray[np.float64]:
-        return log_softmax(log_prior + sum(scorer.log_likelihood(models) for scorer in scorers))
+        joint = log_prior + sum(scorer.log_likelihood(models) for scorer in scorers)
+        # A query mesh's copies come first, whichever way their files turn them.
+        return log_softmax(np.where(is_copy[models], joint.max() + 1e-3, joint))
 
     if count := _REFINED[method][several]:
         leaders = models[top_k(log_posterior(), count)]
