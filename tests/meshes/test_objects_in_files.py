@@ -85,6 +85,12 @@ def test_an_object_is_found_by_its_shape_and_size_and_leads_to_its_file(library)
     assert len(library.preview("project.3mf#Object 2")[1]) == 4
 
 
+def test_identify_finds_a_part_in_files_of_any_unit(library):
+    results = library.identify(mesh=library.model("wedge.stl").path).results
+    found = sorted(names(one for one in results if one.found))
+    assert found == ["assembly.glb#part 0", "project.3mf#Object 2", "wedge.stl"]
+
+
 def test_a_mesh_ranks_its_copies_above_a_revision_that_looks_the_same(library, tmp_path):
     for name, scale in (("a revision", [1, 1, 1.002]), ("twice the size", 2)):
         WEDGE.copy().apply_scale(scale).export(tmp_path / f"{name}.stl")

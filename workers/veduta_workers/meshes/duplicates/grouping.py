@@ -26,7 +26,7 @@ from veduta_workers.meshes.duplicates.shape_equality import (
     similar_face_counts,
 )
 from veduta_workers.meshes.index.mesh_index import MeshIndex
-from veduta_workers.meshes.index.sizes import UNITS, in_millimetres
+from veduta_workers.meshes.index.sizes import UNITS, in_millimetres, size_ratio
 
 MAX_INVARIANT_DISTANCE = 0.02
 _MAX_DECIMATED_DISTANCE, _DECIMATED_NEIGHBOURS, _DECIMATED_TRIES = 0.12, 16, 3
@@ -34,7 +34,6 @@ _MAX_DECIMATED_DISTANCE, _DECIMATED_NEIGHBOURS, _DECIMATED_TRIES = 0.12, 16, 3
 _ROUNDING_CHANGE, _REMESHING_CHANGE = 2e-5, 1e-3
 _MAX_MISSES = 6
 _SURFACES_CACHED = 8
-_NO_UNIT = UNITS.index(None)
 
 
 @dataclass(frozen=True)
@@ -97,13 +96,12 @@ def files_holding(index: MeshIndex, model: int) -> set[int]:
         members = comparer.related(shape, comparer.nearest(shape, candidates))
         return {index.file_of(other) for other, relation in members.items() if relation.same}
 
-    of_all_objects: set[int] | None = None
-    for own in index.objects_of(model):
-        if of_all_objects is None or of_all_objects:
-            of_all_objects = (
-                holders(own) if of_all_objects is None else of_all_objects & holders(own)
-            )
-    return (holders(model) | (of_all_objects or set()) | {index.file_of(model)}) - {model}
+    of_all_objects: set[int] = set()
+    for number, own in enumerate(index.objects_of(model)):
+        of_all_objects = of_all_objects & holders(own) if number else holders(own)
+        if not of_all_objects:
+            break
+    return (holders(model) | of_all_objects | {index.file_of(model)}) - {model}
 
 
 def matches_of(index: MeshIndex, outside: Arrays) -> DuplicateGroup:
@@ -257,14 +255,14 @@ class _Comparer:
 
     def _may_be_decimated(self, first: int, other: int) -> bool:
         faces = self.faces[[first, other]]
-        scale = self._in_stated_units(first, other, self.sizes[other] / self.sizes[first])[0]
+        scale = self._size_ratio(first, other, self.sizes[other] / self.sizes[first])
         comparable = faces.max() <= MAX_FACES and not similar_face_counts(*faces)
         return bool(comparable and abs(np.log(scale)) < _MAX_DECIMATED_DISTANCE)
 
     def _relate_decimated(self, first: int, other: int) -> _Relation | None:
         fine, coarse = sorted([first, other], key=lambda model: -self.faces[model])
         # Decimation moves the radius, so the scale comes from the files' own numbers.
-        scale = self._in_stated_units(fine, coarse, self._radii[coarse] / self._radii[fine])[0]
+        scale = self._size_ratio(fine, coarse, self._radii[coarse] / self._radii[fine])
         match = compare_decimated(self._surface(fine)[0], self._surface(coarse)[0], scale)
         if match is None:
             return None
@@ -282,25 +280,14 @@ class _Comparer:
             altered |= bool(gap > (_ROUNDING_CHANGE if alike else _REMESHING_CHANGE))
             scale = self.sizes[other] / self.sizes[first]
             slack = ROUNDING if alike else _REMESHING_CHANGE
-        scales = self._in_stated_units(first, other, float(scale))
+        scale = self._size_ratio(first, other, float(scale))
         return _Relation(
             exact=match.deviation <= ROUNDING and not simplification_error,
             deviation=round(max(match.deviation, simplification_error / 2), 5),
-            scale=1.0
-            if min(abs(one - 1) for one in scales) <= slack
-            else float(f"{scales[0]:.5g}"),
+            scale=1.0 if abs(scale - 1) <= slack else float(f"{scale:.5g}"),
             mirrored=match.mirrored,
             altered=altered,
         )
 
-    def _in_stated_units(self, first: int, other: int, scale: float) -> list[float]:
-        """Return what a ratio of two files' numbers may mean, the likeliest first.
-
-        A file that states no unit is in millimetres, or was converted from the other as it stood.
-        """
-        pair = [first, other]
-        first_mm, other_mm = self.sizes_mm[pair] / self.sizes[pair]
-        stated = scale * float(other_mm / first_mm)
-        if _NO_UNIT in self._units[pair]:
-            return sorted([stated, scale], key=lambda one: abs(np.log(one)))
-        return [stated]
+    def _size_ratio(self, first: int, other: int, of_numbers: float) -> float:
+        return size_ratio(of_numbers, UNITS[self._units[other]], UNITS[self._units[first]])

@@ -16,6 +16,7 @@ from veduta_workers.meshes.duplicates.shape_equality import compare
 from veduta_workers.meshes.identify.scans import fit_scan, looks_scanned
 from veduta_workers.meshes.identify.verdict import probability
 from veduta_workers.meshes.index.mesh_index import MeshIndex
+from veduta_workers.meshes.index.sizes import UNITS, size_ratio
 from veduta_workers.meshes.search.query import QueryMesh
 from veduta_workers.meshes.silhouette import descriptors
 from veduta_workers.meshes.silhouette.scoring import MeshSilhouetteScorer
@@ -31,9 +32,8 @@ def identify_mesh(
     index: MeshIndex, file: QueryMesh, candidates: NDArray[np.int64], k: int, limits: Limits
 ) -> list[Candidate]:
     with prefix_errors(file.name):
-        comparer = _Comparer(
-            index, normalise(load_mesh(file.data, file.name, limits, file.side_files))
-        )
+        mesh = load_mesh(file.data, file.name, limits, file.side_files)
+        comparer = _Comparer(index, normalise(mesh), mesh.unit)
         gaps = index.columns.take("shape_invariants", candidates) - shape_invariants(comparer.shape)
         distances = np.linalg.norm(gaps, axis=1)
         near = [i for i in top_k(-distances, _COMPARED) if distances[i] < MAX_INVARIANT_DISTANCE]
@@ -66,7 +66,8 @@ def _is_tied_scan(one: Candidate, best: Candidate) -> bool:
 class _Comparer:
     """Compares one mesh with models, after storing it as they were stored."""
 
-    def __init__(self, index: MeshIndex, shape: Shape) -> None:
+    def __init__(self, index: MeshIndex, shape: Shape, unit: str | None) -> None:
+        self._unit = unit
         self._index, self.shape, packed = index, shape, pack_surface(shape)
         self._surface, self._cell = (
             SampledSurface(*unpack_surface(packed)),
@@ -86,7 +87,8 @@ class _Comparer:
         if match is None:
             return None
         scale = self._scale(model, match.scale)
-        relation = "same" if abs(scale - 1) < _SAME_SCALE + match.deviation else "scaled"
+        sizes = size_ratio(scale, self._unit, UNITS[self._index.columns.row("unit", model)])
+        relation = "same" if abs(sizes - 1) < _SAME_SCALE + match.deviation else "scaled"
         relation = "mirrored" if match.mirrored else relation if match.explained else "revised"
         return self._candidate(model, _PROBABILITIES[relation], relation, match.deviation, scale)
 

@@ -25,6 +25,17 @@ def in_millimetres(dimensions: NDArray[np.float64], units: NDArray[np.uint8]) ->
     return dimensions * np.array(list(MILLIMETRES.values()))[units][:, None]
 
 
+def size_ratio(of_numbers: float, unit: str | None, other_unit: str | None) -> float:
+    """Return one model's size over another's, given the ratio of their files' numbers.
+
+    A file that states no unit is in millimetres, or was converted from the other as it stood,
+    whichever brings the sizes closer.
+    """
+    stated = of_numbers * MILLIMETRES[unit] / MILLIMETRES[other_unit]
+    readings = [stated, of_numbers] if None in (unit, other_unit) else [stated]
+    return min(readings, key=lambda ratio: abs(math.log(ratio)))
+
+
 def has_size(dimensions_mm: NDArray[np.float64], size: str) -> NDArray[np.bool_]:
     """Tell which of the boxes (models, 3) fit a size such as `4cm`, `40x20x10` or `800-1000`."""
     text = "".join(size.casefold().split())
