@@ -54,8 +54,8 @@ def _draw(renderer, points, faces, pose, sun, rng, colours=None):
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
     colour = colorsys.hsv_to_rgb(rng.random(), rng.choice([0.05, 0.7, 0.9]), rng.uniform(0.1, 0.8))
     at_corners = None
-    if colours is not None:  # pyrender takes linear light.
-        colour, at_corners = (1, 1, 1), np.vstack([colours] * 2).repeat(3, axis=0) ** 2.2
+    if colours is not None:  # pyrender takes linear light, and OpenCV will write BGR.
+        colour, at_corners = (1, 1, 1), np.vstack([colours[:, ::-1]] * 2).repeat(3, axis=0) ** 2.2
     material = pyrender.MetallicRoughnessMaterial(
         baseColorFactor=[*colour, 1.0], metallicFactor=0.0, roughnessFactor=rng.uniform(0.4, 0.9)
     )

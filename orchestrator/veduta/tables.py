@@ -93,6 +93,8 @@ def _find_header(text: str, layout: Layout) -> tuple[str, int, list[str]]:
                     return delimiter, line, cells
         except InputError as error:
             fault = fault or error
+    if not (first or fault):
+        raise InputError("has no rows")
     wanted = ", and ".join(" or ".join(f"`{c}`" for c in group) for group in layout.required)
     raise fault or InputError(
         f"has no header row with the columns {wanted}; it begins {first[:80]!r}"

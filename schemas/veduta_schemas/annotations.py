@@ -13,14 +13,21 @@ from veduta_schemas.schedules import Schedule
 from veduta_schemas.sources import Kind, Source
 
 
+def tidied(label: str) -> str:
+    """Return a tag or id with single spaces and composed accents."""
+    return unicodedata.normalize("NFC", " ".join(label.split()))
+
+
 def tag_key(tag: str) -> str:
-    """Tags that differ only in letter case, spacing or Unicode form are one tag."""
-    return unicodedata.normalize("NFC", " ".join(tag.split()).casefold())
+    """Tags that differ only in letter case, spacing, Unicode form or a full stop are one tag."""
+    return tidied(unicodedata.normalize("NFKC", tag).casefold()).removesuffix(".")
 
 
 def distinct_tags(tags: Iterable[str]) -> list[str]:
     """Return the first spelling of each tag, sorted."""
-    return sorted({tag_key(tag): tag for tag in reversed(list(tags))}.values())
+    return sorted(
+        {tag_key(tag): tidied(tag) for tag in reversed(list(tags)) if tag.strip()}.values()
+    )
 
 
 class FileMetadata(Record):
@@ -57,7 +64,7 @@ class ItemAnnotation(Record):
         return ItemAnnotation(
             tags=distinct_tags([*self.tags, *other.tags]),
             note=_joined_notes(self.note, other.note),
-            external_ids=sorted({*self.external_ids, *other.external_ids}),
+            external_ids=sorted(set(map(tidied, self.external_ids + other.external_ids))),
             from_files=self.from_files or other.from_files,
             hidden_tags=distinct_tags([*self.hidden_tags, *other.hidden_tags]),
         )

@@ -17,7 +17,7 @@ SAVED = {
     "byte-order mark and CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "title rows": f'"My tags; 2027",,,\n,,,\n{CLEAN},,,\n'.encode(),
     "sep line": "sep=;\nFile name ;Tags (optional);NOTES;SKU;\nboxes\\LID.obj;red, flat;Fits;"
-    '="007";\nCre\u0300me brûlée mould\u00a0;food\n'.encode(),
+    '="007";\nCre\u0300me brûlée\u00a0mould\u00a0;food\n'.encode(),
     "Unicode text": "Name\tPath\tTag 1\tTag 2\tNote\tSku\nLid\tboxes/lid.obj\tred\tflat\tFits"
     "\t007\nMould\tCrème brûlée mould.obj\tfood\t\t\t\n".encode("utf-16"),
     "a row for each tag": "model,tag,note,sku\nboxes/lid.obj,red,Fits,007\nmodel,tag,note,sku\n"
@@ -82,7 +82,7 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path, rows, delimiter):
 def test_eval_takes_title_rows_and_either_case_of_a_class(meshes, tmp_path):
     rows = "boxes/lid.obj,{}\ndrawers/lid.obj,lid\nbearing-608.obj,{}\nbearing-609.obj,ring\n"
     clean = write(tmp_path / "clean.csv", "file,class\n" + rows.format("lid", "ring"))
-    saved = "sep=;\nLabels\n\nFile;Class\n" + rows.format("Lid", "RING ").replace(",", ";")
+    saved = "sep=;\nLabels\n\nFile;Class\n" + rows.format("\uff2cid.", "RING ").replace(",", ";")
     assert meshes.evaluate(write(tmp_path / "saved.csv", saved)) == meshes.evaluate(clean)
     assert meshes.evaluate(clean).groups[0].queries == 4
     (words,) = meshes.evaluate(write(tmp_path / "q.csv", "text,relevant\nlid,LID\n"), clean).groups
@@ -105,3 +105,9 @@ def test_an_import_brings_notes_and_ids_and_overwrites_no_note(meshes, veduta, l
     for _ in range(2):
         veduta.import_annotations(export)
         assert said(meshes) == {"lampshade.obj": (["tall"], "Use PETG\n\nPrint slowly", ["L1"])}
+
+
+def test_eval_says_which_labelled_files_the_collection_lacks(meshes, tmp_path, caplog):
+    rows = "file,class\nbearing-608.obj,ring\nbearing-609.obj,ring\ngone.obj,ring\n"
+    meshes.evaluate(write(tmp_path / "classes.csv", rows))
+    assert "1 of its files, such as gone.obj, are not in the collection" in caplog.text

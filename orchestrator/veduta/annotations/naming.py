@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from veduta.sources.listing import normal_location
 from veduta.sources.request import PathLike
-from veduta_schemas.annotations import Annotations
+from veduta_schemas.annotations import Annotations, tag_key
 from veduta_workers.meshes.text.words import PART_SEPARATOR
 from veduta_workers.storage.lookup import ItemLookup
 
@@ -15,7 +15,7 @@ from veduta_workers.storage.lookup import ItemLookup
 class NameResolver:
     """Takes an id, an external id, or the end of a path as typed on any system.
 
-    Letter case, the kind of slash and the file's suffix count only where they tell files apart.
+    Letter case, spacing, slashes and the suffix count only where they tell files apart.
     """
 
     def __init__(self, lookup: ItemLookup, annotations: Annotations, table: PathLike) -> None:
@@ -24,7 +24,7 @@ class NameResolver:
         self._by_name: dict[str, list[tuple[str, int]]] = defaultdict(list)
         for data, item in zip(lookup.paths, lookup.paths.owners.tolist(), strict=True):
             path = unicodedata.normalize("NFC", os.fsdecode(data))
-            name = posixpath.basename(path).casefold()
+            name = tag_key(posixpath.basename(path))
             for key in {name, _stem(name)}:
                 self._by_name[key].append((path, item))
         self._by_external_id: dict[str, set[int]] = defaultdict(set)
@@ -40,14 +40,14 @@ class NameResolver:
 
     def _by_path(self, name: str) -> set[int]:
         typed = posixpath.normpath(unicodedata.normalize("NFC", name).replace("\\", "/"))
-        named = self._by_name.get(posixpath.basename(typed).casefold(), [])
+        named = self._by_name.get(tag_key(posixpath.basename(typed)), [])
         beside = posixpath.normpath(posixpath.join(self._folder, typed))
         tail = "/" + typed.replace("s3:/", "s3://").lstrip("/")
         tests = (
             lambda path: path == beside,
             lambda path: f"/{path}".endswith(tail),
-            lambda path: f"/{path}".casefold().endswith(tail.casefold()),
-            lambda path: f"/{_stem(path)}".casefold().endswith(tail.casefold()),
+            lambda path: tag_key(f"/{path}").endswith(tag_key(tail)),
+            lambda path: tag_key(f"/{_stem(path)}").endswith(tag_key(tail)),
         )
         fitting = ({item for path, item in named if test(path)} for test in tests)
         return next(filter(None, fitting), set())

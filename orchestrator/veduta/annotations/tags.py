@@ -13,6 +13,7 @@ from veduta_schemas.annotations import (
     Tagged,
     distinct_tags,
     tag_key,
+    tidied,
 )
 from veduta_schemas.errors import UsageError
 from veduta_schemas.record import shown
@@ -62,7 +63,7 @@ def normalised(change: AnnotationChange) -> AnnotationChange:
         raise UsageError(f"the tag {both[0]} is both added and removed")
     note = change.note and "\n".join(change.note.strip().splitlines())
     if note and (len(note) > MAX_NOTE_LENGTH or _NOT_TEXT.search(note)):
-        raise UsageError(f"a note is at most {MAX_NOTE_LENGTH:,} characters of text")
+        raise UsageError(f"a note is at most {MAX_NOTE_LENGTH:,} characters, and no control codes")
     add_ids, remove_ids = _labels(change.add_ids, "id"), _labels(change.remove_ids, "id")
     return AnnotationChange(
         add=add, remove=remove, note=note, add_ids=add_ids, remove_ids=remove_ids
@@ -71,7 +72,7 @@ def normalised(change: AnnotationChange) -> AnnotationChange:
 
 def split_tags(text: str) -> list[str]:
     """Split a list of tags that is written as one cell or field."""
-    return [tag for part in re.split(r"[,;|\n]", text) if (tag := " ".join(part.split()))]
+    return [tag for part in re.split(r"[,;|\n]", text) if (tag := tidied(part))]
 
 
 def file_metadata(tags: Iterable[str], paragraphs: Iterable[str | None]) -> FileMetadata:
@@ -80,16 +81,16 @@ def file_metadata(tags: Iterable[str], paragraphs: Iterable[str | None]) -> File
     def text(given: str) -> str:
         return unicodedata.normalize("NFC", _NOT_TEXT.sub("", given)).strip()
 
-    usable = (" ".join(text(tag).split())[:MAX_TAG_LENGTH] for tag in tags)
+    usable = (text(tag)[:MAX_TAG_LENGTH] for tag in tags)
     note = "\n\n".join(dict.fromkeys(filter(None, map(text, filter(None, paragraphs)))))
     return FileMetadata(
-        tags=distinct_tags(filter(None, usable))[:_MAX_FILE_TAGS],
+        tags=distinct_tags(usable)[:_MAX_FILE_TAGS],
         note=note[:_MAX_FILE_NOTE_LENGTH] or None,
     )
 
 
 def _labels(given: Iterable[str], noun: str) -> list[str]:
-    labels = [unicodedata.normalize("NFC", " ".join(label.split())) for label in given]
+    labels = list(map(tidied, given))
     for label in labels:
         if not 0 < len(label) <= MAX_TAG_LENGTH or _NOT_TEXT.search(label):
             raise UsageError(

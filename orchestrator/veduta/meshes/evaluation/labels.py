@@ -1,5 +1,6 @@
 """Reading labels: which class each model has, and which models each query should find."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from veduta_schemas.record import shown
 from veduta_workers.io.text import read_text
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 
+log = logging.getLogger(__name__)
 _LAYOUT = Layout(
     headings={"file": ("photo", "image", "path", "file name"), "model": ("mesh",)}
     | dict.fromkeys(("text", "relevant", "class", "kind", "split"), ()),
@@ -50,13 +52,18 @@ def read_classes(index: MeshIndex, paths: Iterable[PathLike]) -> list[Member]:
     spelling = _FirstSpellings()
     for path in paths:
         before, resolver = len(members), _resolver(index, path)
+        unknown = []
         for name, label, split in _cla(path) if _is_cla(path) else _labelled(path):
             label, split = spelling(label), spelling(split)
             # A `.cla` file's model may be there in several formats.
             models = resolver.items(name) if _is_cla(path) else _named(resolver, name)
+            unknown += [] if models or _is_cla(path) else [name]
             members |= {(model, split): Member(model, label, split) for model in models}
         if len(members) == before:
             raise InputError(f"{shown(str(path))}: adds no model of the collection")
+        if unknown:
+            message = "%s: %d of its files, such as %s, are not in the collection"
+            log.warning(message, shown(str(path)), len(unknown), unknown[0])
     return list(members.values())
 
 
