@@ -28,8 +28,10 @@ class IdChanges:
     def edit(self, annotations: Annotations) -> dict[str, Any]:
         items, forks = dict(annotations.items), [(old, new) for new, old in self.forks.items()]
         for old, new in [*self.successors.items(), *self.copies.items(), *forks]:
-            if old in items:
-                items[new] = items.get(new, items[old]).merged_with(items[old])
+            if inherited := items.get(old):
+                if self.forks.get(new) == old:  # An external id stays with the unedited copies.
+                    inherited = inherited.model_copy(update={"external_ids": []})
+                items[new] = items.get(new, inherited).merged_with(inherited)
         return {
             "items": items,
             "successors": annotations.successors | self.successors,
