@@ -57,7 +57,7 @@ def test_blurred_frames_are_passed_over():
 @pytest.mark.parametrize("pixels", [640 * 360, 3840 * 2160])
 def test_a_minute_has_fewer_keyframes_than_150_photos(pixels):
     clips = video.plan_clips(60, pixels)
-    assert sum(clip.max_keyframes for clip in clips) <= 120
+    assert sum(clip.max_keyframes for clip in clips) <= 100
     assert [clip.start_s for clip in clips] == [0, *(clip.end_s for clip in clips[:-1])]
 
 

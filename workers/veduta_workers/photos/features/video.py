@@ -20,7 +20,7 @@ _QUALITY = 92
 _CLIP_S = 60
 """The length of a clip in Full HD or less. Larger frames make shorter clips."""
 _FULL_HD_PIXELS = 1920 * 1080
-_MAX_KEYFRAMES_PER_MINUTE = 120
+_MAX_KEYFRAMES_PER_MINUTE = 100
 
 
 def describe_video(
