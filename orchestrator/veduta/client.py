@@ -5,6 +5,7 @@ Each late import here takes 30 to 260 ms, which a command that does not need it 
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -128,7 +129,9 @@ class Veduta(Workspace):
         from veduta.annotations.transfer import export_annotations
 
         text = export_annotations(self).model_dump_json(indent=2) + "\n"
-        write_outputs(Output.file(target, text.encode()), force=force)
+        # Another store's export at this path is a backup too, so it needs `force`.
+        output = replace(Output.file(target, text.encode()), kind=shown(self.store.location))
+        write_outputs(output, force=force)
         return Path(target)
 
     def import_annotations(self, source: PathLike) -> ImportReport:

@@ -158,6 +158,8 @@ class ExportedSite(SiteAnnotation):
 class ExportedCollection(Record):
     name: Name
     kind: Kind
+    removed: bool = False
+    """Its annotations wait for a new collection of this name."""
     recipe: dict[str, JsonValue] | None = None
     options: dict[str, JsonValue] = {}
     sources: list[Source] = []
@@ -189,6 +191,8 @@ class ImportReport(Record):
     schedules: int
     conflicts: list[str]
     """What the store already says otherwise, and keeps."""
+    added: list[str]
+    """The sources and exclusions that the store did not have."""
 
 
 class Tagged(Record):

@@ -77,7 +77,7 @@ class DamagedError(VedutaError):
     def __init__(self, key: str) -> None:
         super().__init__(
             f"the stored object {key} is damaged or missing; "
-            "`veduta index --verify` or `veduta ingest --verify` computes it again"
+            "`veduta index --verify` or `veduta ingest --verify` repairs what it can"
         )
         self.key = key
 

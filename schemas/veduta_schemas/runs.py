@@ -32,6 +32,8 @@ class RunReport(Record):
     changed_files: list[str] = []
     removed_files: list[str] = []
     """A file that moved is listed under both its paths: as removed and as added."""
+    moved: int = 0
+    """How many of the removed paths belong to models or photos that are still there."""
     kept_missing: int = 0
     """Files that are gone from their source, but too many to remove without `allow_removals`."""
     computed: int = 0

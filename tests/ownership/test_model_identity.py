@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import trimesh
 
 from ownership.library import ids_by_path
 from pipeline.parts import index, part, write, write_parts
@@ -204,3 +205,39 @@ def test_an_import_finds_models_on_a_machine_with_other_paths(
     new.import_annotations(exported)
     new.move(models, tmp_path / "elsewhere")
     assert [Path(m.path).name for m in new.meshes().models().models if m.tags] == ["part-0.obj"]
+
+
+def test_duplicates_keeps_the_librarys_copy_and_every_annotated_one(veduta, tmp_path):
+    meshes, box = veduta.meshes(), trimesh.creation.box((3, 2, 1))
+    for name in ("inbox/a.stl", "library/a.stl", "library/b.off", "library/c.ply"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        box.export(tmp_path / name)
+    index(meshes, tmp_path / "inbox", keep_missing=True)
+    index(meshes, tmp_path / "library")
+    meshes.tag("b.off", "c.ply", add="mine")
+    for options in ({}, {"keep": "oldest"}):
+        (group,) = meshes.duplicates(**options).groups
+        assert str(tmp_path / "inbox" / "a.stl") in group.spare_paths()
+        assert all(path.endswith("a.stl") for path in group.spare_paths())
+
+
+def test_an_emptied_inbox_cannot_be_moved_onto_another_source(veduta, meshes, models, tmp_path):
+    index(meshes, write_parts(tmp_path / "inbox", [10]), keep_missing=True)
+    (tmp_path / "inbox" / "part-10.obj").unlink()
+    with pytest.raises(NotFoundError, match="does not hold"):
+        veduta.move(tmp_path / "inbox", models)
+
+
+def test_an_export_stays_a_backup(veduta, meshes, models, warm_store, tmp_path):
+    meshes.tag("part-0.obj", add="mine")
+    exported = veduta.export_annotations(tmp_path / "mine.json")
+    veduta.move(models, models.rename(tmp_path / "moved"))
+    assert (veduta.import_annotations(exported).added, index(meshes).items) == ([], 4)
+    meshes.remove()
+    veduta.export_annotations(exported)
+    other = Veduta(shutil.copytree(warm_store, tmp_path / "other"))
+    with pytest.raises(UsageError, match="--force"):
+        other.export_annotations(exported)
+    other.import_annotations(exported)
+    index(other.meshes(), tmp_path / "moved")
+    assert other.meshes().model("part-0.obj").tags == ["mine"]

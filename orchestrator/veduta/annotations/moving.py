@@ -6,7 +6,7 @@ from typing import Any
 
 from veduta.annotations.ids import IdChanges
 from veduta.sources.moves import after_moves, current_sources, is_within, moved_path, relocate
-from veduta.sources.selection import is_in_inbox
+from veduta.sources.selection import enclosing, is_in_inbox
 from veduta_schemas.annotations import Annotations
 from veduta_schemas.errors import NotFoundError
 from veduta_schemas.limits import Limits
@@ -62,11 +62,13 @@ def plan_move(
     for before, after in moves:
         expected = [f.path for f in catalog if is_within(before, f.path) and not f.missing]
         sample = expected[:: len(expected) // _FILES_CHECKED + 1]
-        if sources[before].keep_missing or not sample:
+        with files.SourceReader(limits) as reader:
+            found = any(reader.stat(moved_path(path, [(before, after)])) for path in sample)
+        # An emptied inbox has no file to be recognised by, so it must not take over a library.
+        is_inbox = sources[before].keep_missing
+        fits = all(other.keep_missing == is_inbox for other in enclosing(after, sources))
+        if not found and fits and (is_inbox or not sample):
             found = is_s3(after) or os.path.lexists(after)
-        else:
-            with files.SourceReader(limits) as reader:
-                found = any(reader.stat(moved_path(path, [(before, after)])) for path in sample)
         if not found:
             raise NotFoundError(
                 f"{shown(after)} does not hold the files of {shown(before)}; nothing was changed"

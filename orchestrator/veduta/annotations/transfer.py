@@ -11,7 +11,7 @@ from veduta.annotations.ids import edited_ids
 from veduta.annotations.sites import site_annotation
 from veduta.scheduling.schedules import Schedules
 from veduta.scheduling.times import check_timing
-from veduta.sources.moves import current_sources
+from veduta.sources.moves import current_sources, relocate
 from veduta.sources.request import PathLike
 from veduta.workspace import Workspace
 from veduta_schemas.annotations import (
@@ -37,13 +37,13 @@ from veduta_workers.storage.snapshots import Snapshot
 
 
 def export_annotations(workspace: Workspace) -> AnnotationExport:
-    """Export every collection that has not been removed, and the schedules."""
+    """Export every collection, removed ones too, and the schedules."""
     workspace.require_store(may_be_empty=False)
     collections = []
     for name in keys.collection_names(workspace.store):
         annotations = AnnotationStore(workspace.store, name).read()
         snapshot = _snapshot(workspace, name)
-        if annotations.kind and (snapshot or not annotations.removed):
+        if annotations.kind:
             collections.append(_export(name, annotations.kind, annotations, snapshot))
     return AnnotationExport(collections=collections, schedules=Schedules(workspace).stored())
 
@@ -69,6 +69,7 @@ def import_annotations(workspace: Workspace, export: AnnotationExport) -> Import
         waiting=sum(len(one.items) + len(one.sites) for one in export.collections) - matched,
         schedules=sum(stored),
         conflicts=conflicts,
+        added=[f"{what} to {merger.given.name}" for merger in mergers for what in merger.added],
     )
 
 
@@ -127,7 +128,8 @@ def _export(
         name=name,
         kind=kind,
         recipe=manifest.recipe if manifest else annotations.recipe,
-        sources=list(current_sources(annotations, manifest).values()),
+        removed=annotations.removed and not snapshot,
+        sources=list(current_sources(annotations, manifest).values()) or annotations.sources,
         items=sorted(items, key=lambda item: (item.path or "", item.id)),
         sites=list(sites.values()),
         **{field: getattr(annotations, field) for field in _COPIED},
@@ -153,6 +155,7 @@ class _Merger:
     snapshot: Snapshot | None
     local_ids: dict[str, str] = field(default_factory=dict)
     conflicts: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.snapshot and self.snapshot.manifest.kind != self.given.kind:
@@ -175,14 +178,24 @@ class _Merger:
                 items[local(item.id)] = items.get(local(item.id), own).merged_with(own)
         waiting = [item for item in given.items if item.id not in self.local_ids]
         manifest = self.snapshot.manifest if self.snapshot else None
-        sources = {s.location: s for s in given.sources} | current_sources(now, manifest)
+        held = current_sources(now, manifest)
+        imported = [] if given.removed and held else relocate(given.sources, {}, now.moves)[0]
+        sources = {source.location: source for source in imported} | held
         self.conflicts += [
             f"the source {shown(source.location)} has other settings here"
-            for source in given.sources
+            for source in imported
             if sources[source.location].model_copy(update={"mounts": source.mounts}) != source
         ]
         if manifest and now.options != given.options:
             self.conflicts.append(f"the collection {given.name} has other options here")
+        self.added = [f"the source {shown(at)}" for at in sources.keys() - held.keys()]
+        paths = {item.id: shown(item.path or item.id) for item in given.items}
+        self.added += [
+            f"the exclusion of {' with '.join(paths.get(id, id) for id in ids)}"
+            for ids in (*zip(given.excluded_photos), *given.excluded_pairs)
+            if tuple(sorted(map(local, ids)))
+            not in (*zip(now.excluded_photos), *now.excluded_pairs)
+        ]
         pairs = (sorted(map(local, pair)) for pair in given.excluded_pairs)
         accepted = (
             {local(id): n for id, n in group.items()} for group in given.accepted_duplicates
@@ -190,7 +203,7 @@ class _Merger:
         renamed = {id: here for id, here in self.local_ids.items() if id != here}
         return {
             "kind": given.kind,
-            "removed": False,
+            "removed": given.removed and not held,
             "sources": [source for _, source in sorted(sources.items())],
             "recipe": None if manifest else given.recipe,
             "options": now.options if manifest else given.options,

@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option, Typer
 from veduta.cli import options
 from veduta.cli.output import counted, note, say, say_json, say_table
 from veduta_schemas.errors import UsageError
+from veduta_workers.io.suffixes import IMAGE_SUFFIXES
 
 _NOTE_WIDTH = 40
 commands = Typer()
@@ -46,7 +47,8 @@ def tag(
         raise UsageError("--from takes everything from its file, so give no models or edits")
     if not (table or items):
         raise UsageError("name a model or photo, or give a file with --from")
-    chosen = options.pick(collection, store)
+    is_photo = items and Path(items[0]).suffix.lower() in IMAGE_SUFFIXES
+    chosen = options.pick(collection, store, default="photos" if is_photo else "meshes")
     if table:
         report = chosen.tag_from(table)
     else:
@@ -100,6 +102,8 @@ def import_(
     if as_json:
         say_json(report)
         return
+    for addition in report.added:
+        say(f"Added {addition}.")
     say(
         f"Imported {counted(len(report.collections), 'collection')} and "
         f"{counted(report.schedules, 'schedule')}. Found {report.matched:,} of the "

@@ -162,10 +162,12 @@ def connect(store: str | None = None, broker: str | None = None) -> "Veduta":
     return Veduta(store, broker)
 
 
-def pick(name: str | None, store: str | None, broker: str | None = None) -> "Collection":
-    """Return the named collection; without a name, the store's only one, or else `meshes`."""
+def pick(
+    name: str | None, store: str | None, broker: str | None = None, default: str = "meshes"
+) -> "Collection":
+    """Return the named collection; without a name, the store's only one, or else `default`."""
     from veduta_workers.storage.keys import collection_names
 
     veduta = connect(store, broker)
     names = [name] if name else collection_names(veduta.store)
-    return veduta.collection(names[0] if len(names) == 1 else "meshes")
+    return veduta.collection(names[0] if len(names) == 1 else default)

@@ -51,6 +51,8 @@ def finish(report: "RunReport", as_json: bool) -> None:
 
 def _summarise(report: "RunReport") -> None:
     changes = f"{report.added:,} added, {report.changed:,} changed, {report.removed:,} removed"
+    if report.moved:
+        changes += f" ({report.moved:,} of them still at another path)"
     files, tasks = counted(report.items, "file"), counted(report.computed, "task")
     if report.dry_run:
         say(f"{report.collection} would hold {files}: {changes}.")

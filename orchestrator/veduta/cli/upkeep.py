@@ -87,6 +87,8 @@ def remove(
         with progress_display() as progress:
             report = chosen.remove_sources(*sources, progress=progress)
         finish(report.model_copy(update={"failed": []}), as_json)
+        if report.snapshot and report.published:
+            note(f"To undo: veduta snapshots -c {chosen.name} --restore {report.snapshot - 1}")
     else:
         last = chosen.remove().number - 1
         say(f"Removed {chosen.name}. To undo: veduta snapshots -c {chosen.name} --restore {last}")

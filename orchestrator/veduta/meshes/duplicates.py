@@ -31,10 +31,13 @@ def list_duplicates(
     accepted = AcceptedGroups(index.snapshot.annotations)
     listed = [group for group in found if include_accepted or group not in accepted]
     files, unverified = check_files(index.snapshot, listed, limits, progress)
+    items = index.snapshot.annotations.items.items()
+    annotated = {id for id, item in items if item.tags or item.note or item.external_ids}
     groups = []
     for whole in listed:
         for group in verified_groups([whole], files):
-            group = with_keeper(group, files, rule, model is not None and rule == KeepRule())
+            keep_first = model is not None and rule == KeepRule()
+            group = with_keeper(group, files, rule, keep_first, annotated)
             fields = {
                 "same": _with_kits(group.same, index),
                 "relatives": _with_kits(group.relatives, index),

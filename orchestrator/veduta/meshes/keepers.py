@@ -1,6 +1,6 @@
 """Choosing which file of a duplicate group to keep, and so which are spare."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -27,9 +27,10 @@ class KeepRule:
     prefer: str | None = None
     """A folder whose files are kept before all others."""
 
-    def rank(self, path: str, file: CheckedFile) -> tuple[bool, bool, float]:
+    def rank(self, path: str, file: CheckedFile) -> tuple[bool, bool, bool, float]:
         """The file with the lowest rank is kept."""
         return (
+            file.in_inbox,  # It is there to be taken away.
             is_member(path) != (self.keep == "archived"),
             not (self.prefer and is_within(self.prefer, path)),
             _RANKS[self.keep](path, file) if self.keep in _RANKS else 0,
@@ -37,16 +38,21 @@ class KeepRule:
 
 
 def with_keeper(
-    group: DuplicateGroup, files: Mapping[str, CheckedFile], rule: KeepRule, keep_first_model: bool
+    group: DuplicateGroup,
+    files: Mapping[str, CheckedFile],
+    rule: KeepRule,
+    keep_first_model: bool,
+    annotated: Container[str],
 ) -> DuplicateGroup:
     """Put the keeper first. It is chosen among the files that can stand in for one another.
 
-    Members of archives get entries of their own that are never `exact`, so none is spare.
+    Members of archives get entries of their own that are never `exact`, so none is spare. Nor is
+    the file of an `annotated` model, unless another copy of that same model is the keeper.
     """
     candidates = group.same[:1] if keep_first_model else [c for c in group.same if c.exact]
     path, kept = min(
         ((path, copy) for copy in candidates for path in copy.paths),
-        key=lambda choice: rule.rank(choice[0], files[choice[0]]),
+        key=lambda choice: (*rule.rank(choice[0], files[choice[0]]), choice[1].id not in annotated),
     )
     rest = [p for p in kept.paths if p != path]
     own = kept.model_copy(update={"deviation": 0.0})
@@ -57,8 +63,13 @@ def with_keeper(
         first = _at(own, [path, *(p for p in rest if not is_member(p))])
         members = list(filter(is_member, rest))
         others = [_at(own, members), *others] if members else others
-    if first.archived and rule.keep != "archived":
-        others = [copy.model_copy(update={"exact": False}) for copy in others]
+    unsafe_keeper = files[path].in_inbox or (first.archived and rule.keep != "archived")
+    others = [
+        copy.model_copy(update={"exact": False})
+        if unsafe_keeper or (copy.id in annotated and copy.id != kept.id)
+        else copy
+        for copy in others
+    ]
     arranged = DuplicateGroup(
         same=[first, *(part for copy in others for part in apart_from_members(copy))],
         relatives=[part for copy in group.relatives for part in apart_from_members(copy)],

@@ -10,13 +10,13 @@ import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 from veduta.sources.digests import Digester
 from veduta.sources.originals import read_if_unchanged
-from veduta.sources.selection import enclosing
+from veduta.sources.selection import enclosing, is_in_inbox
 from veduta_schemas.archive_paths import archives_of, outer_file
 from veduta_schemas.duplicates import Copy, DuplicateGroup
 from veduta_schemas.errors import LimitError, UnavailableError
@@ -49,6 +49,7 @@ class CheckedFile:
     modified: float
     linked: bool
     """It has other hard links, so deleting this one frees nothing."""
+    in_inbox: bool = False
 
 
 def check_files(
@@ -149,7 +150,8 @@ class _Checker:
         try:
             if (data := read_if_unchanged(file, "meshes", self._reader)) is None:
                 return None
-            return describe_file(path, data, root, self._reader)
+            checked = describe_file(path, data, root, self._reader)
+            return replace(checked, in_inbox=is_in_inbox(path, self._sources))
         except UnavailableError:  # Each further request would wait for the service again.
             self._unreachable.add(root)
         except (OSError, files.UnreadError, LimitError):

@@ -32,6 +32,10 @@ def read_status(workspace: Workspace, only: str | None, runs: int) -> Status:
             if manifest := manifests.latest_manifest(store, name):
                 annotations = AnnotationStore(store, name).read(manifest)
                 collections.append(_describe(manifest, annotations))
+            elif waiting := current_sources(AnnotationStore(store, name).read(), None):
+                problems.append(
+                    f"{name} has had no run yet; its sources are {', '.join(map(shown, waiting))}"
+                )
         except DamagedError as error:
             problems.append(str(error))
     recent = history.recent_runs(store, _SEARCHED_RUNS if only else runs)

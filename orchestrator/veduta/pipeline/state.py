@@ -128,5 +128,6 @@ def _describe_damage(state: State, catalog: Snapshot | None) -> list[str]:
     start = f"snapshot {catalog.manifest.number}" if catalog else "nothing"
     return [
         f"the file list of {damaged} and had no intact copy, so this run started from {start}. "
-        "Check that `veduta status` lists every source; inbox files added since then are lost"
+        "Inbox files added since then are lost. If release 0.1.0 wrote that snapshot, so are later "
+        "sources, site names and exclusions: check `veduta status` and `veduta sites`"
     ]

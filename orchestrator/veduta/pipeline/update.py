@@ -286,7 +286,7 @@ class Update:
         changed = _shown(
             p for p in after.keys() & before.keys() if before[p].digest != after[p].digest
         )
-        removed = _shown(before.keys() - after.keys())
+        removed, ids = _shown(before.keys() - after.keys()), {file.id for file in after.values()}
         return RunReport(
             collection=self._collection,
             published=self._published,
@@ -296,6 +296,7 @@ class Update:
             added_files=added,
             changed_files=changed,
             removed_files=removed,
+            moved=sum(before[path].id in ids for path in before.keys() - after.keys()),
             failed=failed,
             new_failures=[failure.path for failure in failed if failure not in self._failed_before],
             kept_missing=sum(kept.values()),
