@@ -79,20 +79,20 @@ def test_a_mesh_in_any_form_finds_its_model(meshes, folder):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda m: m.search(42), "images takes a path or bytes"),
+        (lambda m: m.search(42), "images: takes a path or bytes"),
         (lambda m: m.search(np.zeros((3, 64, 64))), r"channels last, not \(3, 64, 64\)"),
         (lambda m: m.search(np.full((8, 8), 200.0)), "floats from 0 to 1"),
         (lambda m: m.search(io.StringIO("x")), "mode 'rb'"),
         (lambda m: m.search(mesh=trimesh.Trimesh()), "empty"),
-        (lambda m: m.search(txt="gear"), "unexpected keyword argument 'txt'"),
-        (lambda m: m.index(dry_run="no"), "dry_run takes True or False"),
+        (lambda m: m.search(txt="gear"), "txt: no such keyword"),
+        (lambda m: m.index(dry_run="no"), "dry_run: takes True or False"),
         (lambda m: m.index(""), "empty"),
         (lambda m: m.index(jobs=0), "jobs"),
         (lambda m: m.model(), "missing a required argument"),
         (lambda m: Prior(alpha=-1), "alpha"),
         (lambda m: Constraints(kmax=3), "no field kmax"),
         (lambda m: Settings(max_faces="many"), "max_faces"),
-        (lambda m: Veduta(3), "store takes a path"),
+        (lambda m: Veduta(3), "store: takes a path"),
     ],
 )
 def test_a_wrong_argument_is_named(meshes, call, message):

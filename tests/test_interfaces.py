@@ -9,9 +9,10 @@ import pytest
 import typer
 
 import veduta
-from veduta.cli import app, options
+from veduta.cli import app, duplicates, options
 from veduta.meshes.queries import SearchOptions
 from veduta.sources.request import Request, RunOptions
+from veduta_schemas.duplicates import Keep
 from veduta_schemas.meshes import Method, SearchParameters
 
 
@@ -41,6 +42,10 @@ def test_each_search_parameter_is_a_keyword_and_an_option_of_the_command():
     assert SearchOptions.__annotations__.keys() == {*SearchParameters.model_fields, "mesh", "crop"}
     assert SearchOptions.__annotations__.keys() <= options_of("search").keys()
     assert get_args(options._MethodName) == get_args(Method)
+
+
+def test_the_command_offers_every_rule_for_which_duplicate_to_keep():
+    assert get_args(duplicates._Keep) == get_args(Keep)
 
 
 @pytest.mark.parametrize("wrong", [{"method": "colour"}, {"k": 0}, {"undre": "models"}])

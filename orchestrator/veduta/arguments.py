@@ -46,10 +46,10 @@ def _checked(method: Callable[..., Any]) -> Callable[..., Any]:
     def checking(*args: Any, **keywords: Any) -> Any:
         try:
             bound = signature().bind(*args, **keywords)
-            for name, value in bound.arguments.items():
-                bound.arguments[name] = _checked_argument(signature().parameters[name], value)
         except TypeError as error:
             raise ArgumentError(f"{title}(): {error}") from None
+        for name, value in bound.arguments.items():
+            bound.arguments[name] = _checked_argument(signature().parameters[name], value)
         return method(*bound.args, **bound.kwargs)
 
     return checking
@@ -65,7 +65,7 @@ def _checked_argument(parameter: inspect.Parameter, value: Any) -> Any:
         return value
     known = get_args(kind)[0].__annotations__
     if unknown := value.keys() - known.keys():
-        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+        raise ArgumentError(f"{min(unknown)}: no such keyword; give {', '.join(sorted(known))}")
     return {name: _require(name, one, known[name]) for name, one in value.items()}
 
 
@@ -77,9 +77,9 @@ def _flattened(values: Iterable[Any], kind: Any) -> Iterator[Any]:
 
 def _require(name: str, value: Any, kind: Any) -> Any:
     if isinstance(value, str) and "\0" in value and os.PathLike[str] in get_args(kind):
-        raise TypeError(f"{name} holds a null character, which no path can")
+        raise ArgumentError(f"{name}: holds a null character, which no path can")
     if not _fits(value, kind):
-        raise TypeError(f"{name} takes {_describe(kind)}, not {reprlib.repr(value)}")
+        raise ArgumentError(f"{name}: takes {_describe(kind)}, not {reprlib.repr(value)}")
     return value
 
 

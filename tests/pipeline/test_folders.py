@@ -86,12 +86,12 @@ def test_clutter_loops_and_odd_names(meshes, source, cli):
         write(source / name, part(seed))
     for clutter in ("._a.obj", ".git/a.obj", "__MACOSX/a.obj", "x/@eaDir/a.obj"):
         write(source / clutter, "junk")
-    write(source / "parts.zip", "an archive")
+    write(source / "parts.blend", "a scene")
     (source / "x" / "loop").symlink_to(source)
     os.mkfifo(source / "pipe.obj")
     report = index(meshes, source)
     assert (names(meshes), report.failed) == (sorted(odd), [])
-    assert report.unread == {".zip": [str(source / "parts.zip")]}
+    assert report.unread == {".blend": [str(source / "parts.blend")]}
     store = meshes.workspace.store.location
     found = cli("search", "--mesh", source / odd[0], "--json", store=store).stdout
     assert json.loads(found)["results"][0]["path"].endswith("caf\\xe9 %41.OBJ")
@@ -195,8 +195,8 @@ def test_side_files_are_part_of_a_mesh_but_only_inside_its_source(meshes, source
 
 
 def test_a_folder_without_meshes_is_an_error_that_names_what_it_has(meshes, source):
-    write(source / "parts.zip", "an archive")
-    with pytest.raises(InputError, match=r"no meshes in .* 1 \.zip"):
+    write(source / "parts.blend", "a scene")
+    with pytest.raises(InputError, match=r"no meshes in .* 1 \.blend"):
         index(meshes, source)
 
 

@@ -121,7 +121,7 @@ _RUN_OPTIONS: dict[str, tuple[object, object]] = {
     "jobs": (Jobs, None),
     "shared": (Shared, None),
     "keep_missing": (KeepMissing, None),
-    "exclude": (Exclude, []),
+    "exclude": (Exclude, ()),
     "allow_removals": (AllowRemovals, False),
     "reindex": (Reindex, False),
     "retry_failed": (RetryFailed, False),

@@ -7,12 +7,14 @@ import tempfile
 import zlib
 from collections.abc import Iterable
 from types import SimpleNamespace
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NoReturn
 
 from veduta_schemas.errors import InputError, MissingExtraError
 from veduta_workers.io.archives.members import CUT_SHORT, ENCRYPTED, Members, SpooledFile
 
 _CHUNK_BYTES = 2**20
+_BCJ2 = b"\x03\x03\x01\x1b"
+"""7-Zip's filter for programs, which py7zr lacks. The archive's other files can still be read."""
 
 
 def unpack_tar(file: BinaryIO, members: Members) -> None:
@@ -49,6 +51,8 @@ def unpack_7z(file: BinaryIO, members: Members) -> None:
             for number, entry in enumerate(archive.files):
                 if entry.is_directory or entry.is_symlink or entry.is_junction:
                     members.count(entry.uncompressed)
+                elif entry.folder and any(c["method"] == _BCJ2 for c in entry.folder.coders):
+                    members.add(entry.filename, entry.uncompressed, _refuse_method)
                 elif spooled := members.add_spooled(entry.filename, entry.uncompressed):
                     writers[str(number)] = SimpleNamespace(
                         write=spooled.write, seek=lambda *_: 0, close=lambda: None
@@ -60,7 +64,11 @@ def unpack_7z(file: BinaryIO, members: Members) -> None:
     except py7zr.PasswordRequired:
         raise InputError(ENCRYPTED) from None
     except py7zr.UnsupportedCompressionMethodError:
-        raise InputError("is packed with a method that is not read; unpack it") from None
+        _refuse_method()
+
+
+def _refuse_method() -> NoReturn:
+    raise InputError("is packed with a method that is not read; unpack it")
 
 
 def unpack_rar(file: BinaryIO, members: Members) -> None:
