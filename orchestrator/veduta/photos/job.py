@@ -65,7 +65,8 @@ class PhotoJob(Job):
         if self._constraints is not None:
             given = self._constraints.model_dump(exclude_unset=True)
             try:
-                constraints = Constraints(**(constraints.model_dump() | given if given else {}))
+                merged = constraints.model_dump() | given if given else {}
+                constraints = Constraints.model_validate(merged)
             except ValidationError as error:
                 raise UsageError(
                     f"{first_fault(error)}, with the constraints that the collection remembers; "
