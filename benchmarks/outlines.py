@@ -1,4 +1,4 @@
-"""Search by outlines alone: the very model from random outlines, and the right kind from photos."""
+"""Search by outlines alone: the exact model from random outlines, and the category from photos."""
 
 import csv
 import time
@@ -84,7 +84,7 @@ def measure(data: Path, work: Path) -> list[Row]:
     drawn = list(zip(outlines_of(tested, work / "outlines"), tested, strict=True))
     rows = [
         first_is_right(
-            f"The very model first from {views}, PSB test half, --method silhouette",
+            f"The exact model first from {views}, PSB test half, --method silhouette",
             half,
             [(files[:count], {path.name}) for files, path in drawn],
         )

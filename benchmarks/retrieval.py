@@ -1,4 +1,4 @@
-"""Default search: the kind of thing, the very model, mesh queries, words and turned meshes."""
+"""Default search: the category, the exact model, mesh queries, words and turned meshes."""
 
 import csv
 import zlib
@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks import phone_pictures
 from benchmarks.outlines import outlines_of, rows_of
+from benchmarks.splits import HALVES, queries_of
 from benchmarks.table import Row, main
 from veduta import Veduta
 from veduta_workers.io.meshes.load import load_mesh
@@ -39,10 +40,10 @@ def by_kind(groups, measure):
     return " / ".join(f"{getattr(group, measure):.3f}" for group in groups)
 
 
-def on_queries(data, meshes):
+def on_queries(data, meshes, queries=None):
     """Return the measures of plain photos, photos in clutter and sketches."""
     classes = sorted((data / "meshes").glob("*.cla"))
-    groups = meshes.evaluate(data / "queries" / "labels.csv", *classes).groups
+    groups = meshes.evaluate(queries or data / "queries" / "labels.csv", *classes).groups
     return sorted(groups, key=lambda group: ("plain", "clutter", "sketch").index(group.group))
 
 
@@ -79,10 +80,12 @@ def phone_pairs(parts, folder):
     return write_rows(folder / "pairs.csv", ["photo", "mesh"], pairs)
 
 
-def kinds_of_thing(data, work):
-    as_stored = on_queries(data, psb(data, work))
-    yield Row("mAP on PSB: plain / clutter / sketch", by_kind(as_stored, "mean_average_precision"))
-    yield Row("P@1 on PSB: plain / clutter / sketch", by_kind(as_stored, "precision_at_1"))
+def categories(data, work):
+    for half in HALVES:
+        groups = on_queries(data, psb(data, work), queries_of(data, half, work))
+        for name, measure in (("mAP", "mean_average_precision"), ("P@1", "precision_at_1")):
+            title = f"{name} on PSB, {half} classes: plain / clutter / sketch"
+            yield Row(title, by_kind(groups, measure))
 
 
 def turned_meshes(data, work):
@@ -117,7 +120,7 @@ def printed_parts(data, work):
         for among, meshes in (("alone", alone), ("with PSB", mixed)):
             (group,) = meshes.evaluate(pairs).groups
             first, five = np.multiply([group.precision_at_1, group.found_in_5], group.queries)
-            work_done = f"The very part from {group.queries} {pictures}, {among}: first / in five"
+            work_done = f"The exact part from {group.queries} {pictures}, {among}: first / in five"
             yield Row(work_done, f"{first:.0f} / {five:.0f}")
 
 
@@ -137,10 +140,10 @@ def random_outlines(data, work):
             half.model(path).id in {hit.id for hit in half.search(*pictures(files, s), k=k).results}
             for (files, path), s in zip(drawn, strays, strict=False)
         ]
-        yield Row(f"The very model {name}, PSB test half", f"{np.mean(found):.3f}")
+        yield Row(f"The exact model {name}, PSB test half", f"{np.mean(found):.3f}")
 
 
-PARTS = (kinds_of_thing, meshes_and_words, printed_parts, random_outlines, turned_meshes)
+PARTS = (categories, meshes_and_words, printed_parts, random_outlines, turned_meshes)
 
 
 def measure(data: Path, work: Path) -> list[Row]:

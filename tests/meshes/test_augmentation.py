@@ -1,12 +1,14 @@
 """The reduce stage's statistics, on synthetic embeddings."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from veduta_workers.encoders.projection import load_projection
+from veduta_workers.encoders.projection import identity_projection, load_projection
 from veduta_workers.meshes.appearance import augmentation, neighbours
 from veduta_workers.meshes.arrays import l2_normalise
 from veduta_workers.meshes.index.columns import Columns
@@ -72,3 +74,17 @@ def test_neighbours_agree_with_comparing_every_pair(monkeypatch, most_exact, rec
     truly = np.take_along_axis(pairs, found, axis=1)
     assert np.mean(truly >= np.sort(pairs)[:, [-5]] - 1e-6) >= recall
     assert np.allclose(cosines, truly, atol=0.02)
+
+
+def test_an_embedding_is_drawn_towards_its_nearest_noun():
+    nouns = np.eye(64, dtype=np.float32)
+    projection = replace(identity_projection(64), nouns=nouns)
+    embeddings = np.float32([np.ones(64), -np.ones(64)]) / 8
+    embeddings[[0, 1], [0, 3]] = 0.25
+    arrays = {"key": np.zeros((2, 1)), "pooled_embedding": embeddings}
+    columns = Columns([Bundle(arrays | {"zernike_summary": np.ones((2, 98))})], np.arange(2))
+    plain, drawn = (
+        augmentation.collection_statistics(columns, each)["augmented_embeddings"].astype(float)
+        for each in (identity_projection(64), projection)
+    )
+    assert (drawn - plain).argmax(axis=1).tolist() == [0, 3]

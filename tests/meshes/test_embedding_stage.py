@@ -147,6 +147,7 @@ def test_a_format_1_collection_keeps_its_embeddings_until_it_is_reindexed(tmp_pa
     veduta = Veduta("store", "")
     meshes = veduta.meshes("appearance")
     before = meshes.search(like="box.stl").results
+    assert any("--reindex" in line for line in veduta.status("appearance").collections[0].upgrades)
     with monkeypatch.context() as patch:
         patch.setattr("veduta_workers.meshes.stages.EMBED", replace(EMBED, prepare=lambda _: None))
         patch.setattr("veduta_workers.meshes.description.describe_appearance", refuse)
@@ -155,6 +156,7 @@ def test_a_format_1_collection_keeps_its_embeddings_until_it_is_reindexed(tmp_pa
     assert [hit.id for hit in meshes.search(like="box.stl").results] == [hit.id for hit in before]
     report = meshes.index(encoder="tiny", reindex=True)
     assert (report.computed, report.items) == (3, 3)
+    assert veduta.status("appearance").collections[0].upgrades == []
     assert first(meshes.search(mesh="ring.stl")) == "ring.stl"
     assert meshes.index(method="silhouette", reindex=True).computed == 0
     assert first(meshes.search(mesh="ring.stl")) == "ring.stl"

@@ -28,7 +28,7 @@ class Projection:
     mean_view: NDArray[np.float32]
     """Shape (projected dimensions,): the mean embedding of grey views of everyday objects."""
     nouns: NDArray[np.float32]
-    """Shape (nouns, projected dimensions): everyday nouns, centred and of length 1."""
+    """Shape (nouns, projected dimensions): everyday nouns of length 1, or one row of zeros."""
 
 
 def projection_file(name: str) -> Path:
@@ -40,7 +40,7 @@ def load_projection(name: str) -> Projection:
     if not projection_file(name).is_file():
         raise RefusedError(f"this Veduta lacks the collection's projection, {name}; upgrade it")
     arrays = {key: a.astype(np.float32) for key, a in load_file(projection_file(name)).items()}
-    arrays["nouns"] /= np.linalg.norm(arrays["nouns"], axis=1, keepdims=True)  # Stored as int8.
+    arrays["nouns"] /= np.linalg.norm(arrays["nouns"], axis=1, keepdims=True) + 1e-9  # From int8.
     return Projection(**arrays)
 
 

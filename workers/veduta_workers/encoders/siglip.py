@@ -106,7 +106,7 @@ SIGLIP = Siglip(
         megabytes=815,
     ),
     padding_token=1,
-    projection="siglip-1",
+    projection="siglip-wordnet",
 )
 SIGLIP2 = Siglip(
     "siglip2",
@@ -117,7 +117,7 @@ SIGLIP2 = Siglip(
         megabytes=1535,
     ),
     padding_token=0,
-    projection=None,
+    projection="siglip2-wordnet",
 )
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.special import softmax
 
 from veduta_workers.encoders.projection import Projection
 from veduta_workers.meshes.appearance.neighbours import nearest_neighbours
@@ -22,7 +23,7 @@ QUANTISATION_STEP = 1 / 320
 SUMMARY_WEIGHT = 0.2
 """The weight of the Zernike summary, beside the embedding, in the similarity of two meshes."""
 
-_BLOCK = 16_384
+_BLOCK = 4096
 _MAX_SAMPLE = 20_000
 _PRIOR_MODELS = 30
 """The centre is shrunk towards the mean view of everyday objects, which counts as this many models.
@@ -37,11 +38,11 @@ _ONE_WAY_WEIGHT = 0.3
 _SELF_LOOP, _SMALL_COLLECTION = 0.05, 100
 """Self-loops grow in a small collection, where many models are alone in their category."""
 _NEIGHBOUR_WEIGHT = 0.7
-_HUBNESS_NOUNS = 5
+_NOUN_WEIGHT, _NOUN_TEMPERATURE = 0.4, 0.02
 
 
 def collection_statistics(columns: Columns, projection: Projection) -> Arrays:
-    """Return the centre, the whitening, the k-NN graph, the augmented embeddings and hubness."""
+    """Return the centre, the whitening, the k-NN graph and the augmented embeddings."""
     sample = slice(None, None, 1 + len(columns) // _MAX_SAMPLE)
     pooled = columns.take("pooled_embedding", sample).astype(np.float32)
     summaries = columns.take("zernike_summary", sample).astype(np.float32)
@@ -59,7 +60,7 @@ def collection_statistics(columns: Columns, projection: Projection) -> Arrays:
         embeddings[block] = l2_normalise(columns.take("pooled_embedding", block) - centre)
     return {
         **statistics,
-        **_augment(graph, embeddings, projection.nouns),
+        "augmented_embeddings": _augment(graph, embeddings, projection.nouns),
         "graph_indptr": graph.indptr.astype(np.int64),
         "graph_indices": graph.indices.astype(np.int32),
         "graph_weights": graph.data,
@@ -96,23 +97,22 @@ def _knn_graph(columns: Columns, statistics: Arrays) -> sparse.csr_array:
 
 def _augment(
     graph: sparse.csr_array, embeddings: NDArray[np.float16], nouns: NDArray[np.float32]
-) -> Arrays:
-    """Blend the embeddings with their neighbours, in place, and measure each result's hubness.
+) -> NDArray[np.int8]:
+    """Blend the embeddings with their neighbours, in place, and then with their nearest nouns.
 
-    Hubness is the mean cosine with the nearest of a fixed bank of nouns, which stand in for other
-    queries, as in cross-domain similarity local scaling (CSLS). Search subtracts a share of it.
+    A noun's embedding lacks the style of a grey view, so it is closer to photos of its category.
     """
     for start in range(0, embeddings.shape[1], 32):
         own = embeddings[:, start : start + 32].astype(np.float32)
         blended = _NEIGHBOUR_WEIGHT * (graph @ own) + (1 - _NEIGHBOUR_WEIGHT) * own
         embeddings[:, start : start + 32] = blended
-    quantised, hubness = np.empty(embeddings.shape, np.int8), np.empty(len(embeddings), np.float32)
+    quantised = np.empty(embeddings.shape, np.int8)
     for block in _blocks(len(embeddings)):
-        augmented = l2_normalise(embeddings[block].astype(np.float32))
+        blended = l2_normalise(embeddings[block].astype(np.float32))
+        weights = softmax(blended @ nouns.T / _NOUN_TEMPERATURE, axis=1)
+        augmented = l2_normalise(blended + _NOUN_WEIGHT * l2_normalise(weights @ nouns))
         quantised[block] = np.rint(augmented / QUANTISATION_STEP).clip(-127, 127)
-        cosines = np.partition(augmented @ nouns.T, -min(_HUBNESS_NOUNS, len(nouns)))
-        hubness[block] = cosines[:, -_HUBNESS_NOUNS:].mean(axis=1)
-    return {"augmented_embeddings": quantised, "hubness": hubness}
+    return quantised
 
 
 def _blocks(size: int) -> Iterator[slice]:

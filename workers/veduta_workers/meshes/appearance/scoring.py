@@ -19,9 +19,8 @@ MAX_RERANKED = 256
 """This many of the best models are re-ranked view by view."""
 _QUERY_CENTRING = 0.4
 """Photos and words are distributed unlike grey views, so they lose only this share of the mean."""
-_HUBNESS_WEIGHT = 0.2
 _MARGIN_RANK = 5
-_MARGIN_WEIGHT = 3.0
+_MARGIN_WEIGHT = 12.0
 _MESH_MATCH_WEIGHT = 0.1
 _LOGIT_SCALE = 50.0
 """Turns a cosine into a log-likelihood."""
@@ -47,9 +46,7 @@ class AppearanceScorer:
         query = self._query * np.float32(QUANTISATION_STEP)
         halves = in_halves(lambda rows: _inner_products(database[rows], query), len(database))
         self.coarse_scores = np.concatenate(halves)
-        """Shape (all models,): the cosine with each augmented embedding, corrected for hubness."""
-        if modality != "mesh":
-            self.coarse_scores -= _HUBNESS_WEIGHT * statistics["hubness"]
+        """Shape (all models,): the cosine with each augmented embedding."""
 
     def log_likelihood(self, models: NDArray[np.int64]) -> NDArray[np.float32]:
         """Return a value for each of `models`, up to a constant."""

@@ -20,7 +20,6 @@ _COLUMNS = {
 }
 _STATISTICS = {
     "kinds": "augmented_embeddings",
-    "plainness": "hubness",
     "form_centre": "summary_mean",
     "form_spread": "summary_std",
     "link_starts": "graph_indptr",
