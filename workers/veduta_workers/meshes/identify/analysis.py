@@ -121,6 +121,6 @@ class Analysis:
         own, projection = self._embedder, load_projection(_CALIBRATED_PROJECTION)
         return (
             own
-            if own and own.projection is projection
+            if own and own.encoder is SIGLIP  # Its projections give cosines within 0.02 or so.
             else Embedder(self.photo, SIGLIP, projection)
         )
