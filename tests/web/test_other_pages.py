@@ -6,6 +6,7 @@ from datetime import timedelta
 from playwright.sync_api import expect
 
 from benchmarks.browser import serving
+from meshes.test_objects_in_files import write_library
 from veduta import Veduta
 from veduta.demo.models import write_models
 from veduta.pipeline.leases import leased
@@ -37,6 +38,22 @@ def test_an_empty_store_says_what_to_do_and_runs_show_as_they_go(visit, tmp_path
         page.get_by_role("link", name="Search").click()
         expect(page.get_by_label("Describe it in words")).to_be_disabled()
         expect(page.locator(".model-card img.is-loaded")).to_have_count(1)
+
+
+def test_a_models_page_says_what_it_contains_and_where_it_is_used(visit, tmp_path):
+    meshes = Veduta(tmp_path / "store", "").meshes()
+    meshes.index(write_library(tmp_path / "parts"), method="silhouette", jobs=1)
+    with serving(tmp_path / "store") as server:
+        page = visit(server.link)
+        page.evaluate("id => location.hash = `#/models/meshes/${id}`", meshes.model("plate.stl").id)
+        contains = page.locator(".page-section", has_text="Contains")
+        expect(contains.locator(".model-card")).to_have_count(3)
+        contains.get_by_text("plate.stl#Object 2").click()
+        used_in = page.locator(".page-section", has_text="Is used in").locator("strong")
+        expect(used_in).to_have_text(["pair.stl", "plate.stl", "project.3mf"])
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download its file").click()
+        assert download.value.suggested_filename == "plate.stl"
 
 
 def test_what_is_missing_or_unreachable_is_said(app):

@@ -15,6 +15,8 @@ _MIN_SHEET_OVER_SUBJECT, _MIN_SLAB_OVER_SUBJECT = 1.5, 2.5
 """How much wider than the subject a floor is, in each direction."""
 _MIN_SUBJECT_HEIGHT = 0.1
 """As a share of the subject's width. Anything flatter is a relief, such as lettering on a sign."""
+_MAX_OFF_CENTRE = 0.25
+"""As a share of the floor's width. Anything further out is a fitting, such as a door's handle."""
 _MAX_SPECK_AREA_SHARE, _MAX_SPECKS_AREA_SHARE = 0.005, 0.05
 _MAX_SPECK_SIZE, _NEAR, _FAR = 0.15, 0.05, 0.3
 """As shares of the subject's diagonal."""
@@ -118,10 +120,11 @@ def _stands_on(subject: Floats, ground: Floats, margin: float) -> bool:
     height, thickness = subject[:, 0].max() - ground[:, 0].max(), np.ptp(ground[:, 0])
     angles = np.linspace(0, np.pi, 8, endpoint=False)
     directions = np.stack([np.cos(angles), np.sin(angles)])
-    widths, ground_widths = (np.ptp(one[:, 1:] @ directions, axis=0) for one in (subject, ground))
-    offset = np.abs(subject.max(0) + subject.min(0) - ground.max(0) - ground.min(0)) / 2
+    spans = [one[:, 1:] @ directions for one in (subject, ground)]
+    widths, ground_widths = (np.ptp(span, axis=0) for span in spans)
+    centre, ground_centre = ((span.min(axis=0) + span.max(axis=0)) / 2 for span in spans)
     return bool(
-        (offset < 0.3 * np.ptp(ground, axis=0))[1:].all()
+        (np.abs(centre - ground_centre) < _MAX_OFF_CENTRE * ground_widths).all()
         and (ground_widths > margin * widths).all()
         and height > max(_MIN_SUBJECT_HEIGHT * widths.max(), 3 * thickness)
         and ground[:, 0].min() - subject[:, 0].min() < 0.1 * height
