@@ -19,6 +19,9 @@ def test_queries_wait_in_the_queue_until_a_worker_answers(world, valkey, tmp_pat
         api.post("meshes/meshes/search", files={"images": world.teapot}),
         api.post("photos/photos/locate", files={"image": world.visitor_jpeg}),
         api.post("meshes/meshes/search", files={"images": ("a.png", b"junk")}),
+        api.post(
+            "meshes/meshes/identify", files={"images": world.teapot}, data={"taps": "0.5,0.55"}
+        ),
     ]
     assert {reply.status_code for reply in sent} == {202}
     tickets = [reply.json()["id"] for reply in sent]
@@ -29,7 +32,13 @@ def test_queries_wait_in_the_queue_until_a_worker_answers(world, valkey, tmp_pat
     with cluster.worker(environment, tmp_path / "log", "--queues", "query", "--jobs", "1"):
         while any(api.get(ticket).json()["state"] == "waiting" for ticket in tickets):
             time.sleep(0.2)
-    search, locate, junk = (api.get(ticket).json() for ticket in tickets)
+    search, locate, junk, identified = (api.get(ticket).json() for ticket in tickets)
     assert search["result"]["results"][0]["path"].endswith("teapot.stl")
+    direct = api.post(
+        "../meshes/meshes/identify", files={"images": world.teapot}, data={"taps": "0.5,0.55"}
+    )
+    assert identified["result"] == direct.json()
+    assert direct.json()["results"][0]["found"]
+    assert direct.json()["results"][0]["path"].endswith("teapot.stl")
     assert locate["result"]["site"] == world.site.id
     assert (junk["state"], junk["error"]["code"]) == ("failed", "bad_input")

@@ -14,7 +14,7 @@ from veduta.demo.models import model
 from veduta.demo.scene_paint import masonry
 from veduta.demo.scene_render import Renderer
 from veduta.demo.scene_town import Face
-from veduta.site_search import representative_photos, search_site
+from veduta.site_search import identify_site, representative_photos, search_site
 from veduta_schemas.errors import NotFoundError
 from veduta_workers.geometry.viewpoints import look_from
 
@@ -64,6 +64,16 @@ def test_the_command_does_so_too(cli, walk):
     options = ["--site", walk.photos("walk").site().id, "--photos", "walk", "--json"]
     found = json.loads(cli("search", *options, store=walk.settings.store).stdout)
     assert found["results"][0]["path"].endswith("car.stl")
+
+
+def test_the_site_identifies_the_mesh_and_takes_its_scale(walk):
+    photos, size = walk.photos("walk"), np.ptp(model("car").vertices, axis=0).max()
+    best = identify_site(walk.meshes(), photos).results[0]
+    assert best.found and best.path.endswith("car.stl")
+    first, *_, last = sorted(photos.site().photos, key=lambda photo: photo.path)
+    chord_m = np.hypot(20 * np.sin(np.radians(7.5 * (PHOTOS - 1))), 1)
+    chord = np.linalg.norm(np.subtract(first.center, last.center)) * best.placement.scale
+    assert chord == pytest.approx(chord_m * size / 8, rel=0.03)
 
 
 def test_and_the_app(visit, walk):

@@ -131,7 +131,9 @@ def say_identification(result: "Identification") -> None:
             if one.next_view:
                 say(f"To tell them apart, add a photo {_NEXT_PHOTO[one.next_view.side]}.")
             else:
-                say("They look the same from every side. Measure the object, and give --size.")
+                say(
+                    "They look the same from every side. If their sizes differ, measure the object."
+                )
 
 
 def percent(probability: float) -> str:

@@ -26,7 +26,6 @@ from veduta_workers.rendering.shaded import on_white
 _SCREENED, _VERIFIED, _USUAL_OBJECTS = 64, 16, 6
 """So many pairs go into each stage, or more in proportion if the photo has more objects."""
 _SCREENING_WEIGHT = 0.8
-_CALIBRATED_PROJECTION = "siglip-1"
 
 
 class Models:
@@ -118,9 +117,8 @@ class Analysis:
 
     @cached_property
     def _calibrated(self) -> Embedder:
-        own, projection = self._embedder, load_projection(_CALIBRATED_PROJECTION)
-        return (
-            own
-            if own and own.encoder is SIGLIP  # Its projections give cosines within 0.02 or so.
-            else Embedder(self.photo, SIGLIP, projection)
-        )
+        """SigLIP's fitted projections give nearly the same cosines, so any of them will do."""
+        recipe = self.models.index.recipe
+        if self._embedder and recipe.encoder == SIGLIP.name and recipe.projection:
+            return self._embedder
+        return Embedder(self.photo, SIGLIP, load_projection(str(SIGLIP.projection)))

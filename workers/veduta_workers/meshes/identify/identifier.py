@@ -15,7 +15,7 @@ from veduta_workers.meshes.identify.photos import find_objects, posed_photo
 from veduta_workers.meshes.identify.scenes import identify_in_scene
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.search.query import Query, QueryImage
-from veduta_workers.meshes.search.searcher import open_index
+from veduta_workers.meshes.search.searcher import open_index, release_pages
 from veduta_workers.meshes.segmentation.proposals import propose
 from veduta_workers.storage.snapshots import Snapshot
 
@@ -44,6 +44,12 @@ def identify(
         results = identify_in_scene(analyses, scene, candidates, query.k)
     else:
         results = candidates_in(analyse(index, query.images, limits), candidates, query.k)
+    release_pages(index)
+    # Of a model's several paths, show first the one under the folder that was asked for.
+    results = [
+        one.model_copy(update=dict(index.describe(index.find(one.id), query.under)))
+        for one in results
+    ]
     return Identification(snapshot=snapshot.manifest.id, results=results)
 
 

@@ -24,8 +24,8 @@ from veduta_workers.parallel import map_threads
 _OBJECTS_TRIED, _MODELS_PLACED, _MODELS_VERIFIED = 3, 32, 8
 _STARTING_VIEWS, _POSES_EACH, _REFINED = 3, 5, 3
 _MIN_POINTS, _MIN_POINT_SHARE, _POINTS_WEIGHT = 10, 0.6, 10
-_FIT_WEIGHT, _USUAL_FIT = 30, 0.8
-"""With known cameras a wrong model cannot pick a flattering pose, so the fit says more."""
+_FIT_WEIGHT = 100
+"""The log-odds that a model loses for fitting worse than the best. This tells near twins apart."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,8 @@ def identify_in_scene(
         matches = {
             n: analyses[n].at_pose(v.crop, model, v.pose_of(fit.placed)) for n, v in views.items()
         }
-        log_odds = np.mean([match.log_odds for match in matches.values()]) + _FIT_WEIGHT * (
-            fit.score - _USUAL_FIT
-        )
+        log_odds = verdict.joined([match.log_odds for match in matches.values()])
+        log_odds -= _FIT_WEIGHT * (fits[0].score - fit.score)
         if len(points) >= _MIN_POINTS:
             share = _points_on(models.surface(model), fit.placed, points) / len(points)
             log_odds += _POINTS_WEIGHT * min(share - _MIN_POINT_SHARE, 0)
@@ -113,6 +112,8 @@ def _retrieve(
     analyses: dict[int, Analysis], views: dict[int, View], candidates: NDArray[np.int64]
 ) -> list[int]:
     """Sum each model's retrieval scores, each counted from the lowest of its view."""
+    if len(candidates) <= _MODELS_PLACED:
+        return candidates.tolist()
     totals = np.zeros(candidates.max() + 1)
     for models, scores in map_threads(
         lambda n: analyses[n].retrieve(views[n].crop, candidates), views

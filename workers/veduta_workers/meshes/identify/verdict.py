@@ -78,7 +78,9 @@ def decide(models: Models, tried: Sequence[Hypothesis]) -> list[Hypothesis]:
         if leader is None:
             leaders.append(one)
         elif _is_twin(models, leader, one):
-            leader.twins.append(one)
+            one.twins = [leader, *leader.twins]
+            for other in one.twins:
+                other.twins.append(one)
         else:
             continue
         one.found = one.log_odds >= FOUND_LOG_ODDS
@@ -86,42 +88,32 @@ def decide(models: Models, tried: Sequence[Hypothesis]) -> list[Hypothesis]:
 
 
 def describe(models: Models, ordered: Sequence[Hypothesis], k: int) -> dict[int, Candidate]:
-    """Return the first `k` models and all that are found, each once, by their numbers."""
+    """Return the first `k` models, the found ones and their twins, each once, by their numbers."""
     of_model: dict[int, list[Hypothesis]] = defaultdict(list)
     for one in ordered:
-        if one.found or one.model not in of_model:
-            of_model[one.model].append(one)
-    shown = [m for place, (m, own) in enumerate(of_model.items()) if place < k or own[-1].found]
-    groups = {
-        one.model: (leader, *leader.twins)
-        for leader in ordered[::-1]
-        if leader.twins and leader.found
-        for one in (leader, *leader.twins)
+        of_model[one.model].append(one)
+    return {
+        model: _candidate(models, own)
+        for place, (model, own) in enumerate(of_model.items())
+        if place < k or any(one.found or one.twins for one in own)
     }
-    shown += [model for model in of_model if model in groups and model not in shown]
-    return {model: _candidate(models, of_model[model], groups.get(model, ())) for model in shown}
 
 
-def _candidate(models: Models, own: list[Hypothesis], group: Sequence[Hypothesis]) -> Candidate:
-    index, best = models.index, own[0]
-    copies = [one for one in own if one.found] or own[:1]
-    detections = [
-        _detection(number, match) for one in copies for number, match in one.matches.items()
-    ]
-    twins = [one for one in group if one.model != best.model]
-    number, match = next(
-        iter(next((one for one in group if one.model == best.model), best).matches.items())
-    )
+def _candidate(models: Models, own: list[Hypothesis]) -> Candidate:
+    """`own` has a hypothesis for each object that the model was fitted to, the best first."""
+    copies = [one for one in own if one.found] or [one for one in own if one.twins][:1] or own[:1]
+    best = copies[0]
+    detections = [_detection(*pair) for one in copies for pair in one.matches.items()]
+    number = min(best.matches)
+    twins = [twin.matches[number] for twin in best.twins]
     return Candidate(
-        **dict(index.describe(best.model)),
-        probability=probability(best.log_odds),
-        found=copies[0].found,
+        **dict(models.index.describe(best.model)),
+        probability=probability(own[0].log_odds),
+        found=best.found,
         box=detections[0].box,
         detections=detections,
-        twins=[index.id_of(twin.model) for twin in twins],
-        next_view=next_view(models, match, [twin.matches[number] for twin in twins])
-        if twins
-        else None,
+        twins=[models.index.id_of(twin.model) for twin in twins],
+        next_view=next_view(models, best.matches[number], twins) if twins else None,
     )
 
 

@@ -58,7 +58,7 @@ class PatchFeatures:
 def patch_features(on_white: NDArray[np.uint8]) -> PatchFeatures:
     patches = to_patches(on_white, dinov2.PATCH)
     coverage = (patches < 255).mean(axis=1)
-    kept = np.flatnonzero(coverage)
+    kept = np.union1d(np.flatnonzero(coverage), [coverage.argmax()])  # Never none.
     layers = dinov2.embed_patches(patches[kept], kept)[:, 1:]
     return PatchFeatures(kept, coverage[kept], np.hstack(list(layers)) / len(layers) ** 0.5)
 

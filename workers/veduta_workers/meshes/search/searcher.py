@@ -26,6 +26,11 @@ def open_index(snapshot: Snapshot) -> MeshIndex:
     return index
 
 
+def release_pages(index: MeshIndex) -> None:
+    if len(index) > _MAX_KEPT_MAPPED:
+        index.columns.release()
+
+
 def search(snapshot: Snapshot, query: Query, limits: Limits) -> SearchResult:
     index = open_index(snapshot)
     method = choose_method(index, query.method)
@@ -36,8 +41,8 @@ def search(snapshot: Snapshot, query: Query, limits: Limits) -> SearchResult:
     hits = []
     if len(index) and (allowed is None or allowed.any()):
         hits = _hits(index, query, method, allowed, limits)
-    if method == "appearance" and len(index) > _MAX_KEPT_MAPPED:
-        index.columns.release()
+    if method == "appearance":
+        release_pages(index)
     return SearchResult(snapshot=snapshot.manifest.id, method=method, results=hits)
 
 
