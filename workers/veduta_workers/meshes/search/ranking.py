@@ -90,8 +90,10 @@ def rank(
 
     def log_posterior() -> NDArray[np.float64]:
         joint = log_prior + sum(scorer.log_likelihood(models) for scorer in scorers)
-        # A query mesh's copies come first, whichever way their files turn them.
-        return log_softmax(np.where(is_copy[models], joint.max() + 1e-3, joint))
+        # A query mesh's copies come first, and keep their order, which colours may decide.
+        copies = is_copy[models]
+        lift = joint[~copies].max(initial=-np.inf) - joint[copies].min(initial=np.inf)
+        return log_softmax(joint + copies * max(lift + 1e-3, 0))
 
     if count := _REFINED[method][several]:
         leaders = models[top_k(log_posterior(), count)]
