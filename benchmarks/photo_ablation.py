@@ -1,7 +1,7 @@
 """What each of Veduta's own mapping steps gains, by leaving it out. Matches are cached."""
 
-import time
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from unittest.mock import patch
 
@@ -14,18 +14,30 @@ from benchmarks.table import Row, main
 
 _LENSES = ("digital-zoom", "gopro-wide", "all-cropped", "flat-wall-no-exif")
 
+Groups = Mapping[str, Sequence[str]]
+SMALL: Groups = {
+    "surveyed": ("castle-P19", "temple-ring"),
+    "tourist": ("sacre-coeur-10", "reichstag-10"),
+    "unusual lenses": ("all-cropped",),
+}
+
 
 def _unchanged(model: object, *_: object) -> object:
     return model
 
 
-WITHOUT: dict[str, tuple[str, object]] = {
+Steps = dict[str, tuple[str, object]]
+"""Each step's name in `veduta_workers.photos.sfm`, and what stands in for it."""
+
+MAPPING: Steps = {
     "Several initial pairs": ("mapping.MAX_INITIAL_PAIRS", 1),
     "Restarts from other subsets": ("mapping._MAX_SUBSETS", 1),
     "The global mapper": ("mapping.map_globally", lambda *_: None),
     "Lens hypotheses": ("mapping.revise_lenses", lambda *_: None),
     "Image registration": ("mapping.register_images", _unchanged),
     "Iterating until focal lengths converge": ("refinement._MAX_ROUNDS", 1),
+}
+CALIBRATION: Steps = {
     "Preferring three-view points": ("refinement._prefer_three_view_tracks", _unchanged),
     "Camera validation": ("refinement._without_invalid_cameras", _unchanged),
     "Single crops": ("refinement.refine_cropped_cameras", _unchanged),
@@ -35,33 +47,37 @@ WITHOUT: dict[str, tuple[str, object]] = {
     "Dropping needless distortion": ("calibration._drop_needless_distortion", _unchanged),
     "Refining principal points": ("calibration._free_principal_points", _unchanged),
 }
-"""Each step's name in `veduta_workers.photos.sfm`, and what stands in for it."""
 
 
 def measure(data: Path, work: Path) -> list[Row]:
-    folders = {name: data / "photos" / name / "images" for name in (*SURVEYED, *TOURIST, "lund")}
-    folders |= {name: data / "reported" / name for name in _LENSES}
-    sets = {name: matched(path, work / "matches" / f"{name}.pkl") for name, path in folders.items()}
-    truths = {name: read_truth(path) or read_truth(path.parent) for name, path in folders.items()}
-    rows = []
-    for step in (None, *WITHOUT):
-        target, stand_in = WITHOUT.get(step, (None, None))
-        with patch(f"veduta_workers.photos.sfm.{target}", stand_in) if step else nullcontext():
-            rows.append(Row(f"Without: {step}" if step else "All steps", _scores(sets, truths)))
-        print(rows[-1].work, rows[-1].ours, flush=True)
-    return rows
+    every = {"surveyed": SURVEYED, "tourist": TOURIST, "unusual lenses": _LENSES}
+    return [*ablate(data, work, MAPPING, every, "lund"), *ablate(data, work, CALIBRATION, SMALL)]
 
 
-def _scores(sets: dict[str, Matched], truths: dict[str, dict]) -> str:
-    started = time.process_time()
+def ablate(data: Path, work: Path, steps: Steps, groups: Groups, *unscored: str) -> Iterator[Row]:
+    """Report each group's mean AUC@5. The `unscored` sets have no reference cameras."""
+    sets, truths = {}, {}
+    for name in chain(*groups.values(), unscored):
+        folder = data / ("reported" if name in _LENSES else "photos") / name
+        images = folder if name in _LENSES else folder / "images"
+        sets[name], truths[name] = (
+            matched(images, work / "matches" / f"{name}.pkl"),
+            read_truth(folder),
+        )
+    yield Row("All steps", _scores(sets, truths, groups))
+    for step, (target, stand_in) in steps.items():
+        with patch(f"veduta_workers.photos.sfm.{target}", stand_in):
+            scores = _scores(sets, truths, groups)
+        yield Row(f"Without: {step}", scores)
+
+
+def _scores(sets: dict[str, Matched], truths: dict[str, dict], groups: Groups) -> str:
     sites = {name: list(map(one.poses, one.reconstruct())) for name, one in sets.items()}
-    cpu_s = time.process_time() - started
-    groups = {"surveyed": SURVEYED, "tourist": TOURIST, "unusual lenses": _LENSES}
     means = {k: np.mean([auc(sites[n], truths[n]) for n in names]) for k, names in groups.items()}
     largest = sum(max(map(len, found), default=0) for found in sites.values())
     wrong = sum(len(badly_placed(sites[name], truths[name], 5)) for name in sets)
     scores = ", ".join(f"{group} {mean:.1f}" for group, mean in means.items())
-    return f"{scores}; {largest} in their set's largest site, {wrong} over 5° off; {cpu_s:.0f} s"
+    return f"{scores}; {largest} in their set's largest site, {wrong} over 5° off"
 
 
 if __name__ == "__main__":

@@ -46,10 +46,13 @@ def mixed(data: Path, work: Path) -> Iterator[Row]:
         f"{second.cpu_s / first.cpu_s:.0%}",
     )
     for title, folder in (("Six sets in one folder", plain), ("With one watermark", marked)):
-        sites = ingest(folder, emptied(store)).poses
-        sizes = ", ".join(str(len(site)) for site in sites)
-        count = sum(len({name[4:] for name in site}) > 1 for site in sites)
-        yield Row(f"{title}, {len(photos)} photos", f"{len(sites)} sites of {sizes}; {count} mixed")
+        run = ingest(folder, emptied(store))
+        sizes = ", ".join(str(len(site)) for site in run.poses)
+        members = [[*(p.path for p in s.photos), *s.unposed] for s in run.sites]
+        count = sum(len({Path(path).name[4:] for path in paths}) > 1 for paths in members)
+        yield Row(
+            f"{title}, {len(photos)} photos", f"{len(members)} sites of {sizes}; {count} mixed"
+        )
 
 
 def instalments(data: Path, work: Path) -> Iterator[Row]:
@@ -76,7 +79,7 @@ def locating(data: Path, work: Path) -> Iterator[Row]:
         turns = [truth[n][0].T @ pose[0] for n, pose in ingest(kept, store).poses[0].items()]
         true_from_site = Rotation.from_matrix(turns).mean().as_matrix()
         collection = Veduta(store).photos()
-        accepted += [collection.locate(photo).found for photo in elsewhere]
+        accepted += [collection.locate(photo).site is not None for photo in elsewhere]
         for photo in left_out:
             started = time.process_time()
             camera = collection.locate(photo).camera

@@ -24,7 +24,7 @@ Vector = tuple[float, float, float]
 Matrix = tuple[Vector, Vector, Vector]
 CameraModelName = Literal["SIMPLE_RADIAL", "SIMPLE_RADIAL_FISHEYE", "EQUIRECTANGULAR"]
 
-DOUBTFUL_DEG = 3.5
+DOUBTFUL_DEG = 3.0
 """A pose is doubtful if its uncertainty is over this."""
 
 

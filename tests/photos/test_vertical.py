@@ -1,5 +1,7 @@
 """Which way is up, for cameras and points that are given in a random frame."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -80,6 +82,22 @@ def test_up_is_found_within_two_degrees(scene, tags):
         assert (
             angle_deg(estimate_vertical(model, facts_of(SCENES[scene][0], tags, seed)).up, up) < 2
         )
+
+
+@pytest.mark.parametrize("heading", [0, 0.6])
+def test_a_drone_that_climbs_over_a_slope_with_lagging_geotags_looks_down(heading):
+    steps = np.linspace(0, 1, 8)
+    level = nadir([(0, 70 * step) for step in steps], [heading] * 8)
+    cameras = [
+        replace(c, center=np.add(c.center, [0, 0, 25 * s]))
+        for c, s in zip(level, steps, strict=True)
+    ]
+    lagging = [
+        replace(c, center=np.add(c.center, [0, 0, 13 * s**2]))
+        for c, s in zip(level, steps, strict=True)
+    ]
+    model, up = solved(cameras, Rotation.from_euler("y", 9, True).apply(GROUND), 0)
+    assert angle_deg(estimate_vertical(model, facts_of(lagging, "gps", 0)).up, up) < 10
 
 
 def test_one_wrong_geotag_and_one_wrong_gimbal_tag_change_nothing():

@@ -25,10 +25,12 @@ _PLAUSIBLE_COST = 2.0
 """A direction whose cost is within this much of the best cannot be ruled out."""
 _WRONG_COST = 4.0
 _WRONG_DEG = 3.0
-_SIDEWAYS_COST = 5.0
+_SIDEWAYS_COST = 8.0
 _UNKNOWN_HOLD_COST = 12.0
-_ROLL, _PITCH_TAG, _PLANE = np.radians([2.0, 1.5, 2.0])
+_ROLL, _PITCH_TAG, _PLANE, _SLOPE = np.radians([2.0, 1.5, 2.0, 12.0])
 _BEST_GEOTAG_M = 0.5
+_GEOTAG_LAG = 0.08
+"""Receivers smooth and lag, so a fit within this fraction of the tags' spread proves nothing."""
 
 
 @dataclass(frozen=True)
@@ -105,28 +107,28 @@ class _Evidence:
         ground = (self._tags[:, :2] - self._tags[:, :2].mean(axis=0)) @ [1, 1j]
         similarity = plan.conj() @ ground / ((np.abs(plan) ** 2).sum(axis=1) + 1e-18)
         squares = np.abs(similarity[:, None] * plan - ground) ** 2
-        cost = min(len(ground) - 2, _INDEPENDENT) * np.log(squares.mean(axis=1) + _BEST_GEOTAG_M**2)
+        floor = _BEST_GEOTAG_M**2 + _GEOTAG_LAG**2 * np.mean(np.abs(ground) ** 2)
+        cost = min(len(ground) - 2, _INDEPENDENT) * np.log(squares.mean(axis=1) + floor)
         if (known := ~np.isnan(self._tags[:, 2])).sum() >= 3:
             heights = np.abs(similarity[:, None]) * (ups @ self._tagged[known].T)
             variance = (heights - self._tags[known, 2]).var(axis=1)
             # Altitudes drift over a walk or a flight, which looks like a slope.
-            cost += (
-                min(known.sum() - 1, _INDEPENDENT) / 4 * np.log(variance + 4 * _BEST_GEOTAG_M**2)
-            )
+            cost += min(known.sum() - 1, _INDEPENDENT) / 4 * np.log(variance + floor)
         return cost
 
     def _height_cost(self, ups: Floats) -> Floats:
         """People and drones move much further sideways than up and down."""
         share = ((ups @ self._spread) * ups).sum(axis=1)
-        return 5 * share + np.log1p(share / 0.05**2) / 2
+        return 5 * share + np.log1p(share / 0.05**2) / 3
 
     def _plane_cost(self, ups: Floats) -> Floats:
-        """A large plane is likely to be the ground or a wall."""
+        """A large plane is likely to be a wall or the ground, which may slope."""
         cost = np.zeros(len(ups))
         for normal, share in self._planes:
             tilt = np.arccos((ups @ normal).clip(-1, 1))
-            ground, wall = (1 / (1 + (off / _PLANE) ** 2) for off in (tilt, tilt - np.pi / 2))
-            cost -= min(2 * share, 1) * np.log(0.05 + np.maximum(ground, wall))
+            flat, wall = (1 / (1 + (off / _PLANE) ** 2) for off in (tilt, tilt - np.pi / 2))
+            ground = 0.3 * flat + 0.7 / (1 + (tilt / _SLOPE) ** 2)
+            cost -= min(2 * share, 1) * np.log(0.02 + np.maximum(ground, wall))
         return cost
 
 
