@@ -54,7 +54,8 @@ STYLES = {
 
 def typed_names(meshes, folder):
     """Files are named DESIGN__NAME. A person gives the design only if another file has the name."""
-    paths = [Path(path) for model in meshes.models(limit=_MILLION).models for path in model.paths]
+    files = (model for model in meshes.models(limit=_MILLION).models if not model.part_of)
+    paths = [Path(path) for model in files for path in model.paths]
     names = {path: spoken(path.stem.rpartition("__")[2]) for path in paths}
     uses = Counter(map("".join, names.values()))
     return {
