@@ -1,11 +1,11 @@
 """The Python API of a mesh collection."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from veduta.annotations.accepted import accepting_edit, withdrawing_edit
 from veduta.arguments import checks_arguments
@@ -200,7 +200,12 @@ class MeshCollection(Collection):
         index, number = self._find(model)
         return index.thumbnail(number)
 
-    def picture(self, model: PathLike, rotation: ArrayLike | None = None, side: int = 256) -> bytes:
+    def picture(
+        self,
+        model: PathLike,
+        rotation: Sequence[Sequence[float]] | NDArray | None = None,
+        side: int = 256,
+    ) -> bytes:
         """Return a grey view as a PNG. `rotation` is a viewpoint's, such as a hit's."""
         from veduta_workers.geometry.surface import unpack_surface
         from veduta_workers.rendering.renderer import render_png
