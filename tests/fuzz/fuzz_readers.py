@@ -18,6 +18,7 @@ import atheris
 import numpy as np
 
 with atheris.instrument_imports(include=["veduta_workers"], enable_loader_override=False):
+    from veduta_workers.geometry import plates
     from veduta_workers.io.images import read_picture
     from veduta_workers.io.meshes import threemf
     from veduta_workers.io.meshes.load import load_file, side_file_names
@@ -41,6 +42,7 @@ SCENES = {
     "3mf": [lambda data=data: data for data in test_slicers.NEGATIVE.values()],
     "dae": [test_scenes.nested_dae, lambda: test_dae.rigged(test_dae.SKINNED)],
 }
+plates._GRID = 16  # The full grid takes seconds in plain Python.
 KERNELS = {"scan_lines", "scan_attributes", "_fans"}
 
 

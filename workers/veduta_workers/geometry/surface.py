@@ -11,6 +11,7 @@ from veduta_workers.geometry.normalise import Shape
 from veduta_workers.geometry.simplify import cluster_vertices
 
 MAX_FACES = 100_000
+SKETCH_SIZE = 64
 _UNIT = 2**15 - 1
 # Dunavant's rule of degree 4: barycentric (a, a, 1 - 2a) in each order, and its weight.
 _RULE = ((0.445948490915965, 0.223381589678011), (0.091576213509771, 0.109951743655322))
@@ -51,6 +52,28 @@ def _inflate(packed: NDArray[np.uint8], dtype: str) -> NDArray:
 def gyration(shape: Shape) -> float:
     """Return the surface's root mean square distance from its centre, in the file's unit."""
     return float(np.sqrt(np.trace(shape.covariance))) * shape.radius
+
+
+def triangle_sketch(shape: Shape) -> NDArray[np.uint32]:
+    """Return a bottom-k MinHash of the triangles' side lengths, padded with zeros.
+
+    Meshes that share many triangles, as a decimated copy and its original do, share some values.
+    Lengths count modulo powers of ten, so that metric units do not matter.
+    """
+    sketch = np.zeros(SKETCH_SIZE, np.uint32)
+    if len(shape.faces) <= MAX_FACES:
+        triangles = shape.vertices[shape.faces]
+        edges = triangles - triangles[:, [1, 2, 0]]
+        squares = np.einsum("ijk,ijk->ij", edges, edges).clip(1e-20)
+        decades = np.log10(squares) / 2 + np.float32(np.log10(shape.radius) % 1)
+        # An odd offset keeps round lengths off the cells' walls.
+        cells = (np.floor(400 * decades + 0.37) % 400).astype(np.uint32)
+        hashes = np.sort(cells, axis=1) @ np.array([1, 400, 400**2], np.uint32)
+        for multiplier in (0x9E3779B1, 0x85EBCA6B):
+            hashes = (hashes ^ (hashes >> 15)) * np.uint32(multiplier) + np.uint32(1)
+        least = np.unique(hashes)[:SKETCH_SIZE]
+        sketch[: len(least)] = least
+    return sketch
 
 
 def shape_invariants(shape: Shape) -> NDArray[np.float32]:

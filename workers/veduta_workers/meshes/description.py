@@ -11,7 +11,12 @@ from numpy.typing import NDArray
 from veduta_schemas.meshes import MeshRecipe
 from veduta_workers.geometry.mesh import Mesh
 from veduta_workers.geometry.normalise import normalise
-from veduta_workers.geometry.surface import gyration, pack_surface, shape_invariants
+from veduta_workers.geometry.surface import (
+    gyration,
+    pack_surface,
+    shape_invariants,
+    triangle_sketch,
+)
 from veduta_workers.geometry.viewpoints import STANDARD_VIEW
 from veduta_workers.io.meshes.objects import MeshObject
 from veduta_workers.meshes.appearance import views
@@ -35,6 +40,7 @@ def describe_geometry(mesh: Mesh) -> tuple[Arrays, Arrays]:
         "gyration": np.array(gyration(shape)),
         "radius": np.array(shape.radius),
         "shape_invariants": shape_invariants(shape),
+        "triangle_sketch": triangle_sketch(shape),
         "standard_view": STANDARD_VIEW.astype(np.float32),
         **descriptors.describe(shape),
     }

@@ -29,8 +29,8 @@ from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.index.sizes import UNITS, in_millimetres, size_ratio
 
 MAX_INVARIANT_DISTANCE = 0.02
-_MAX_DECIMATED_DISTANCE, _DECIMATED_NEIGHBOURS, _DECIMATED_TRIES = 0.12, 16, 3
-"""Decimation can move the invariants further, so a few more neighbours get its cheaper test."""
+_MAX_DECIMATED_DISTANCE, _DECIMATED_NEIGHBOURS = 0.12, 16
+"""Decimation can move the invariants further, so more neighbours get its test alone."""
 _ROUNDING_CHANGE, _REMESHING_CHANGE = 2e-5, 1e-3
 _MAX_MISSES = 6
 _SURFACES_CACHED = 8
@@ -219,8 +219,10 @@ class _Comparer:
             further.append(other)
             if len(further) == _DECIMATED_NEIGHBOURS:
                 break
-        for other in [m for m in further if self._may_be_decimated(first, m)][:_DECIMATED_TRIES]:
-            if relation := self._decimation(first, other):
+        for other in self._sharing_triangles(first, further):
+            if self._may_be_decimated(first, other) and (
+                relation := self._decimation(first, other)
+            ):
                 members[other] = relation
         # Subdivision hides a mesh's chordal error, so check revisions against its coarsest copy.
         copies = [model for model, relation in members.items() if relation.same and relation.exact]
@@ -230,6 +232,14 @@ class _Comparer:
                 relation = self._relation(coarsest, model) or relation
             members[model] = self._with_left_out(first, model, relation)
         return members
+
+    def _sharing_triangles(self, first: int, others: list[int]) -> list[int]:
+        if not others:
+            return []
+        columns, name = self._index.columns, "triangle_sketch"
+        own = columns.row(name, first) if first < len(self._index) else self._outside[name]
+        shared = np.isin(columns.take(name, np.array(others)), own[own > 0]).any(axis=1)
+        return np.array(others)[shared].tolist()
 
     def _read_surface(self, model: int) -> tuple[SampledSurface, float]:
         result = self._index.result(model).arrays if model < len(self._index) else self._outside

@@ -29,13 +29,14 @@ _STATISTICS = {
 _RENAMED = _COLUMNS | _STATISTICS
 
 MAX_NAME_BYTES = 96
-_WHOLE_FILE: dict[str, np.ndarray] = {
+_ADDED_COLUMNS: dict[str, np.ndarray] = {
     "object": np.array(0, np.int32),
     "object_count": np.array(0, np.int32),
     "name": np.zeros(MAX_NAME_BYTES, np.uint8),
     "copies": np.array(1, np.int32),
     "left_out": np.zeros(4, np.uint8),
     "uncleaned_invariants": np.zeros(8, np.float32),
+    "triangle_sketch": np.zeros(64, np.uint32),
 }
 
 
@@ -44,9 +45,9 @@ def with_current_names(bundle: Bundle) -> Bundle:
     arrays = {_RENAMED.get(name, name): array for name, array in bundle.arrays.items()}
     if "key" in arrays:
         arrays.setdefault("embedding_key", arrays["key"])
-    if "faces" in arrays and "object" not in arrays:
-        rows = arrays["faces"].shape
-        arrays |= {n: np.broadcast_to(one, (*rows, *one.shape)) for n, one in _WHOLE_FILE.items()}
+    for name in sorted(_ADDED_COLUMNS.keys() - arrays.keys()) if "faces" in arrays else ():
+        row = _ADDED_COLUMNS[name]
+        arrays[name] = np.broadcast_to(row, (*arrays["faces"].shape, *row.shape))
     return Bundle(arrays)
 
 
