@@ -18,6 +18,7 @@ from benchmarks.retrieval import psb
 from benchmarks.search_speed import percentiles, photos_in, wall_seconds
 from benchmarks.table import Row, main
 from veduta.meshes.parts import PART_MODELS
+from veduta_schemas.annotations import Annotations
 from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import MeshSummary, Prior
 from veduta_workers.encoders.projection import load_projection
@@ -28,6 +29,7 @@ from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.search.query import Query, QueryImage
 from veduta_workers.meshes.search.searcher import search
 from veduta_workers.meshes.silhouette import descriptors
+from veduta_workers.meshes.stages import STAGES
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.paths import pack_paths
 
@@ -95,8 +97,12 @@ def snapshot_in(folder, size):
     segments |= {name: mapped(folder / name) for name in ("models", "silhouettes")}
     segments["appearance"] = mapped(folder / f"appearance-{size}")
     recipe = {"projection": SIGLIP.projection}
-    manifest = SimpleNamespace(id="synthetic", recipe=recipe, options={}, summary=summary)
-    index = MeshIndex(SimpleNamespace(manifest=manifest, segment=segments.get))
+    manifest = SimpleNamespace(
+        id="synthetic", collection="synthetic", recipe=recipe, options={}, summary=summary
+    )
+    manifest.sources, manifest.versions = [], {stage.name: stage.version for stage in STAGES}
+    stored = SimpleNamespace(manifest=manifest, segment=segments.get, annotations=Annotations())
+    index = MeshIndex(stored)
     return SimpleNamespace(manifest=manifest, opened=lambda _: index)
 
 
