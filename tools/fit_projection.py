@@ -20,10 +20,10 @@ from veduta_workers.encoders.projection import Projection, projection_file
 from veduta_workers.encoders.registry import DEFAULT_ENCODER, find_encoder
 from veduta_workers.geometry.axes import find_axes
 from veduta_workers.geometry.normalise import Shape, normalise
+from veduta_workers.geometry.vectors import l2_normalise
 from veduta_workers.io.meshes.load import load_mesh
 from veduta_workers.meshes.appearance.orientation import FRONT_VIEW, candidate_orientations
 from veduta_workers.meshes.appearance.views import embed_views
-from veduta_workers.meshes.arrays import l2_normalise
 from veduta_workers.rendering.renderer import Renderer
 
 DIMENSIONS = 256

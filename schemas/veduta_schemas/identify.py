@@ -69,7 +69,7 @@ class Placement(Record):
 
 class Candidate(Model):
     probability: float
-    """That this very model is shown, whatever else the collection holds."""
+    """That this exact model is shown, whatever else the collection holds."""
     found: bool
     """Whether it is likely enough, and no other model explains its object clearly better."""
     box: Box | None = None

@@ -23,6 +23,7 @@ FORMAT = 2
 ID_LENGTH = 16
 """The number of hexadecimal digits in the id of a model or photo."""
 ID_PATTERN = f"^[0-9a-f]{{{ID_LENGTH}}}$"
+SITE_ID_LENGTH = 12
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from veduta_workers.encoders.projection import identity_projection, load_projection
+from veduta_workers.geometry.vectors import l2_normalise
 from veduta_workers.meshes.appearance import augmentation, neighbours
-from veduta_workers.meshes.arrays import l2_normalise
 from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.storage.bundle import Bundle
 

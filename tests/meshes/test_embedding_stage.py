@@ -14,7 +14,7 @@ from veduta.demo.models import write_models
 from veduta_schemas.errors import InputError, RefusedError, UsageError
 from veduta_workers.encoders import registry
 from veduta_workers.encoders.base import Encoder
-from veduta_workers.meshes.arrays import l2_normalise
+from veduta_workers.geometry.vectors import l2_normalise
 from veduta_workers.meshes.stages import EMBED
 
 FORMAT_1 = Path(__file__).parents[1] / "upgrade" / "format_1"

@@ -14,9 +14,9 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import DESKTOP, PHONE, chromium, serving, settle
 from veduta import Veduta
+from veduta.demo.model_photo import photo_of
 from veduta.demo.models import MODELS, model, write_models
 from veduta.demo.scene import Scene
-from veduta.demo.snapshot import snapshot_of
 from veduta_workers.photos.geodesy import moved
 
 MARKUP = "<img src=x onerror=alert(1)> \"é'"
@@ -57,8 +57,8 @@ def world(tmp_path_factory):
         markup=MARKUP,
         visitor=visitor,
         visitor_jpeg=scene.jpeg(visitor, exif=False),
-        teapot=snapshot_of(model("teapot")),
-        car=snapshot_of(model("car")),
+        teapot=photo_of(model("teapot")),
+        car=photo_of(model("car")),
     )
 
 

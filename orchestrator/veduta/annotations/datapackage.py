@@ -15,8 +15,6 @@ from veduta_schemas.errors import InputError
 from veduta_schemas.meshes import Tags
 from veduta_schemas.record import Record, first_fault
 
-FILE_NAME = "datapackage.json"
-
 
 class _Described(Record):
     model_config = ConfigDict(coerce_numbers_to_str=True)

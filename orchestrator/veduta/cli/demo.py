@@ -71,15 +71,15 @@ def _best_method() -> "Method":
 
 
 def _generated_files() -> dict[str, bytes]:
+    from veduta.demo.model_photo import photo_of
     from veduta.demo.models import model, write_models
     from veduta.demo.scene import render_scene
-    from veduta.demo.snapshot import snapshot_of
 
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         paths = [*write_models(root / "models"), *render_scene(root / "photos", _PHOTOS)]
         files = {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
-    return {_MARK: b"", "query.jpg": snapshot_of(model("teapot"))} | files
+    return {_MARK: b"", "query.jpg": photo_of(model("teapot"))} | files
 
 
 def _search_meshes(veduta: "Veduta", folder: Path, method: "Method", force: bool) -> None:

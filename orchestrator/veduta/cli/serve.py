@@ -1,6 +1,7 @@
 """The command that serves the web app and the HTTP API."""
 
 import contextlib
+import logging
 from typing import Annotated
 
 from typer import Option, Typer
@@ -34,8 +35,6 @@ def serve(
     broker: options.Broker = None,
 ) -> None:
     """Serve the web app and the HTTP API until stopped."""
-    import logging
-
     from veduta.web import server
     from veduta_schemas.record import checked
     from veduta_schemas.web import WebSettings

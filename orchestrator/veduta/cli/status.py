@@ -54,6 +54,8 @@ def say_schedules(schedules: "list[ScheduleStatus]") -> None:
 
 def _say_collection(collection: "CollectionStatus") -> None:
     method = f", method {collection.recipe['method']}" if "method" in collection.recipe else ""
+    if collection.recipe.get("method") == "appearance":
+        method += f", encoder {collection.recipe.get('encoder', 'siglip')}"
     say(
         f"\n{collection.name}: {counted(collection.items, 'file')},"
         f" {len(collection.failed):,} failed"

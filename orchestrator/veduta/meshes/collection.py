@@ -1,4 +1,7 @@
-"""The Python API of a mesh collection."""
+"""The Python API of a mesh collection.
+
+The algorithms are imported late, because Numba and OpenCV take some 300 ms to load.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -18,6 +21,7 @@ from veduta.meshes.queries import (
     make_query,
 )
 from veduta.sources.listing import as_indexed, normal_location
+from veduta.sources.originals import read_original
 from veduta.sources.request import PathLike, Request, RunOptions
 from veduta_schemas.duplicates import Acceptance, DuplicateCheck, Duplicates, Keep
 from veduta_schemas.errors import UsageError
@@ -235,8 +239,6 @@ class MeshCollection(Collection):
 
     def source(self, model: PathLike) -> bytes:
         """Return the model's whole file, from the first of its paths that can be read from here."""
-        from veduta.sources.originals import read_original
-
         index, number = self._find(model)
         return read_original(
             index.snapshot, index.id_of(index.file_of(number)), self.workspace.settings.limits

@@ -18,7 +18,7 @@ from veduta.sources.listing import as_indexed
 from veduta.sources.originals import read_original
 from veduta.sources.request import PathLike, Request, RunOptions
 from veduta_schemas.annotations import Annotations
-from veduta_schemas.errors import NotFoundError, UsageError
+from veduta_schemas.errors import NotFoundError, UsageError, prefix_errors
 from veduta_schemas.photos import (
     Constraints,
     Correction,
@@ -98,7 +98,6 @@ class PhotoCollection(Collection):
 
     def locate(self, image: PictureLike) -> Located:
         """Find where a photo was taken. The collection does not change."""
-        from veduta_schemas.errors import prefix_errors
         from veduta_workers.photos.search.localization import locate
 
         snapshot, limits = self.snapshot(), self.workspace.settings.limits

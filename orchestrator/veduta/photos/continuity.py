@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 
 from veduta_schemas.annotations import SiteAnnotation
 from veduta_schemas.mapping import PhotoState, SolvedSite
+from veduta_schemas.record import SITE_ID_LENGTH
 from veduta_workers.photos.sfm.reconstruction import MIN_PHOTOS
 from veduta_workers.storage.keys import digest_of
 
-_ID_LENGTH = 12
 _MAX_REPLACED = 0.15
 """A site is solved from scratch once copies have replaced more than this share of its photos."""
 
@@ -105,5 +105,5 @@ def _ids_of(sites: Iterable[SolvedSite]) -> set[str]:
 
 
 def _new_id(site: SolvedSite, reserved: Set[str]) -> str:
-    ids = (digest_of(sorted(site.cameras), n)[:_ID_LENGTH] for n in itertools.count())
+    ids = (digest_of(sorted(site.cameras), n)[:SITE_ID_LENGTH] for n in itertools.count())
     return next(id for id in ids if id not in reserved)

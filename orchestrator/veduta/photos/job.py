@@ -36,7 +36,11 @@ from veduta_workers.photos.features.extraction import pixel_fingerprint
 from veduta_workers.photos.matching.doppelgangers import prune_doppelganger_pairs
 from veduta_workers.photos.matching.match_graph import graph_arrays
 from veduta_workers.photos.sfm.reconstruction import MIN_PHOTOS
-from veduta_workers.photos.sites.catalogue import SIGNATURES_SEGMENT, SITES_SEGMENT, STATE_SEGMENT
+from veduta_workers.photos.sites.catalogue import (
+    GLOBAL_DESCRIPTORS_SEGMENT,
+    SITES_SEGMENT,
+    STATE_SEGMENT,
+)
 from veduta_workers.photos.stages import FEATURES, SITES, STAGES
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.keys import digest_of
@@ -132,7 +136,7 @@ class PhotoJob(Job):
         # The state holds the sites' ids and frames, and a snapshot is used whole or not at all.
         bundles = {
             STATE_SEGMENT: Bundle.of(state, **graph_arrays(photos.tried)),
-            SIGNATURES_SEGMENT: Bundle.of(signatures=photos.descriptors),
+            GLOBAL_DESCRIPTORS_SEGMENT: Bundle.of(signatures=photos.descriptors),
             SITES_SEGMENT: Bundle.of(listed),
         }
         warnings = videos.failures + mapping.warnings

@@ -13,7 +13,7 @@ from veduta_workers.photos.matching.match_graph import Edge, Graph
 from veduta_workers.photos.matching.pair_selection import RETRIEVED, extend_match_graph
 from veduta_workers.photos.matching.retrieval import RetrievalIndex, tag_coordinates
 from veduta_workers.photos.matching.verification import VerifiedPair
-from veduta_workers.photos.stages import PAIRS, SCREENS
+from veduta_workers.photos.stages import PAIRS, PREEMPTIVE_MATCHES
 from veduta_workers.stage import Stage
 from veduta_workers.storage.keys import digest_of, result_key
 
@@ -49,7 +49,7 @@ class PairRounds:
     def score(self, candidates: Mapping[int, list[int]]) -> Iterator[tuple[int, int, int]]:
         rank = self._locality([(p, other) for p in candidates for other in candidates[p]])
         lists = [(p, *candidates[p]) for p in sorted(candidates, key=rank.__getitem__)]
-        keys = self._compute(SCREENS, lists, digest_of, "Screening pairs")
+        keys = self._compute(PREEMPTIVE_MATCHES, lists, digest_of, "Preemptive matching")
         for (photo, *others), result in zip(keys, self._run.read_all(keys.values()), strict=True):
             for other, score in zip(others, result["votes"].tolist(), strict=True):
                 yield photo, other, score

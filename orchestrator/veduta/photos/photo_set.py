@@ -20,7 +20,7 @@ from veduta_workers.photos.matching.match_graph import (
     restrict,
 )
 from veduta_workers.photos.matching.retrieval import RetrievalIndex
-from veduta_workers.photos.sites.catalogue import SIGNATURES_SEGMENT, STATE_SEGMENT
+from veduta_workers.photos.sites.catalogue import GLOBAL_DESCRIPTORS_SEGMENT, STATE_SEGMENT
 from veduta_workers.storage.snapshots import Snapshot
 
 Copies = dict[int, tuple[int, ScaleShift]]
@@ -129,7 +129,7 @@ class PhotoSet:
         length = methods.global_descriptor(self._run.recipe).length
         descriptors, facts = np.empty((len(self.items), length), np.int8), {}
         if previous:
-            stored = previous.segment(SIGNATURES_SEGMENT)["signatures"]
+            stored = previous.segment(GLOBAL_DESCRIPTORS_SEGMENT)["signatures"]
             for row, (origin, known) in enumerate(self._old.photos.items()):
                 photo = self.index.get(origin)
                 if photo is not None and self.keys[photo] == self._old.keys[row]:
@@ -169,8 +169,8 @@ class PhotoSet:
         arrivals = sorted(photo for photo in self.new if self.origins[photo] not in old.photos)
         if not (rows and arrivals and self._previous):
             return {}
-        signatures = self._previous.segment(SIGNATURES_SEGMENT)["signatures"][rows]
-        nearest = RetrievalIndex(self.descriptors).top_k(signatures, arrivals, 1)
+        stored = self._previous.segment(GLOBAL_DESCRIPTORS_SEGMENT)["signatures"][rows]
+        nearest = RetrievalIndex(self.descriptors).top_k(stored, arrivals, 1)
         count = len(self.items)
         rounds = PairRounds(
             self._run,

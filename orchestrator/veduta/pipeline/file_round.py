@@ -91,7 +91,7 @@ class FileRound:
         return [w for _, w in run.plan(self._job.stages[1], run.recipe, tasks)[1]] if tasks else []
 
     def _ready_second_tasks(self, state: State) -> Iterator[Work]:
-        """Yield those of files whose result is done, and of the earlier forms of the others."""
+        """Yield a task for each finished result, or else for the file's previous result."""
         for path, file in self._scan.files.items():
             key = self._keys[file.digest]
             if not self._run.is_done(key) and (old := state.files.get(path)):

@@ -66,7 +66,7 @@ def _finish(graph: Graph, embeddings: str) -> onnx.ModelProto:
 
 
 def probe_graph(width: int) -> onnx.ModelProto:
-    """Return an int8 layer that averages its input `x` with the greatest weights that it can."""
+    """Return an int8 layer with maximal weights, to detect saturation without VNNI."""
     weight = np.full((width, width), 1 / width, np.float32)
     graph = Graph(lambda name: weight, int8=True)
     shape: list[int | str] = ["batch", width]

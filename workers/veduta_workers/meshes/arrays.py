@@ -8,11 +8,6 @@ from numpy.typing import NDArray
 Arrays = dict[str, NDArray[Any]]
 
 
-def l2_normalise(vectors: NDArray[Any]) -> NDArray[np.float32]:
-    """Scale vectors (..., n) to length 1. A zero vector stays zero."""
-    return vectors / (np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None] + 1e-9)
-
-
 def top_k(values: NDArray[np.floating], k: int) -> NDArray[np.int64]:
     """Return the indices of the `k` largest values, in descending order of value."""
     if not len(values):

@@ -24,11 +24,6 @@ def rank_within(groups: Ints, scores: np.ndarray) -> Ints:
     return ranks
 
 
-def l2_normalise(rows: NDArray) -> NDArray:
-    """Scale each row to unit length. Rows of zeros stay zero."""
-    return rows / np.maximum(np.sqrt(dot(rows, rows)), 1e-9)[:, None]
-
-
 def dot(a: NDArray, b: NDArray) -> Floats:
     """Return the inner product of each row of `a` with the same row of `b`."""
     return np.einsum("ij,ij->i", a, b)

@@ -89,8 +89,8 @@ def _solve_sites(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
 
 FEATURES = Stage("photos.features", 2, PhotoRecipe, _extract_features, comparable_since=1)
 KEYFRAMES = Stage("photos.keyframes", 1, PhotoRecipe, _select_keyframes)
-SCREENS = Stage("photos.screens", 1, PhotoRecipe, _match_preemptively)
+PREEMPTIVE_MATCHES = Stage("photos.screens", 1, PhotoRecipe, _match_preemptively)
 """Preemptive matching."""
 PAIRS = Stage("photos.pairs", 2, PhotoRecipe, _match_pair)
 SITES = Stage("photos.sites", 2, PhotoRecipe, _solve_sites, queue="mapping", timeout_s=6 * 3600)
-STAGES = (FEATURES, KEYFRAMES, SCREENS, PAIRS, SITES)
+STAGES = (FEATURES, KEYFRAMES, PREEMPTIVE_MATCHES, PAIRS, SITES)

@@ -1,4 +1,4 @@
-"""Registering a rough scan with a model, and the odds that it is a scan of that very model."""
+"""Registering a rough scan with a model, and the odds that it is a scan of that exact model."""
 
 from typing import NamedTuple
 

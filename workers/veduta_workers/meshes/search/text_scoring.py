@@ -1,4 +1,4 @@
-"""The likelihood of words: a mixture of their naming a model and their describing its looks."""
+"""The likelihood of words, as a mixture of a text match and a match by appearance."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,34 +10,34 @@ from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.search.fusion import FusedScorer
 
 _FULL_MATCH_LOG_ODDS = 3.0
-"""Of a model whose text holds every word, against the one model that looks like the words."""
+"""For a model whose text holds every word, relative to the best match by appearance."""
 _LOGIT_SCALE = 16.0
 _CLOSENESS_WEIGHT_BESIDE_PICTURES = 0.1
-"""Beside a picture, words say what kind of thing it is, and the picture picks among such names."""
-_LOOKS_TIEBREAK = 0.03
+"""With a picture, the words give the category and the picture ranks the models within it."""
+_APPEARANCE_TIEBREAK = 0.03
 _UNMATCHED_LOG_ODDS = -8.0
-"""Stands in for looks where there are none to compare."""
+"""Replaces the score by appearance where there is none."""
 
 
 class TextScorer:
-    """Without `looks`, words alone find only the models whose names or annotations match."""
+    """Without `appearance`, words alone find only the models whose names or annotations match."""
 
     def __init__(
         self,
         index: MeshIndex,
         text: str,
-        looks: FusedScorer | None,
+        appearance: FusedScorer | None,
         allowed: NDArray[np.bool_] | None,
         k: int,
         *,
         is_alone: bool,
     ) -> None:
-        self._index, self._looks = index, looks
+        self._index, self._appearance = index, appearance
         owners = index.paths.owners
         self.matches = matches = index.text_matcher().match(
             text,
             None if allowed is None else allowed[owners],
-            is_word=encoder_of(index.recipe).is_word if looks else None,
+            is_word=encoder_of(index.recipe).is_word if appearance else None,
         )
         relevance = (
             matches.relevance()
@@ -47,16 +47,18 @@ class TextScorer:
         self._named = owners[matches.documents]
         self._log_odds = _FULL_MATCH_LOG_ODDS + _LOGIT_SCALE * (relevance - 1)
         self.shortlist = self._named[top_k(relevance, max(k, MAX_DIFFUSED // 4))]
-        if looks:
-            self.shortlist = np.concatenate([self.shortlist, looks.shortlist])
+        if appearance:
+            self.shortlist = np.concatenate([self.shortlist, appearance.shortlist])
 
     def log_likelihood(self, models: NDArray[np.int64]) -> NDArray[np.floating]:
         by_name = np.full(len(self._index), -np.inf, np.float32)
         np.maximum.at(by_name, self._named, self._log_odds)
-        if not self._looks:
+        if not self._appearance:
             return np.logaddexp(by_name[models], _UNMATCHED_LOG_ODDS)
-        looks = self._looks.log_likelihood(models)
-        return log_softmax(np.logaddexp(looks, by_name[models] + _LOOKS_TIEBREAK * looks))
+        appearance = self._appearance.log_likelihood(models)
+        return log_softmax(
+            np.logaddexp(appearance, by_name[models] + _APPEARANCE_TIEBREAK * appearance)
+        )
 
     def refine(self, models: NDArray[np.int64]) -> None:
         """Do nothing: no pose is fitted for words."""

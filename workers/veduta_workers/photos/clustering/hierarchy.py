@@ -74,6 +74,7 @@ def _add_coarser_layers(
     top = k_min if wanted.k_min or wanted.w_max else 1
     while layers[-1].max() + 1 > k_min:
         below = layers[-1]
+        # Choose the target so that the number of clusters falls geometrically to `top`.
         excess = int(below.max()) + 2 - top
         steps = math.ceil(math.log(excess, _USUAL_CHILDREN) - 1e-9)
         target = top - 1 + round(excess ** (1 - 1 / steps))
@@ -91,6 +92,7 @@ def _distances(
 ) -> tuple[float, float]:
     """Return B_min and W_max. By default at most four groups are too far apart to be joined."""
     fourth_longest = np.sort(lengths)[-_USUAL_CHILDREN:][0] if len(lengths) else 0
+    # W_max must be long enough to leave at most k_max groups.
     reachable = np.sort(lengths)[::-1][min(wanted.k_max or len(lengths), len(lengths)) - 1 :][:1]
     w_max = wanted.w_max or float(
         max(_DEFAULT_W_MAX, fourth_longest, wanted.b_min or 0, *reachable)
@@ -122,7 +124,7 @@ def _lengths(points: Floats, edges: Ints) -> Floats:
 
 
 def _representatives(points: Floats, layers: list[Ints]) -> list[Ints]:
-    """From the finest layer up, choose among the children's the one nearest the centre."""
+    """A cluster's representative is that of its children's which lies nearest its centre."""
     chosen = [np.arange(len(points))]
     for labels in layers[1:]:
         candidates = np.sort(chosen[-1])

@@ -45,13 +45,13 @@ def describe_photo(
         and pixel_fingerprint(earlier) == _fingerprint(picture.full_size, thumbnail)
         and (features := Features.from_arrays(earlier.arrays)).spherical == spherical
     ):
-        signature = global_descriptor_of(earlier)
+        global_descriptor = global_descriptor_of(earlier)
     else:
         if spherical:
             rgb = flatten(read_picture(data, limits, max_side=2 * extractor.max_side))
         features = extractor.extract(rgb, picture.full_size, _SPHERE_BUDGET if spherical else 1)
         features = replace(features, spherical=spherical)
-        signature = descriptor.describe(rgb, features)
+        global_descriptor = descriptor.describe(rgb, features)
     scale = features.size[0] / picture.full_size[0]
     facts = PhotoFacts(
         size=picture.full_size,
@@ -65,7 +65,7 @@ def describe_photo(
     )
     return Bundle.of(
         facts,
-        signature=signature,
+        signature=global_descriptor,
         thumbnail=thumbnail,
         **features.to_arrays(),
     )

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.photos.arrays import l2_normalise
+from veduta_workers.geometry.vectors import l2_normalise
 from veduta_workers.photos.features.base import Features
 
 _WORDS = 512

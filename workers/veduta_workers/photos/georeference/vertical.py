@@ -12,7 +12,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from veduta_schemas.mapping import PhotoFacts
-from veduta_workers.photos.arrays import Floats, l2_normalise
+from veduta_workers.geometry.vectors import l2_normalise
+from veduta_workers.photos.arrays import Floats
 from veduta_workers.photos.geodesy import metres_between, middle_of
 from veduta_workers.photos.sfm.reconstruction import Reconstruction
 

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from veduta_schemas.mapping import PhotoFacts
-from veduta_workers.photos.arrays import Floats, l2_normalise
+from veduta_workers.geometry.vectors import l2_normalise
+from veduta_workers.photos.arrays import Floats
 from veduta_workers.photos.geodesy import earth_centred
 
 _BLOCK = 512

@@ -20,7 +20,11 @@ from veduta_workers.photos.matching.retrieval import RetrievalIndex, tag_coordin
 from veduta_workers.photos.matching.verification import verify_pair
 from veduta_workers.photos.sfm.absolute_pose import estimate_absolute_pose
 from veduta_workers.photos.sfm.reconstruction import Pose
-from veduta_workers.photos.sites.catalogue import SIGNATURES_SEGMENT, STATE_SEGMENT, Catalogue
+from veduta_workers.photos.sites.catalogue import (
+    GLOBAL_DESCRIPTORS_SEGMENT,
+    STATE_SEGMENT,
+    Catalogue,
+)
 from veduta_workers.photos.sites.membership import best_member
 from veduta_workers.photos.sites.presentation import full_size_camera, points_of
 from veduta_workers.photos.sites.serialization import read_view, solved_camera
@@ -77,7 +81,7 @@ class _Localizer:
     def __init__(self, snapshot: Snapshot) -> None:
         self._catalogue = catalogue = snapshot.opened(Catalogue)
         self.recipe = PhotoRecipe.model_validate(snapshot.manifest.recipe)
-        self._index = RetrievalIndex(snapshot.segment(SIGNATURES_SEGMENT)["signatures"])
+        self._index = RetrievalIndex(snapshot.segment(GLOBAL_DESCRIPTORS_SEGMENT)["signatures"])
         self._tags = tag_coordinates(list(catalogue.state.photos.values()))
         self._photo = lru_cache(128)(lambda row: snapshot.result(catalogue.state.keys[row]))
         row_of = {digest: row for row, digest in enumerate(catalogue.state.photos)}

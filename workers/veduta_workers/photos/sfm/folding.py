@@ -2,7 +2,7 @@
 
 A fold satisfies the doppelganger pairs, but breaks the true pairs somewhere between the two sides.
 So the most reliable pairs are found without a model, as a spanning tree. If the model contradicts
-one of them, the tree and its neighbourhood give an outline that tells true pairs from false.
+one of them, the tree and its neighbourhood give a skeletal model that tells true pairs from false.
 """
 
 from collections import defaultdict
@@ -33,7 +33,7 @@ _MIN_COVERAGE = 0.4
 """A weaker pair of the tree may itself be false, so it is no evidence of a fold."""
 _MIN_KNOWN = 10
 _LOOSE_PX = 30.0
-"""An outline drifts, so a true pair that closes a loop may be this far off."""
+"""A skeletal model drifts, so a true pair that closes a loop may be this far off."""
 _HOPS = 3
 _GEOTAG_ERROR_M = 10.0
 
@@ -94,10 +94,10 @@ def local_pairs(tree: Set[Edge]) -> set[Edge]:
     return pairs
 
 
-def consistent_pairs(outline: Reconstruction, views: Views, matches: Matches) -> Matches:
-    """Return the pairs among the outline's cameras that its poses roughly explain."""
-    matches = among(matches, outline.rows())
-    ratios = _loose_inlier_ratios(outline, views, matches)
+def consistent_pairs(skeletal: Reconstruction, views: Views, matches: Matches) -> Matches:
+    """Return the pairs among the skeletal model's cameras that its poses roughly explain."""
+    matches = among(matches, skeletal.rows())
+    ratios = _loose_inlier_ratios(skeletal, views, matches)
     return {pair: matches[pair] for pair, ratio in zip(matches, ratios, strict=True) if ratio > 0.6}
 
 

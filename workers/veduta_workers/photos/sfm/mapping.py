@@ -86,8 +86,8 @@ def _unfolded(model: Reconstruction, views: Views, matches: Matches) -> tuple[Re
     tree, certain = reliable_tree(views, matches)
     if not is_folded(model, views, certain):
         return model, False
-    for outline in _incremental_sites(views, among_pairs(matches, local_pairs(tree)))[:1]:
-        for other in _incremental_sites(views, consistent_pairs(outline, views, matches))[:1]:
+    for skeletal in _incremental_sites(views, among_pairs(matches, local_pairs(tree)))[:1]:
+        for other in _incremental_sites(views, consistent_pairs(skeletal, views, matches))[:1]:
             if len(other) >= 0.9 * len(model) and not is_folded(other, views, certain):
                 return other, False
     return model, True

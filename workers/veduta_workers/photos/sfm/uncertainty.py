@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from veduta_workers.photos.arrays import Floats, Ints, l2_normalise
+from veduta_workers.geometry.vectors import l2_normalise
+from veduta_workers.photos.arrays import Floats, Ints
 from veduta_workers.photos.sfm.bundle_adjustment import subsample_tracks
 from veduta_workers.photos.sfm.posterior import Posterior
 from veduta_workers.photos.sfm.reconstruction import Reconstruction, Views

@@ -26,7 +26,7 @@ from veduta_workers.storage.snapshots import Snapshot
 P = TypeVar("P", Photo, Unplaced)
 SITES_SEGMENT = "sites"
 STATE_SEGMENT = "state"
-SIGNATURES_SEGMENT = "signatures"
+GLOBAL_DESCRIPTORS_SEGMENT = "signatures"
 
 
 class Catalogue:

@@ -112,7 +112,7 @@ export async function modelPage({ info, collection: name, id, parameters, signal
         const copies = same.filter((copy) => copy.id !== model.id);
         return [
           copies.length
-            ? cards(copies, likeness)
+            ? cards(copies, relationLabel)
             : h("p.muted", "No other model has this shape and size."),
           relatives.length && [h("h3", "Related, but not the same"), cards(relatives, differences)],
         ];
@@ -125,7 +125,7 @@ export async function modelPage({ info, collection: name, id, parameters, signal
   return { title, content, drop: searchOnDrop(info, collection) };
 }
 
-function likeness(copy) {
+function relationLabel(copy) {
   if (copy.exact) return "Same shape";
   if (copy.archived && copy.same_surface) return "Same shape, in an archive";
   return copy.same_surface ? "Same shape, other data" : "Remeshed";

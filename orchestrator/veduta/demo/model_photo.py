@@ -13,7 +13,7 @@ _PAINT = np.array([1.45, 0.62, 0.36])
 _TABLE = np.array([226, 221, 210])
 
 
-def snapshot_of(mesh: Mesh) -> bytes:
+def photo_of(mesh: Mesh) -> bytes:
     """Return a JPEG of a model whose Y is up."""
     cam_from_model = look_from([-0.55, 0.42, 1], [0.06, 1, 0])
     view = as_rgba(render_shaded(mesh.vertices, mesh.faces, cam_from_model[None], _SIDE))[0]
