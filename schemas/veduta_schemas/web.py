@@ -23,6 +23,8 @@ class WebSettings(BaseSettings):
 
     token: SecretStr | None = None
     """What every client must send. On loopback, a random one is used if this is not set."""
+    edit_token: SecretStr | None = None
+    """A second token, which also allows edits. Without it the service changes nothing."""
     allowed_hosts: str = ""
     """Further names by which the service is reached, with commas between them."""
     tiles: str | None = None

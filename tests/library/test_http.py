@@ -8,12 +8,12 @@ from veduta_schemas.queued import SearchReply
 from veduta_schemas.web import WebSettings
 from veduta_workers.execution.queries import QueryHandler
 
-TOKEN = "0123456789abcdef"
+TOKEN, READ_TOKEN = "0123456789abcdef", "fedcba9876543210"
 
 
 @pytest.fixture
 def api(veduta, meshes):
-    app = create_app(veduta, WebSettings(token=TOKEN))
+    app = create_app(veduta, WebSettings(token=READ_TOKEN, edit_token=TOKEN))
     url = "http://127.0.0.1/api/v1/meshes/meshes"
     return TestClient(app, url, headers={"Authorization": f"Bearer {TOKEN}"})
 
@@ -21,6 +21,9 @@ def api(veduta, meshes):
 def test_a_caller_annotates_a_model_and_finds_it_again(api, meshes):
     id = meshes.model("boxes/lid.obj").id
     edit = {"add": ["red", "flat"], "note": "Fits", "add_ids": "A/1"}
+    reader = {"Authorization": f"Bearer {READ_TOKEN}"}
+    assert api.patch(f"/models/{id}", json=edit, headers=reader).status_code == 403
+    assert api.get(f"/models/{id}", headers=reader).json()["tags"] == []
     assert api.patch(f"/models/{id}", json=edit).json()["tags"] == ["flat", "red"]
     assert api.get(f"/models/{id}").json()["note"] == "Fits"
     for filters in ({"tag": ["red", "flat"]}, {"external_id": "A/1"}, {"text": "fits"}):

@@ -32,8 +32,10 @@ class Access:
                 "for instance to the output of `openssl rand -hex 16`"
             )
         self.token = settings.token.get_secret_value() if settings.token else _new_token()
-        if len(self.token) < _MIN_TOKEN_LENGTH:
-            raise UsageError(f"VEDUTA_TOKEN must have at least {_MIN_TOKEN_LENGTH} characters")
+        self._edit_token = settings.edit_token and settings.edit_token.get_secret_value()
+        for name, token in (("VEDUTA_TOKEN", self.token), ("VEDUTA_EDIT_TOKEN", self._edit_token)):
+            if token and len(token) < _MIN_TOKEN_LENGTH:
+                raise UsageError(f"{name} must have at least {_MIN_TOKEN_LENGTH} characters")
         self._cookie = hmac.new(self.token.encode(), b"session", hashlib.sha256).hexdigest()
         self._single_use: str | None = None
 
@@ -50,10 +52,14 @@ class Access:
         return _equal(given, self.token)
 
     def is_authenticated(self, request: HTTPConnection) -> bool:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer":
-            return _equal(given.strip(), self.token)
+        if (given := _bearer_token(request)) is not None:
+            return _equal(given, self.token) or self.may_edit(request)
         return _equal(request.cookies.get(_cookie_name(request), ""), self._cookie)
+
+    def may_edit(self, request: HTTPConnection) -> bool:
+        return bool(self._edit_token) and _equal(
+            _bearer_token(request) or "", str(self._edit_token)
+        )
 
     def start_session(self, request: HTTPConnection, reply: Response) -> None:
         secure = request.headers.get("origin", request.url.scheme).startswith("https")
@@ -76,6 +82,11 @@ class Access:
         """Allow the service's own origin, and any port of a name that the user allowed."""
         own = (f"http://{host}", f"https://{host}")
         return origin in own or _host_name(origin) in self._allowed
+
+
+def _bearer_token(request: HTTPConnection) -> str | None:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    return given.strip() if scheme.lower() == "bearer" else None
 
 
 def _new_token() -> str:

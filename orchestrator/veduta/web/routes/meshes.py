@@ -5,7 +5,7 @@ from typing import Annotated
 from urllib.parse import quote
 
 import numpy as np
-from fastapi import APIRouter
+from fastapi import APIRouter, HTTPException, Request
 from fastapi import Query as InUrl
 
 from veduta.web.forms import Filter, Hits, Id, IdentifyForm, Paging, SearchForm
@@ -70,8 +70,12 @@ def list_models(
 
 
 @router.patch("/models/{id}")
-def annotate_model(collection: str, id: Id, change: AnnotationChange, service: Serving) -> Tagged:
-    """Edit a model's tags, note and external ids."""
+def annotate_model(
+    collection: str, id: Id, change: AnnotationChange, request: Request, service: Serving
+) -> Tagged:
+    """Edit a model's tags, note and external ids. This needs the edit token."""
+    if not service.access.may_edit(request):
+        raise HTTPException(403, "to edit, set VEDUTA_EDIT_TOKEN and send it as the bearer token")
     return service.veduta.meshes(collection).tag(id, **dict(change)).results[0]
 
 
