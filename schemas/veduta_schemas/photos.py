@@ -53,7 +53,7 @@ class Camera(Record):
     points: int
     """How many of the site's points agree with this pose."""
     uncertainty_deg: float | None = None
-    """Nine times in ten, its rotation and direction from the other cameras are this accurate."""
+    """A likely bound on the error in its rotation and direction from the other cameras."""
     doubtful: bool = False
     position: Position | None = None
     """From the site's fit to its geotags, whether or not this photo has one."""

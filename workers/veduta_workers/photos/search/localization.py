@@ -1,4 +1,4 @@
-"""Visual localization: retrieve and match the posed photos, then estimate an absolute pose."""
+"""Visual localization: retrieve and match the posed photos, then register the query."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -18,7 +18,7 @@ from veduta_workers.photos.matching.match_graph import Edge, Graph, read_graph, 
 from veduta_workers.photos.matching.pair_selection import RETRIEVED, extend_match_graph
 from veduta_workers.photos.matching.retrieval import RetrievalIndex, tag_coordinates
 from veduta_workers.photos.matching.verification import verify_pair
-from veduta_workers.photos.sfm.absolute_pose import estimate_absolute_pose
+from veduta_workers.photos.sfm.image_registration import register_images
 from veduta_workers.photos.sfm.reconstruction import Pose
 from veduta_workers.photos.sites.catalogue import (
     GLOBAL_DESCRIPTORS_SEGMENT,
@@ -117,10 +117,14 @@ class _Localizer:
                 by_site[site_id][camera] = row
         for site_id, rows in by_site.items():
             views = {camera: read_view(self._photo(row)) for camera, row in rows.items()}
-            theirs = {camera: matches[row] for camera, row in rows.items()}
-            found = estimate_absolute_pose(self._catalogue.model(site_id), view, views, theirs)
-            if found and (best is None or found[0].points > best[1].points):
-                best = self._catalogue.site(site_id), found[0]
+            model = self._catalogue.model(site_id)
+            query = len(model)
+            pairs = {(camera, query): matches[row][:, ::-1] for camera, row in rows.items()}
+            grown = register_images(model, views | {query: view}, pairs)
+            if len(grown) > query:
+                pose = grown.pose(query, int(grown.observation_counts()[query]))
+                if best is None or pose.points > best[1].points:
+                    best = self._catalogue.site(site_id), pose
         return best
 
     def site_shown(self, matches: Mapping[int, np.ndarray]) -> tuple[Site, str] | None:

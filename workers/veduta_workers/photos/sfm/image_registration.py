@@ -11,6 +11,7 @@ from veduta_workers.photos.sfm.bundle_adjustment import adjust
 from veduta_workers.photos.sfm.crops import refine_cropped_cameras
 from veduta_workers.photos.sfm.reconstruction import Matches, Reconstruction, Views, involving
 from veduta_workers.photos.sfm.triangulation import triangulate_matches
+from veduta_workers.photos.sfm.uncertainty import MAX_UNCERTAINTY_DEG
 from veduta_workers.photos.sfm.validation import valid_cameras
 
 _MAX_PX = 3.0
@@ -29,6 +30,7 @@ def register_images(model: Reconstruction, views: Views, matches: Matches) -> Re
         grown = _local_bundle_adjustment(triangulate_matches(grown, views, theirs, _MAX_PX), new)
         grown = refine_cropped_cameras(grown, views, theirs, new)
         valid = valid_cameras(grown, views, theirs, new)
+        valid &= ~(new & (grown.uncertainties_deg > MAX_UNCERTAINTY_DEG))
         rejected.update(grown.photos[~valid].tolist())
         model = grown.with_cameras(valid)
 

@@ -33,13 +33,11 @@ from veduta_workers.photos.sfm.reconstruction import (
 )
 from veduta_workers.photos.sfm.refinement import MANY_PHOTOS, refine_reconstruction
 from veduta_workers.photos.sfm.tracks import subsample_matches
-from veduta_workers.photos.sfm.uncertainty import with_uncertainties
+from veduta_workers.photos.sfm.uncertainty import MAX_UNCERTAINTY_DEG, with_uncertainties
 from veduta_workers.photos.sfm.validation import inlier_ratios, is_ambiguous, is_warped, model_score
 
 _MAX_SUBSETS = 3
 _MAX_FAILURES = 3
-_MAX_UNCERTAINTY_DEG = 30
-"""A pose that is less certain than this says too little to be worth publishing."""
 _GOOD_INLIER_RATIO = 0.7
 
 
@@ -67,7 +65,7 @@ def reconstruct(
     for model, folded in unfolded:
         model = register_images(model, views, among(matches, remaining | model.rows().keys()))
         model = with_uncertainties(model, views)
-        model = model.with_cameras(model.uncertainties_deg < _MAX_UNCERTAINTY_DEG)
+        model = model.with_cameras(model.uncertainties_deg < MAX_UNCERTAINTY_DEG)
         if len(model) < MIN_PHOTOS or len(model.points) < MIN_POINTS:
             continue
         if folded or is_ambiguous(model, views):  # The posterior sees only the nearest solution.

@@ -18,6 +18,8 @@ from veduta_workers.photos.sfm.validation import is_planar
 
 SIGMAS = 1.5
 """About nine in ten errors are under this many times their root mean square."""
+MAX_UNCERTAINTY_DEG = 30
+"""A pose that is less certain than this says too little to be worth publishing."""
 _SAMPLES = 48
 _PARTNERS = 24
 _SAME_SPOT = 0.02
