@@ -42,7 +42,7 @@ class Stage(Generic[R]):
     """A function from a task to a result. It raises `InputError` when the input is at fault."""
 
     name: str
-    """`meshes.describe` names `DESCRIBE` in `veduta_workers.meshes.stages`."""
+    """Workers look for `meshes.describe` among the stages of `veduta_workers.meshes.stages`."""
     version: int
     """Raise it whenever the same input and recipe would give another result."""
     recipe_type: type[R]
@@ -71,8 +71,8 @@ class Stage(Generic[R]):
 
 def find_stage(name: str) -> Stage[Any]:
     if re.fullmatch(r"(meshes|photos)\.[a-z_]+", name):
-        kind, _, attribute = name.partition(".")
-        module = importlib.import_module(f"veduta_workers.{kind}.stages")
-        if isinstance(stage := getattr(module, attribute.upper(), None), Stage):
-            return stage
+        module = importlib.import_module(f"veduta_workers.{name.partition('.')[0]}.stages")
+        for stage in vars(module).values():
+            if isinstance(stage, Stage) and stage.name == name:
+                return stage
     raise RefusedError(f"it has no stage named {name}")
