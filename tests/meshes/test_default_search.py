@@ -71,7 +71,7 @@ def test_a_turned_mesh_is_described_and_stood_up_as_before(meshes, scratch, tmp_
 def test_a_model_finds_its_category_and_not_itself(meshes):
     found = names(meshes.search(like="mug.stl", k=100))
     assert found[0] == "teacup"
-    assert "mug" not in found and len(found) == meshes.models().total - 1
+    assert sorted([*found, "mug"]) == sorted(MODELS)
 
 
 def test_words_and_a_photo_count_together(meshes, photo):
@@ -95,7 +95,7 @@ def test_a_stray_photo_among_three_leaves_the_model_first(meshes, photo, place):
 
 def test_scores_fall_and_sum_to_one_over_the_collection(meshes, photo):
     scores = [hit.score for hit in meshes.search(photo("table"), k=100).results]
-    assert len(scores) == meshes.models().total
+    assert len(scores) == len(MODELS)
     assert scores == sorted(scores, reverse=True)
     assert sum(scores) == pytest.approx(1)
 
