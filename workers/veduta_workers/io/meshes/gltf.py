@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from veduta_schemas.errors import InputError
 from veduta_workers.geometry.mesh import Material, Part
+from veduta_workers.io.meshes.gamma import gamma_encode
 from veduta_workers.io.meshes.gltf_document import (
     Document,
     Json,
@@ -26,7 +27,6 @@ from veduta_workers.io.meshes.tokens import Floats
 
 _POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
 _DRACO = "KHR_draco_mesh_compression"
-_GAMMA = 2.2
 _TRS_DEFAULTS = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 
 Key = tuple[str, int, tuple[float, ...]]
@@ -80,10 +80,6 @@ def _parent_from_node(node: Json) -> Floats:
 
 def _is_visible(node: Json) -> bool:
     return bool(node.get("extensions", {}).get("KHR_node_visibility", {}).get("visible", True))
-
-
-def _srgb(linear: NDArray) -> Floats:
-    return linear.clip(0, 1) ** (1 / _GAMMA)
 
 
 class _Reader:
@@ -195,7 +191,7 @@ class _Reader:
             return []
         colors = None
         if all("COLOR_0" in cloud for cloud in clouds):
-            colors = _srgb(np.concatenate([cloud["COLOR_0"][:, :3] for cloud in clouds]))
+            colors = gamma_encode(np.concatenate([cloud["COLOR_0"][:, :3] for cloud in clouds]))
         points = np.concatenate([cloud["POSITION"] for cloud in clouds]).reshape(-1, 3)
         return surface_of(points, self.source, colors)
 
@@ -230,7 +226,7 @@ class _Reader:
         if self.source.materials:
             colors, uv = values.get("COLOR_0"), values.get(uv_name)
             coloring = Coloring(
-                None if colors is None else _srgb(colors[:, [0, 1, 2]][corners]),
+                None if colors is None else gamma_encode(colors[:, [0, 1, 2]][corners]),
                 None if uv is None else uv[:, [0, 1]][corners] * [1, -1] + [0, 1],
                 [material],
             )
@@ -268,7 +264,7 @@ class _Reader:
         legacy = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
         model = material.get("pbrMetallicRoughness", {})
         linear = model.get("baseColorFactor", legacy.get("diffuseFactor", (1, 1, 1)))
-        red, green, blue = _srgb(np.array(linear[:3], float))
+        red, green, blue = gamma_encode(np.array(linear[:3], float))
         use = model.get("baseColorTexture", legacy.get("diffuseTexture", {}))
         texture = self._texture(use["index"]) if use else None
         return Material((red, green, blue), texture), f"TEXCOORD_{use.get('texCoord', 0)}"

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from pxr import Gf, Sdf, Usd, UsdGeom, UsdShade, UsdSkel, UsdUtils
 
 from veduta_workers.io.meshes.converted_scene import ConvertedScene, RefusedFileError
+from veduta_workers.io.meshes.gamma import gamma_encode
 
 _TIME = Usd.TimeCode.EarliestTime()
 _TEXTURE = "texture:"
-_GAMMA = 2.2
 _CENTRED_SHAPES = (UsdGeom.Cube, UsdGeom.Sphere, UsdGeom.Cylinder, UsdGeom.Cone, UsdGeom.Capsule)
 
 
@@ -113,7 +113,7 @@ class _Walker:
         colors = None if color or texture else _primvar(prim, "displayColor", corners, sizes)
         arrays = {
             "corners": corners,
-            "colors": None if colors is None else colors.clip(0, 1) ** (1 / _GAMMA),
+            "colors": None if colors is None else gamma_encode(colors),
             "uv": _primvar(prim, "st", corners, sizes) if texture else None,
         }
         return [self.scene.add_mesh(color, texture, vertices=vertices, sizes=sizes, **arrays)]
@@ -153,7 +153,7 @@ def _diffuse(prim: Any) -> tuple[list[float] | None, str | None]:
         if (file := attribute.GetPrim().GetAttribute("inputs:file")) and (path := file.Get()):
             return None, bytes.fromhex(path.path.partition(_TEXTURE)[2]).decode()
         if (color := attribute.Get()) is not None:
-            return (np.array(color).clip(0, 1) ** (1 / _GAMMA)).tolist(), None
+            return gamma_encode(np.array(color)).tolist(), None
     return None, None
 
 

@@ -22,7 +22,7 @@ from veduta_workers.photos.sfm.validation import (
     rotation_sigma_deg,
 )
 
-_MAX_PX = 3.0
+MAX_INLIER_PX = 3.0
 _MIN_INLIER_RATIO = 0.25
 
 
@@ -64,7 +64,7 @@ def _estimate(
 ) -> tuple[Pose | None, float]:
     """Return the pose and how well it fits. If `unknown`, the intrinsics are estimated too."""
     search = pycolmap.AbsolutePoseEstimationOptions(estimate_focal_length=unknown)
-    search.ransac.max_error, search.ransac.random_seed = 2 * _MAX_PX, 0
+    search.ransac.max_error, search.ransac.random_seed = 2 * MAX_INLIER_PX, 0
     search.ransac.min_num_trials, search.ransac.max_num_trials = 30, 1000
     refine = pycolmap.AbsolutePoseRefinementOptions(
         refine_focal_length=unknown, refine_extra_params=unknown and len(points) > 100
@@ -75,7 +75,7 @@ def _estimate(
     cam_from_world, lens = found["cam_from_world"], intrinsics_of(camera)
     local, camera_model = cam_from_world * points, CameraModel[camera.model_name]
     errors = reprojection_errors(local, xy, lens, camera_model)
-    inliers = errors < _MAX_PX
+    inliers = errors < MAX_INLIER_PX
     count = len(np.unique(xy[inliers], axis=0))
     if count < max(
         MIN_POINTS,

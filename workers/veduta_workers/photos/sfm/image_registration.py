@@ -6,15 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from veduta_workers.photos.arrays import Mask
-from veduta_workers.photos.sfm.absolute_pose import estimate_absolute_pose
+from veduta_workers.photos.sfm.absolute_pose import MAX_INLIER_PX, estimate_absolute_pose
 from veduta_workers.photos.sfm.bundle_adjustment import adjust
 from veduta_workers.photos.sfm.crops import refine_cropped_cameras
 from veduta_workers.photos.sfm.reconstruction import Matches, Reconstruction, Views, involving
 from veduta_workers.photos.sfm.triangulation import triangulate_matches
 from veduta_workers.photos.sfm.uncertainty import MAX_UNCERTAINTY_DEG
 from veduta_workers.photos.sfm.validation import valid_cameras
-
-_MAX_PX = 3.0
 
 
 def register_images(model: Reconstruction, views: Views, matches: Matches) -> Reconstruction:
@@ -27,7 +25,9 @@ def register_images(model: Reconstruction, views: Views, matches: Matches) -> Re
         new = np.arange(len(grown)) >= len(model)
         photos = set(grown.photos[new].tolist())
         theirs = involving(matches, photos)
-        grown = _local_bundle_adjustment(triangulate_matches(grown, views, theirs, _MAX_PX), new)
+        grown = _local_bundle_adjustment(
+            triangulate_matches(grown, views, theirs, MAX_INLIER_PX), new
+        )
         grown = refine_cropped_cameras(grown, views, theirs, new)
         valid = valid_cameras(grown, views, theirs, new)
         valid &= ~(new & (grown.uncertainties_deg > MAX_UNCERTAINTY_DEG))
