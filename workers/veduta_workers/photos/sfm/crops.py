@@ -78,6 +78,8 @@ def refine_cropped_set(
     trial = model
     for _ in range(_ROUNDS):
         trial = adjust_with_priors(retriangulated(trial), views, 8)
+        if mean_losses(trial).mean() > 0.9 * mean_losses(model).mean():
+            return model  # Crops show most of their gain in the first round.
     return trial if mean_losses(trial).mean() < 0.7 * mean_losses(model).mean() else model
 
 
