@@ -150,9 +150,17 @@ def test_only_files_of_plain_geometry_are_exact(meshes, tmp_path):
     plain = {f"a.{s}": export(box, s) for s in ("stl", "obj", "ply", "off", "glb", "3mf")}
     plain["text.stl"] = export(box, "stl_ascii")
     stl, package, setting = plain["a.stl"], plain["a.3mf"], b'<metadata name="cura:infill"/>'
+
+    def saying(name, text):
+        entry = b'<metadata name="%b">%b</metadata><resources>' % (name, text)
+        return repacked(package, lambda xml: xml.replace(b"<resources>", entry))
+
+    plain |= {"titled.3mf": saying(b"Title", b"Box"), "blank.3mf": saying(b"Designer", b"")}
     richer = {f"red.{suffix}": export(red, suffix) for suffix in ("obj", "ply", "glb")} | {
         "red.stl": stl[:-2] + b"\x00\xfc",
         "red.off": plain["a.off"].rstrip() + b" 255 0 0\n",
+        "tagged.3mf": saying(b"Keywords", b"kitchen"),
+        "inches.3mf": repacked(package, lambda xml: xml.replace(b"millimeter", b"inch")),
         "sliced.3mf": repacked(package, Slic3r_PE="fill_density = 80%"),
         "cura.3mf": repacked(package, lambda xml: xml.replace(b"<mesh>", setting + b"<mesh>")),
         "painted.3mf": repacked(package, lambda xml: xml.replace(b" v3=", b' paint_color="4" v3=')),
@@ -198,6 +206,26 @@ def test_a_rule_chooses_the_keeper_among_interchangeable_files(meshes, copies):
         assert found.spare_bytes == sum(map(os.path.getsize, found.groups[0].spare_paths()))
     with pytest.raises(VedutaError, match="typo"):
         meshes.duplicates(prefer=copies / "typo")
+
+
+def test_a_rule_never_trades_a_file_for_one_of_another_size(meshes, tmp_path):
+    (folder := tmp_path / "parts").mkdir()
+    for name, scale in {"a-metres.glb": 0.01, "b.stl": 0.01, "c-millimetres.stl": 10}.items():
+        trimesh.creation.box((1, 2, 3)).apply_scale(scale).export(folder / name)
+    index(meshes, folder)
+    assert spare(meshes, keep="shortest") == ["parts/a-metres.glb"]
+
+
+def test_a_file_with_a_tagged_object_is_not_spare(meshes, tmp_path):
+    (folder := tmp_path / "parts").mkdir()
+    plate = trimesh.creation.box((10, 20, 30))
+    plate += trimesh.creation.box((15, 15, 30)).apply_translation((40, 0, 0))
+    for name in ("a.stl", "b.obj"):
+        plate.export(folder / name)
+    index(meshes, folder)
+    assert spare(meshes) == ["parts/b.obj"]
+    meshes.tag(meshes.containment("b.obj").contains[0].id, add="spacer")
+    assert spare(meshes) == ["parts/a.stl"]
 
 
 def test_a_rule_never_keeps_a_file_that_has_changed(meshes, copies):

@@ -31,8 +31,7 @@ def list_duplicates(
     accepted = AcceptedGroups(index.snapshot.annotations)
     listed = [group for group in found if include_accepted or group not in accepted]
     files, unverified = check_files(index.snapshot, listed, limits, progress)
-    items = index.snapshot.annotations.items.items()
-    annotated = {id for id, item in items if item.tags or item.note or item.external_ids}
+    annotated = _annotated_files(index)
     groups = []
     for whole in listed:
         for group in verified_groups([whole], files):
@@ -85,6 +84,13 @@ def check_file(index: MeshIndex, path: PathLike, limits: Limits) -> DuplicateChe
         relatives=_with_kits((p for one in relatives for p in apart_from_members(one)), index),
         unverified=unverified,
     )
+
+
+def _annotated_files(index: MeshIndex) -> set[str]:
+    """Return the ids of the files that a user has annotated, or annotated an object of."""
+    items = index.snapshot.annotations.items.items()
+    ids = (id for id, item in items if item.tags or item.note or item.external_ids)
+    return {index.id_of(index.file_of(model)) for model in index.lookup.having_ids(ids).tolist()}
 
 
 def _with_kits(copies: Iterable[C], index: MeshIndex) -> list[C]:

@@ -56,7 +56,7 @@ def with_keeper(
     )
     rest = [p for p in kept.paths if p != path]
     own = kept.model_copy(update={"deviation": 0.0})
-    others = [_measured_from(kept, copy) for copy in group.same if copy is not kept]
+    others = [_measured_from(kept, copy, group.same[0]) for copy in group.same if copy is not kept]
     if is_member(path):
         first, others = _at(own, [path]), [_at(own, rest), *others] if rest else others
     else:
@@ -90,8 +90,12 @@ def _at(copy: C, paths: list[str]) -> C:
     return copy.model_copy(update={"path": paths[0], "paths": paths, "archived": archived})
 
 
-def _measured_from(keeper: Copy, copy: Copy) -> Copy:
+def _measured_from(keeper: Copy, copy: Copy, first: Copy) -> Copy:
     """Both were compared with the group's first model, so the triangle inequality gives a bound."""
+    units = {first.unit, keeper.unit, copy.unit}
+    if first.unit not in (keeper.unit, copy.unit) and None in units and units - {None, "mm"}:
+        # One may match the first in its numbers, and the other in millimetres.
+        copy = copy.model_copy(update={"exact": False})
     if not keeper.deviation:
         return copy
     deviation = round(keeper.deviation + copy.deviation, 5)

@@ -39,6 +39,12 @@ _3MF_OTHER_TAG = re.compile(
     rb"|triangle(\s+v[123]=\S+?){3}\s*/?>"
     rb"|metadata\s+name=.\w+[\"'])"  # A slicer's own entries have a prefix, as in `cura:infill`.
 )
+_3MF_OTHER_FACT = re.compile(
+    rb"name=.(keywords|tags|description|designer|copyright|licenseterms)[\"'][^<>]*+(?<!/)>"
+    rb"\s*+(?!</)|<model\b[^<>]*\sunit=.(?!millimeter)",
+    re.I,
+)
+"""Tags, credits, or a unit that a file which states none would lose."""
 
 
 def is_geometry_only(data: bytes, name: str, limits: Limits) -> bool:
@@ -114,7 +120,8 @@ def _3mf(data: bytes, limits: Limits) -> bool:
         return False
     models = [member for member in package.infolist() if member.filename.lower().endswith(".model")]
     limits.check("max_unpacked_bytes", sum(member.file_size for member in models))
-    return not any(_3MF_OTHER_TAG.search(package.read(member)) for member in models)
+    texts = map(package.read, models)
+    return not any(_3MF_OTHER_TAG.search(xml) or _3MF_OTHER_FACT.search(xml) for xml in texts)
 
 
 _CHECKS: dict[str, Callable[[bytes, Limits], bool]] = {
