@@ -6,6 +6,7 @@ import shutil
 import struct
 import sys
 import tarfile
+import tracemalloc
 import zipfile
 import zlib
 from collections import Counter
@@ -219,6 +220,25 @@ def test_limits_count_nested_archives_too(tmp_path, kits, monkeypatch, suffix, s
         (failure,) = index(Veduta(tmp_path / "store").meshes(), write_parts(kits, [9])).failed
     assert f"raise VEDUTA_MAX_{setting}" in failure.reason
     assert index(Veduta(tmp_path / "store").meshes()).items == 5
+
+
+def traced_refusal(path, limits, cause):
+    """Return the most memory that was in use while the archive was refused."""
+    tracemalloc.start()
+    try:
+        with SourceReader(limits) as reader, pytest.raises(UnreadError, match=cause):
+            reader.archive(str(path))
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_table_of_contents_past_a_limit_is_refused_before_it_is_built(tmp_path):
+    many = pack(tmp_path / "many.zip", {str(n): "" for n in range(10_000)})
+    assert traced_refusal(many, Limits(max_archive_members=10), "ARCHIVE_MEMBERS") < 10**6
+    long = pack(tmp_path / "long.tar.gz", {"a/" * 10**6 + "x.obj": part(0)})
+    assert traced_refusal(long, Limits(max_unpacked_bytes=10**4), "UNPACKED_BYTES") < 10**6
+    traced_refusal(long, Limits(), "a name of over 4,096 characters")
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])

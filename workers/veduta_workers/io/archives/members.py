@@ -14,6 +14,7 @@ from veduta_schemas.limits import Limits
 ENCRYPTED = "is encrypted; unpack it with its password, or exclude it"
 CUT_SHORT = "is cut short or damaged; the download may be incomplete"
 _SPOOL_MEMORY_BYTES = 2**25
+_MAX_NAME_LENGTH = 4096
 
 
 class Member(NamedTuple):
@@ -34,7 +35,7 @@ class Members:
 
     def __init__(self, limits: Limits, totals: Totals) -> None:
         self.by_name: dict[str, Member] = {}
-        self._limits = limits
+        self.limits = limits
         self._totals = totals
         self._numbers = defaultdict[str, "itertools.count[int]"](lambda: itertools.count(2))
         self._spool = tempfile.SpooledTemporaryFile(_SPOOL_MEMORY_BYTES)  # noqa: SIM115
@@ -42,14 +43,18 @@ class Members:
 
     def count(self, size: int = 0) -> None:
         """Count an entry of any kind against the limits."""
+        if size < 0:
+            raise InputError("is damaged: a file in it has a negative size")
         self._totals.entries += 1
         self._totals.size += size
-        self._limits.check("max_archive_members", self._totals.entries)
-        self._limits.check("max_archive_bytes", self._totals.size)
+        self.limits.check("max_archive_members", self._totals.entries)
+        self.limits.check("max_archive_bytes", self._totals.size)
 
     def add(self, stored_name: str, size: int, read: Callable[[], bytes]) -> None:
         """Add a file that can be read at any time. A name that is taken gets a number."""
         self.count(size)
+        if len(stored_name) > _MAX_NAME_LENGTH:
+            raise InputError(f"holds a name of over {_MAX_NAME_LENGTH:,} characters")
         name = posixpath.normpath("/" + stored_name.replace("\\", "/")).lstrip("/")
         stem, suffix = posixpath.splitext(name)
         while name in self.by_name:
@@ -60,7 +65,7 @@ class Members:
         """Add a file of a format that is read in order. Return where to write it, or None."""
         file = SpooledFile(self._spool, self._reserved, size)
         self.add(stored_name, size, file.read)
-        if size > min(self._limits.max_file_bytes, self._limits.max_unpacked_bytes):
+        if size > min(self.limits.max_file_bytes, self.limits.max_unpacked_bytes):
             return None
         self._reserved += size
         return file

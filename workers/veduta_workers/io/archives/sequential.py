@@ -10,16 +10,42 @@ from types import SimpleNamespace
 from typing import Any, BinaryIO, NoReturn
 
 from veduta_schemas.errors import InputError, MissingExtraError
+from veduta_schemas.limits import Limits
 from veduta_workers.io.archives.members import CUT_SHORT, ENCRYPTED, Members, SpooledFile
 
 _CHUNK_BYTES = 2**20
 _BCJ2 = b"\x03\x03\x01\x1b"
 """7-Zip's filter for programs, which py7zr lacks. The archive's other files can still be read."""
+_EXTENDED_HEADERS = (
+    tarfile.GNUTYPE_LONGNAME,
+    tarfile.GNUTYPE_LONGLINK,
+    tarfile.XHDTYPE,
+    tarfile.XGLTYPE,
+    tarfile.SOLARIS_XHDTYPE,
+)
+
+
+def _bounded_headers(limits: Limits) -> type[tarfile.TarInfo]:
+    """tarfile reads long names and pax records whole, and keeps them, before it yields a member."""
+    total = 0
+
+    class Header(tarfile.TarInfo):
+        def _proc_member(self, archive: tarfile.TarFile) -> Any:  # tarfile's hook for subclasses.
+            nonlocal total
+            if self.type in _EXTENDED_HEADERS:
+                if self.size < 0:
+                    raise InputError(CUT_SHORT)
+                total += self.size
+                limits.check("max_unpacked_bytes", total)
+            return super()._proc_member(archive)  # type: ignore[misc]
+
+    return Header
 
 
 def unpack_tar(file: BinaryIO, members: Members) -> None:
+    headers = _bounded_headers(members.limits)
     try:
-        archive = tarfile.open(fileobj=file, encoding="utf-8")  # noqa: SIM115
+        archive = tarfile.open(fileobj=file, encoding="utf-8", tarinfo=headers)  # noqa: SIM115
     except tarfile.ReadError:
         raise InputError("is not a zip, 7z, rar or tar file, or is damaged") from None
     link_targets: dict[str, SpooledFile] = {}

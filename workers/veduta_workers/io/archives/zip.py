@@ -8,6 +8,7 @@ from functools import partial
 from typing import BinaryIO
 
 from veduta_schemas.errors import InputError
+from veduta_schemas.limits import Limits
 from veduta_workers.io.archives.members import CUT_SHORT, ENCRYPTED, Members
 
 _ENCRYPTED_FLAG, _UTF8_FLAG = 0x1, 0x800
@@ -15,9 +16,25 @@ _UNICODE_PATH_FIELD = 0x7075
 _SMALL_STEP_BYTES = 256
 
 
+def open_zip(file: BinaryIO, limits: Limits) -> zipfile.ZipFile:
+    """Stop at the limit on members. zipfile would first build the whole list, at 500 bytes each."""
+
+    class Entries(list[zipfile.ZipInfo]):
+        def append(self, entry: zipfile.ZipInfo) -> None:
+            limits.check("max_archive_members", len(self) + 1)
+            super().append(entry)
+
+    class Bounded(zipfile.ZipFile):
+        def _RealGetContents(self) -> None:
+            self.filelist = Entries()
+            super()._RealGetContents()  # type: ignore[misc]
+
+    return Bounded(file)
+
+
 def list_zip(file: BinaryIO, members: Members) -> None:
     try:
-        archive = zipfile.ZipFile(file)
+        archive = open_zip(file, members.limits)
     except zipfile.BadZipFile:
         raise InputError(CUT_SHORT) from None
     for info in archive.infolist():

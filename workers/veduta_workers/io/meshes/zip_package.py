@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from veduta_schemas.errors import InputError
 from veduta_schemas.limits import Limits
+from veduta_workers.io.archives.zip import open_zip
 from veduta_workers.io.meshes.source import INCOMPLETE
 
 _CHUNK_BYTES = 1 << 22
@@ -20,7 +21,7 @@ class ZipPackage:
 
     def __init__(self, data: bytes, limits: Limits, format_name: str) -> None:
         try:
-            self._zip = zipfile.ZipFile(io.BytesIO(data))
+            self._zip = open_zip(io.BytesIO(data), limits)
         except (zipfile.BadZipFile, NotImplementedError):
             cause = (
                 f"is cut short; {INCOMPLETE}"
