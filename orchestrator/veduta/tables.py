@@ -16,7 +16,8 @@ from veduta_workers.io.text import read_text
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 50
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
-_PADDING = re.compile(r"^[\s\u200b\ufeff\x1a]+|[\s\u200b\ufeff\x1a]+$")
+_BLANK = r"[\s\u200b\ufeff\x1a]"
+_PADDING = re.compile(rf"^{_BLANK}+|(?<!{_BLANK}){_BLANK}++$")
 _END = "\x03"
 """Appended as a last line. If it turns up inside a cell, a quotation mark was left open."""
 

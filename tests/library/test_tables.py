@@ -2,6 +2,7 @@
 
 import csv
 import io
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from pipeline.parts import index, part, write
 from veduta import VedutaError
+from veduta.annotations import naming
 from veduta.tables import Layout, read_table
 
 CLEAN = 'file,tags,note,sku\nboxes/lid.obj,"red, flat",Fits,007\nCrème brûlée mould.obj,food,,\n'
@@ -111,3 +113,17 @@ def test_eval_says_which_labelled_files_the_collection_lacks(meshes, tmp_path, c
     rows = "file,class\nbearing-608.obj,ring\nbearing-609.obj,ring\ngone.obj,ring\n"
     meshes.evaluate(write(tmp_path / "classes.csv", rows))
     assert "1 of its files, such as gone.obj, are not in the collection" in caplog.text
+
+
+def test_a_row_is_not_compared_with_every_file_of_its_name(meshes, tmp_path, monkeypatch):
+    for n in range(30):
+        write(tmp_path / "set" / f"item-{n}" / "model.obj", f"# {n}\n{part(0)}")
+    index(meshes, tmp_path / "set")
+    rows = "".join(f"ITEM-{n}/Model,tag {n}\n" for n in range(30))
+    folded = Mock(wraps=naming.tag_key)
+    monkeypatch.setattr(naming, "tag_key", folded)
+    report = meshes.tag_from(write(tmp_path / "tags.csv", f"file,tags\n{rows}"))
+    assert [(one.path.split("/")[-2], one.tags) for one in report.results] == [
+        (f"item-{n}", [f"tag {n}"]) for n in range(30)
+    ]
+    assert folded.call_count < 30 * 30

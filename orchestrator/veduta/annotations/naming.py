@@ -2,8 +2,10 @@
 
 import os
 import posixpath
+import re
 import unicodedata
 from collections import defaultdict
+from functools import cache
 
 from veduta.sources.listing import normal_location
 from veduta.sources.request import PathLike
@@ -27,6 +29,7 @@ class NameResolver:
             name = tag_key(posixpath.basename(path))
             for key in {name, _stem(name)}:
                 self._by_name[key].append((path, item))
+        self._by_tail = cache(self._index_tails)
         self._by_external_id: dict[str, set[int]] = defaultdict(set)
         for item in lookup.having_ids(annotations.items).tolist():
             for external_id in annotations.of(lookup.id_of(item)).external_ids:
@@ -40,9 +43,10 @@ class NameResolver:
 
     def _by_path(self, name: str) -> set[int]:
         typed = posixpath.normpath(unicodedata.normalize("NFC", name).replace("\\", "/"))
-        named = self._by_name.get(tag_key(posixpath.basename(typed)), [])
         beside = posixpath.normpath(posixpath.join(self._folder, typed))
         tail = "/" + typed.replace("s3:/", "s3://").lstrip("/")
+        by_tail = self._by_tail(tag_key(posixpath.basename(typed)))
+        named = [*by_tail.get(tag_key(beside), ()), *by_tail.get(tag_key(tail), ())]
         tests = (
             lambda path: path == beside,
             lambda path: f"/{path}".endswith(tail),
@@ -51,6 +55,15 @@ class NameResolver:
         )
         fitting = ({item for path, item in named if test(path)} for test in tests)
         return next(filter(None, fitting), set())
+
+    def _index_tails(self, name: str) -> dict[str, list[tuple[str, int]]]:
+        """Index one name's files by each end of their paths: thousands may be `model.obj`."""
+        by_tail = defaultdict(list)
+        for path, item in self._by_name.get(name, ()):
+            for key in {tag_key(f"/{path}"), tag_key(f"/{_stem(path)}")}:
+                for slash in re.finditer("/", key):
+                    by_tail[key[slash.start() :]].append((path, item))
+        return by_tail
 
 
 def _stem(path: str) -> str:

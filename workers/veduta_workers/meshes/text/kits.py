@@ -1,7 +1,6 @@
 """Which kit a file belongs to: the archive, project or folder that holds one design."""
 
-import re
-
+from veduta_schemas.archive_paths import archives_of
 from veduta_workers.meshes.text.words import PART_SEPARATOR, SourceRoots, split_words
 
 _GENERIC_WORDS = frozenset(
@@ -44,8 +43,8 @@ def kit_of(path: str, roots: SourceRoots) -> str:
     """
     if part := PART_SEPARATOR.search(path):
         path = path[: part.end() - 1]
-    if archive := re.match(r"(.*\.\w+)!/", path):
-        return archive[1]
+    if archives := archives_of(path):
+        return archives[-1]
     folder, source = path.rpartition("/")[0], roots.source_of(path)
     while len(folder) > len(source):
         parent, _, name = folder.rpartition("/")
