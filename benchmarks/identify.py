@@ -1,5 +1,6 @@
 """`identify` on real photos of printed parts, beside the CNOS recipe."""
 
+import time
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,18 @@ def ours(library: Library, name: str, cases: list[Case]) -> str:
     )
 
 
+def speed(library: Library, cases: list[Case]) -> Row:
+    """Warm, among the parts and the PSB, on every tenth photo."""
+    library.meshes.identify(cases[0].picture())
+    spent = []
+    for case in cases[5::10]:
+        before = np.array([time.perf_counter(), time.process_time()])
+        library.meshes.identify(case.picture())
+        spent.append([time.perf_counter(), time.process_time()] - before)
+    wall, cpu = np.median(spent, axis=0)
+    return Row("One photo, warm, the median", f"{wall:.1f} s, {cpu:.1f} s of CPU")
+
+
 def measure(data: Path, work: Path) -> list[Row]:
     library, rows = Library(data, work), []
     cnos = Cnos(library)
@@ -59,7 +72,7 @@ def measure(data: Path, work: Path) -> list[Row]:
                 f"{(1 - first) / (1 - peer.first):.2f} of its error",
             )
         )
-    return rows
+    return [*rows, speed(library, groups(library)["all"])]
 
 
 if __name__ == "__main__":

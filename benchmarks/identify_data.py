@@ -25,7 +25,7 @@ from veduta_workers.meshes.search.query import QueryImage
 T = TypeVar("T")
 SETS = {"makealot": "parts/makealot", "jantman": "parts/jantman", "printed": "printed"}
 """Settings are chosen on the first alone."""
-RENDERED = 48
+RENDERED = 60
 
 
 @dataclass(frozen=True)
