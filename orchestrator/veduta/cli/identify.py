@@ -144,6 +144,6 @@ def percent(probability: float) -> str:
 def _evidence(one: "Candidate") -> str:
     if one.match:
         return f"{one.match.relation}, {one.match.deviation:.2%} off, scale {one.match.scale:.4g}"
-    if one.placement:
+    if one.placement and one.found:
         return f"a site unit is {one.placement.scale:.4g} {one.unit or 'model units'}"
     return "box " + ",".join(f"{side:.2f}" for side in one.box or ())
