@@ -107,6 +107,22 @@ def test_a_batch_opens_a_zip_once_and_a_run_unpacks_a_solid_archive_once(
     assert opened == {"a.zip": 1 + 2, "b.zip": 1 + 2, "c.7z": 1 + 1}  # The scan opens each too.
 
 
+def test_copies_in_two_archives_do_not_unpack_them_for_each_data_package(meshes, kits, opened):
+    members = {f"{n}/part.obj": part(n) for n in range(4)}
+    members |= {f"{n}/datapackage.json": f'{{"keywords": ["kit {n}"]}}' for n in range(4)}
+    for name in ("library.tar", "backup.tar"):
+        pack(kits / name, members)
+    index(meshes, kits)
+    assert [model.tags for model in meshes.models().models] == [[f"kit {n}"] for n in range(4)]
+    assert max(opened.values()) <= 3
+
+
+def test_a_source_may_begin_with_a_tilde(meshes, kits, monkeypatch):
+    pack(kits / "~old kit.zip", PARTS)
+    monkeypatch.chdir(kits)
+    assert index(meshes, "~old kit.zip").items == len(PARTS)
+
+
 def test_a_rescan_opens_only_the_archives_that_changed(meshes, kits, opened):
     pack(kits / "a.zip", {"inner.7z": packed("7z", PARTS), "job.gcode": "G1"})
     pack(kits / "b.zip", {"one.obj": part(5), "two.obj": part(6)})

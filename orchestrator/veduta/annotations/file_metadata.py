@@ -33,6 +33,7 @@ def read_changes(
     changes: Changes = {}
     with SourceReader(limits) as source_reader:
         reader = _Reader(scan, source_reader)
+        due = []
         for id, same in copies.items():
             seen = [file for file in same if file.path in scan.seen]
             held = annotations.of(id).from_files
@@ -43,8 +44,12 @@ def read_changes(
             if stamp != (held.stamp if held else None):
                 if stamp is None:
                     changes[id] = None
-                elif said := reader.metadata(seen):
-                    changes[id] = said.model_copy(update={"stamp": stamp})
+                else:
+                    due.append((id, seen, stamp))
+        reader.read_packages([file for _, seen, _ in due for file in seen])
+        for id, seen, stamp in due:
+            if said := reader.metadata(seen):
+                changes[id] = said.model_copy(update={"stamp": stamp})
     return changes
 
 
@@ -64,7 +69,7 @@ def _is_3mf(file: SourceFile) -> bool:
 class _Reader:
     def __init__(self, scan: Scan, reader: SourceReader) -> None:
         self._scan, self._reader = scan, reader
-        self._packages: dict[str, DataPackage | None] = {}
+        self._packages: dict[str, DataPackage] = {}
 
     def stamp(self, copies: list[SourceFile]) -> str | None:
         """Identify all that describes a model, or return None if nothing does."""
@@ -72,11 +77,19 @@ class _Reader:
         stamps += [copies[0].digest] if _is_3mf(copies[0]) else []
         return digest_of(ascii(stamps))[:ID_LENGTH] if stamps else None
 
+    def read_packages(self, files: list[SourceFile]) -> None:
+        """Read them in order of path, so that each archive is opened once."""
+        for path in sorted({path for path, _ in self._packages_of(files)}):
+            try:
+                self._packages[path] = DataPackage.parse(decode_text(self._reader.read(path)))
+            except (InputError, UnreadError) as error:
+                self._scan.warnings.append(f"{shown(path)}: {error}; its tags were not read")
+
     def metadata(self, copies: list[SourceFile]) -> FileMetadata | None:
         """Return None if any of it cannot be read."""
         said: list[FileMetadata | None] = []
         for path, name in self._packages_of(copies):
-            package = self._package(path)
+            package = self._packages.get(path)
             said.append(package.metadata_of(name) if package else None)
         said += [self._of_3mf(copies[0].path)] if _is_3mf(copies[0]) else []
         if len(read := list(filter(None, said))) < len(said):
@@ -92,15 +105,6 @@ class _Reader:
                 if (path := f"{folder}/{DATA_PACKAGE}") in self._scan.packages:
                     yield path, file.path[len(folder) + 1 :]
                     break
-
-    def _package(self, path: str) -> DataPackage | None:
-        if path not in self._packages:
-            try:
-                self._packages[path] = DataPackage.parse(decode_text(self._reader.read(path)))
-            except (InputError, UnreadError) as error:
-                self._packages[path] = None
-                self._scan.warnings.append(f"{shown(path)}: {error}; its tags were not read")
-        return self._packages[path]
 
     def _of_3mf(self, path: str) -> FileMetadata | None:
         from veduta_workers.io.meshes.threemf_metadata import read_metadata  # Loads Numba.

@@ -6,7 +6,6 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import psutil
 
@@ -26,7 +25,8 @@ def normal_location(location: str | os.PathLike[str]) -> str:
     text = os.fspath(location)
     if is_s3(text):
         return text.rstrip("/")
-    return os.path.abspath(Path(text).expanduser())  # noqa: PTH100 - links keep their names
+    # Unlike pathlib, these keep the names of links, and a `~name` that is no user's.
+    return os.path.abspath(os.path.expanduser(text))  # noqa: PTH100, PTH111
 
 
 def as_indexed(name: str | os.PathLike[str]) -> str:
