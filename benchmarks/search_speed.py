@@ -1,6 +1,5 @@
 """The default method's speed: indexing beside transformers, and one photo, warm and cold."""
 
-import json
 import sys
 import tempfile
 import time
@@ -27,7 +26,7 @@ def indexing(data, work):
         command = "-m", "veduta", "index", "--json"
         timed(*command, paths[0], VEDUTA_STORE=Path(scratch, "kernels"))
         run = timed(*command, *spread(paths, _OUR_MESHES), VEDUTA_STORE=Path(scratch, "store"))
-    ours = run.cpu_s / json.loads(run.output)["computed"]
+    ours = run.cpu_s / _OUR_MESHES
     alone = {"OMP_NUM_THREADS": 1, "OPENBLAS_NUM_THREADS": 1, "LP_NUM_THREADS": 0}
     command = "-m", "benchmarks.siglip_peer", paths[0], *spread(paths, _PEER_MESHES)
     peer = timed(*command, PYTHONPATH=Path(sys.prefix, "peer"), **alone)
