@@ -71,12 +71,18 @@ class Collection(ABC):
     ) -> TagReport:
         """Edit tags, the note and external ids at once, and return what each item then has.
 
-        An empty `note` removes it. This never waits for a run.
+        Tags may be given to a whole folder, archive or pattern, but a note or an id only to items
+        that are named singly. An empty `note` removes it. This never waits for a run.
         """
         given = {"add": add, "remove": remove, "add_ids": add_ids, "remove_ids": remove_ids}
         change = checked(AnnotationChange, {**given, "note": note})
         lookup = self.lookup(self.snapshot())
-        changes = [(lookup.find(as_indexed(item)), change) for item in items]
+        names = list(map(as_indexed, items))
+        if change.note is None and not change.add_ids:
+            found = [item for name in names for item in lookup.find_all(name)]
+        else:
+            found = list(map(lookup.find, names))
+        changes = [(item, change) for item in found]
         return TagReport(results=annotate(self.annotation_store, lookup, changes))
 
     def tag_from(self, path: PathLike) -> TagReport:

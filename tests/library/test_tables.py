@@ -2,6 +2,7 @@
 
 import csv
 import io
+import zipfile
 from unittest.mock import Mock
 
 import pytest
@@ -12,6 +13,7 @@ from pipeline.parts import index, part, write
 from veduta import VedutaError
 from veduta.annotations import naming
 from veduta.tables import Layout, read_table
+from veduta_schemas.errors import UsageError
 
 CLEAN = 'file,tags,note,sku\nboxes/lid.obj,"red, flat",Fits,007\nCrème brûlée mould.obj,food,,\n'
 SAVED = {
@@ -127,3 +129,16 @@ def test_a_row_is_not_compared_with_every_file_of_its_name(meshes, tmp_path, mon
         (f"item-{n}", [f"tag {n}"]) for n in range(30)
     ]
     assert folded.call_count < 30 * 30
+
+
+def test_a_whole_kit_is_tagged_by_its_folder_or_archive(meshes, library, tmp_path):
+    with zipfile.ZipFile(library / "Wire Holder.zip", "w") as archive:
+        for number in (31, 32):
+            archive.writestr(f"files/{number}.obj", part(number))
+    index(meshes)
+    meshes.tag_from(write(tmp_path / "tags.csv", "file;tags\nwire holder.zip;cables\nrobot/;toy\n"))
+    assert (meshes.models(tag="cables").total, meshes.models(tag="toy").total) == (2, 4)
+    for name in ("Wire Holder.zip", library / "Wire Holder.zip", "Wire*.zip!/files/*"):
+        assert len(meshes.tag(name, add="desk").results) == 2
+    with pytest.raises(UsageError, match="names 2 models"):
+        meshes.tag(library / "Wire Holder.zip", note="replaces every note")

@@ -187,10 +187,25 @@ def test_pins_and_a_distance_put_a_site_on_the_map(untagged, tmp_path):
 
 def test_a_pin_overrules_geotags_and_keeps_their_scale(photos):
     before = photos.site()
-    photos.pin("Square", 47, 8)
+    (warning,) = photos.pin("Square", 47, 8).warnings
+    assert "from where its geotags put it" in warning
     site = photos.site()
     assert (site.position.latitude, site.position.longitude) == pytest.approx((47, 8), abs=1e-7)
     assert (site.pinned, site.metres_per_unit) == (True, before.metres_per_unit)
+
+
+def test_a_slip_is_followed_with_a_warning(photos):
+    metres = math.dist(truth(1)[0], truth(4)[0])
+    assert photos.set_distance("1.jpg", "4.jpg", metres).warnings == []
+    slip = photos.set_distance("1.jpg", "4.jpg", metres / 10)
+    assert "0.1 times the size" in slip.warnings[0] and slip.correction.id in slip.warnings[0]
+    latitude, longitude = truth(1)[1]
+    first = photos.pin(None, latitude, longitude, photo="1.jpg")
+    assert first.warnings == []
+    assert "disagree" in photos.pin(None, latitude + 0.001, longitude, photo="4.jpg").warnings[0]
+    assert first.correction.id in photos.pin("Square", 47, 8).warnings[0]
+    split = photos.split_site(*SPLIT[1]).correction
+    assert f"the split {split.id}" in photos.merge_sites("Square", split.site).warnings[0]
 
 
 def test_corrections_go_through_an_export_into_a_new_store(two_sites, veduta, trip, tmp_path):

@@ -5,7 +5,7 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from functools import cache
+from functools import cache, cached_property
 
 from veduta.sources.listing import normal_location
 from veduta.sources.request import PathLike
@@ -40,6 +40,22 @@ class NameResolver:
         if (item := self._lookup.find_id(name)) is not None:
             return {item}
         return self._by_path(name) or self._by_external_id.get(name, set())
+
+    def folder(self, name: str) -> set[int]:
+        """Return the items in the folder or archive of this name, if there is just one."""
+        tail = tag_key("/" + posixpath.normpath(name.replace("\\", "/")).strip("/"))
+        named = self._folders.get(posixpath.basename(tail), ())
+        found = [one for one in named if tag_key(one).endswith(tail)]
+        return set(self._lookup.paths.under(found[0]).tolist()) if len(found) == 1 else set()
+
+    @cached_property
+    def _folders(self) -> dict[str, set[str]]:
+        by_name = defaultdict(set)
+        for folder in {posixpath.dirname(os.fsdecode(path)) for path in self._lookup.paths}:
+            while name := posixpath.basename(folder := folder.removesuffix("!")):
+                by_name[tag_key(name)].add(folder)
+                folder = posixpath.dirname(folder)
+        return by_name
 
     def _by_path(self, name: str) -> set[int]:
         typed = posixpath.normpath(unicodedata.normalize("NFC", name).replace("\\", "/"))

@@ -40,9 +40,11 @@ def read_tag_file(
         try:
             if len(items) > 1:
                 raise UsageError(f"{name} names {len(items)} files; give more of its path")
+            if not (items or change.note or change.add_ids):
+                items = resolver.folder(name)
             if not items:
-                raise UsageError(f"the collection has no {name}" if name else "names no file")
-            changes.append((items.pop(), normalised(change)))
+                raise UsageError(f"the collection has no file {name}" if name else "names no file")
+            changes += [(item, normalised(change)) for item in sorted(items)]
         except UsageError as error:
             skipped.append(f"{table}: {where}: {error}")
     if not changes:

@@ -23,7 +23,7 @@ commands.add_typer(annotations, name="annotations")
 def tag(
     items: Annotated[
         list[str] | None,
-        Argument(metavar="MODEL...", help="Models or photos: a path, the end of one, or an id."),
+        Argument(metavar="MODEL...", help="Paths, their ends, ids, folders, archives or patterns."),
     ] = None,
     add: Annotated[list[str] | None, Option(metavar="TAG", help="May be repeated.")] = None,
     remove: Annotated[list[str] | None, Option(metavar="TAG", help="May be repeated.")] = None,

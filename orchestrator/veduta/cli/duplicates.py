@@ -95,6 +95,7 @@ def _show_check(check: "DuplicateCheck") -> None:
         say_table(("Relation", "Faces", "Path"), rows)
     if not check.same:
         note(f"The collection has no other file with the shape and size of {check.path}.")
+        note("`veduta identify --mesh` also looks among the objects of plates and projects.")
 
 
 def _show_acceptance(acceptance: "Acceptance") -> None:

@@ -142,6 +142,8 @@ def percent(probability: float) -> str:
 
 
 def _evidence(one: "Candidate") -> str:
+    if one.match and one.match.relation == "different":
+        return "different"
     if one.match:
         return f"{one.match.relation}, {one.match.deviation:.2%} off, scale {one.match.scale:.4g}"
     if one.placement and one.found:

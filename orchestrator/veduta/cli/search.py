@@ -107,6 +107,8 @@ def search(
         say_hits(result)
         if result.results and (pictures or mesh):
             note("These are only similar. `veduta identify` says if one is this very thing.")
+        elif result.results and text and not queued and not meshes.models(limit=1, text=text).total:
+            note("No name, tag or note has all those words; these models are only the nearest.")
 
 
 def say_hits(result: "SearchResult") -> None:

@@ -21,6 +21,7 @@ from veduta.meshes.plots import (
 from veduta.meshes.queries import Image, make_query
 from veduta.sources.request import PathLike
 from veduta_schemas.identify import Candidate, Detection, Identification
+from veduta_workers.geometry.viewpoints import STANDARD_VIEW
 from veduta_workers.io.images import flatten, read_picture
 from veduta_workers.meshes.identify.rendering import draw_projected
 
@@ -57,7 +58,7 @@ def plot_identification(
         fill_cell(cell, _overlaid(meshes, rgb, number, found, cell), short_name(image.name))
     cells = blank_cells(below.subplots(1, max(len(shown), 1), squeeze=False))
     for place, (cell, one) in enumerate(zip(cells, shown, strict=False)):
-        rotation = one.detections[0].viewpoint.rotation if one.detections else None
+        rotation = one.detections[0].viewpoint.rotation if one.detections else STANDARD_VIEW
         verdict = f"{place + 1}: found" if one.found else "not found"
         title = f"{short_name(one.path)}\n{verdict}, {min(one.probability, 0.99):.0%}"
         fill_cell(cell, png_pixels(meshes.picture(one.id, rotation)), title)

@@ -14,6 +14,7 @@ from veduta.collection import Collection
 from veduta.inputs import PictureLike, name_of, picture_bytes
 from veduta.outputs import Output, write_outputs
 from veduta.photos import correcting
+from veduta.photos.conflicts import conflicts
 from veduta.sources.listing import as_indexed
 from veduta.sources.originals import read_original
 from veduta.sources.request import PathLike, Request, RunOptions
@@ -220,11 +221,15 @@ class PhotoCollection(Collection):
 
     def _correct(self, new: Correction) -> CorrectionReport:
         """Record it at once. The run that applies it may have to wait for another."""
+        before = self.sites()
         self.annotation_store.edit(
             lambda now: {"corrections": [*(c for c in now.corrections if c.id != new.id), new]}
         )
         report = self.update(self.job(), Request(scan=False))
-        return CorrectionReport(**dict(report), correction=self._correction(new.id))
+        listed = self._correction(new.id)
+        found = [] if report.incomplete else conflicts(before, self.sites(), listed)
+        fields = dict(report) | {"warnings": [*report.warnings, *found]}
+        return CorrectionReport(**fields, correction=listed)
 
     def _correction(self, id: str) -> ListedCorrection:
         for one in self.sites().corrections:

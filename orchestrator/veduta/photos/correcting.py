@@ -1,14 +1,12 @@
 """Turning what a user asks for into a `Correction`, or refusing it with the reason."""
 
-import fnmatch
 import math
-import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from veduta.sources.listing import as_indexed
 from veduta.sources.request import PathLike
-from veduta_schemas.errors import NotFoundError, UsageError
+from veduta_schemas.errors import UsageError
 from veduta_schemas.photos import Correction, Photo, Position, Site, Sites
 from veduta_schemas.record import checked
 from veduta_workers.photos.sites.catalogue import Catalogue
@@ -105,27 +103,7 @@ def _photo_ids(catalogue: Catalogue, names: Sequence[PathLike]) -> set[str]:
     if not names:
         raise UsageError("name at least one photo")
     lookup = catalogue.lookup
-    return {lookup.id_of(item) for name in names for item in _items(catalogue, as_indexed(name))}
-
-
-def _items(catalogue: Catalogue, name: str) -> list[int]:
-    """A name may also be a folder, a video or a shell pattern."""
-    lookup = catalogue.lookup
-    if name.strip("/") and len(below := lookup.paths.under(name)):
-        return below.tolist()
-    try:
-        return [lookup.find(name)]
-    except NotFoundError:
-        start = "" if name.startswith(("/", "s3://")) else "*/"
-        patterns = [start + name + end for end in ("", "/*", "#t=*")]
-        found = [
-            int(owner)
-            for place, owner in enumerate(lookup.paths.owners)
-            if any(fnmatch.fnmatchcase(os.fsdecode(lookup.paths[place]), p) for p in patterns)
-        ]
-        if not found:
-            raise
-        return found
+    return {lookup.id_of(item) for name in names for item in lookup.find_all(as_indexed(name))}
 
 
 def _posed(catalogue: Catalogue, name: PathLike) -> tuple[Site, Photo]:

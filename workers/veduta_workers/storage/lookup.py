@@ -1,5 +1,7 @@
 """Finding a model or a photo by its id, an external id, its path or the end of its path."""
 
+import fnmatch
+import os
 import re
 from collections.abc import Iterable
 
@@ -59,6 +61,21 @@ class ItemLookup:
             raise NotFoundError(f"the collection {manifest.collection} has no {noun} {shown(name)}")
         if len(found) > 1:
             raise UsageError(
-                f"{shown(name)} names {len(found)} {noun}s; give a whole path or an id"
+                f"{shown(name)} names {len(found)} {noun}s; give the whole path or the id of one"
             )
         return int(found[0])
+
+    def find_all(self, name: str) -> list[int]:
+        """Like `find`, but the name may also be a folder, an archive, a video or a pattern."""
+        if name.strip("/") and len(below := self.paths.under(name)):
+            return list(dict.fromkeys(below.tolist()))
+        try:
+            return [self.find(name)]
+        except NotFoundError:
+            start = "" if name.startswith(("/", "s3://")) else "*/"
+            ends = ("", "/*", "!/*", "#t=*")
+            pattern = re.compile("|".join(fnmatch.translate(start + name + end) for end in ends))
+            places = [at for at, path in enumerate(self.paths) if pattern.match(os.fsdecode(path))]
+            if not (name and places):
+                raise
+            return list(dict.fromkeys(self.paths.owners[places].tolist()))
