@@ -1,6 +1,7 @@
 """Files of queries, one JSON object per line."""
 
 import io
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar, cast
@@ -43,7 +44,7 @@ def read_batch(
     """
 
     def resolve(name: str) -> Path:
-        here, beside = Path(name).expanduser(), Path(path).parent / name
+        here, beside = Path(os.path.expanduser(name)), Path(path).parent / name
         return beside if not here.exists() and beside.exists() else here
 
     for number, text in enumerate(io.StringIO(read_text(path)), 1):

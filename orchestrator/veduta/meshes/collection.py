@@ -117,16 +117,16 @@ class MeshCollection(Collection):
         limit: int = 100,
         *,
         under: PathLike | None = None,
-        size: str | None = None,
+        size: str | float | None = None,
         named: str | None = None,
         text: str | None = None,
-        tag: str | Iterable[str] = (),
+        tag: str | Iterable[str] | None = None,
         external_id: str | None = None,
     ) -> ModelPage:
         """List the models that pass every filter of `ModelFilters`."""
         under = None if under is None else as_indexed(under)
         given = {"under": under, "size": size, "named": named, "external_id": external_id}
-        filters = checked(ModelFilters, {**given, "text": text, "tag": tag})
+        filters = checked(ModelFilters, {**given, "text": text, "tag": tag or ()})
         return list_models(self._index(), filters, offset, limit)
 
     def model(self, model: PathLike) -> Model:

@@ -26,7 +26,7 @@ def normal_location(location: str | os.PathLike[str]) -> str:
     if is_s3(text):
         return text.rstrip("/")
     # Unlike pathlib, these keep the names of links, and a `~name` that is no user's.
-    return os.path.abspath(os.path.expanduser(text))  # noqa: PTH100, PTH111
+    return os.path.abspath(os.path.expanduser(text))  # noqa: PTH100
 
 
 def as_indexed(name: str | os.PathLike[str]) -> str:

@@ -31,7 +31,7 @@ class Checkpoint:
         That folder holds a folder for each model, named as the model is, or one model's files.
         """
         if folder := os.environ.get("VEDUTA_MODEL_DIR"):
-            root = Path(folder).expanduser()
+            root = Path(os.path.expanduser(folder))
             own = root / self.repository.partition("/")[2]
             if not (path := (own if own.is_dir() else root) / name).is_file():
                 raise UnavailableError(

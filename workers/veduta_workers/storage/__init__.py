@@ -19,4 +19,4 @@ def open_store(location: str, patience_s: float) -> Store:
         return S3Store(location, S3Access(), patience_s)
     if "://" in location:
         raise UsageError(f"the store {location} is neither a folder nor s3://bucket/prefix")
-    return FolderStore(Path(os.path.abspath(Path(location).expanduser())), patience_s)  # noqa: PTH100
+    return FolderStore(Path(os.path.abspath(os.path.expanduser(location))), patience_s)  # noqa: PTH100
