@@ -4,6 +4,7 @@ import json
 import math
 import shutil
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,6 +16,11 @@ from veduta import Veduta
 from veduta.cli import app
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_workers.photos import geodesy
+from veduta_workers.photos.georeference.ground_control import (
+    ControlPoint,
+    GroundControl,
+    fit_control,
+)
 from veduta_workers.photos.matching.cannot_link import cut_edges
 from veduta_workers.photos.matching.match_graph import component_labels
 from veduta_workers.photos.sites import solving
@@ -133,6 +139,17 @@ def test_a_merge_poses_sites_together_that_were_never_matched(veduta, trip, monk
     assert "still one" in photos.undo_correction(report.correction.id).warnings[0]
 
 
+def test_a_later_split_overrules_a_merge(veduta, trip, monkeypatch):
+    photos = veduta.photos()
+    with monkeypatch.context() as patch:
+        patch.setattr("veduta.photos.pairing.PairRounds.extend", match_within_halves)
+        photos.ingest(trip)
+    photos.merge_sites(*(site.id for site in photos.sites().sites))
+    photos.split_site(*SPLIT[1])
+    assert groups(photos) == SPLIT
+    assert [one.applied for one in photos.corrections().results] == [False, True]
+
+
 def match_within_halves(rounds, graph, facts, *_):
     half = [one.taken.minute // 3 for one in facts]
     graph |= rounds.match({(a, b) for b in range(6) for a in range(b) if half[a] == half[b]})
@@ -153,6 +170,19 @@ def test_an_attached_photo_moves_and_gets_a_pose_if_it_can(two_sites, trip):
     photos.split_site("3.jpg", "4.jpg", "5.jpg", "6.jpg")
     command(photos, "attach", "6.jpg", "--to", "Square")
     assert sorted(by_name(photos.site("Square").photos)) == [*SPLIT[0], "6.jpg"]
+
+
+def test_attached_photos_that_match_only_each_other_join_without_poses(two_sites, monkeypatch):
+    photos, paths = two_sites, [one.path for one in two_sites.site("Market").photos]
+    made = photos.attach(*paths, site="Square").correction
+    assert (made.applied, photos.site().unposed) == (True, paths)
+    with monkeypatch.context() as patch:
+        patch.setattr(solving, "reconstruct", None)
+        assert not photos.pin("Square", 47, 8).incomplete
+    photos.ingest(rebuild=True)
+    assert (photos.site().name, photos.site().unposed) == ("Square", paths)
+    photos.undo_correction(made.id)
+    assert [one.path for one in photos.site("Market").photos] == paths
 
 
 def assert_on_the_map(photos):
@@ -183,6 +213,16 @@ def test_pins_and_a_distance_put_a_site_on_the_map(untagged, tmp_path):
     photos.ingest(rebuild=True)
     assert_on_the_map(photos)
     assert photos.export(None, "geojson", tmp_path / "site.geojson").exists()
+
+
+def test_two_pins_from_one_spot_give_no_scale():
+    centers = np.array([[0, 0, 0], [0.001, 0, 0], [9, 0, 0]])
+    pins = [
+        ControlPoint(at, geodesy.moved(scene(0).origin, 3 * i, 0, 0))
+        for i, at in enumerate(centers)
+    ]
+    assert fit_control(GroundControl(pins[:2]), None, centers, [None] * 3) is None
+    assert fit_control(GroundControl(pins[::2]), None, centers, [None] * 3)
 
 
 def test_a_pin_overrules_geotags_and_keeps_their_scale(photos):

@@ -72,6 +72,7 @@ def correct_graph(
     added = [one for one in corrections if one.id not in earlier]
     for own, others in _sides(photos, added, "attach"):
         _match_across(photos, own - index.whole(others), index.whole(others))
+        plan.evicted |= (own - index.whole(others)) & index.site_of.keys()
         plan.dirty |= own
     merges = [tuple(map(index.whole, sides)) for sides in _sides(photos, added, "merge")]
     for first, second in merges:
@@ -115,12 +116,26 @@ def attachments(photos: PhotoSet, corrections: Sequence[Correction]) -> dict[int
 def merged_sites(
     photos: PhotoSet, corrections: Sequence[Correction], sites: Sequence[SolvedSite]
 ) -> dict[str, str]:
-    """For each merged site that could not be posed with the other, return the larger one's id."""
+    """Return the host of each site that belongs to another but could not be posed with it.
+
+    Attached photos may form such a site. So does the smaller of a merge, until a later split.
+    """
     index, into = SiteIndex(photos, sites), {site.id: site.id for site in sites}
-    for sides in _sides(photos, corrections, "merge"):
-        ids = {into[id] for id in map(index.holding, sides) if id}
-        larger = min(ids, key=lambda id: (-len(index.members[id]), id), default="")
-        into = {id: larger if host in ids else host for id, host in into.items()}
+
+    def hosts(sides: Iterable[Set[int]]) -> set[str]:
+        return {into[id] for id in map(index.holding, sides) if id}
+
+    def join(ids: Set[str], host: str) -> None:
+        into.update({id: host for id in into if into[id] in ids})
+
+    for id, target in _attached_sites(attachments(photos, corrections), index).items():
+        join({into[id]}, into[target])
+    for place, one in enumerate(corrections):
+        if one.kind == "merge":
+            ids = hosts(map(photos.originals, (one.photos, one.others)))
+            parted = map(hosts, _sides(photos, corrections[place:], "split"))
+            if len(ids) == 2 and ids not in parted:
+                join(ids, min(ids, key=lambda id: (-len(index.members[id]), id)))
     return {id: host for id, host in into.items() if id != host}
 
 
@@ -186,6 +201,17 @@ def _sides(
     return [(photos.originals(one.photos), photos.originals(one.others)) for one in chosen]
 
 
+def _attached_sites(attached: Mapping[int, Set[int]], index: SiteIndex) -> dict[str, str]:
+    """Return the sites whose photos are all attached to one other site, each with that site."""
+    found = {}
+    for id, members in index.members.items():
+        if attached.keys() >= members:
+            target, *others = {index.holding(attached[photo]) for photo in members}
+            if target and target != id and not others:
+                found[id] = target
+    return found
+
+
 def _match_across(photos: PhotoSet, queries: Set[int], among: Set[int]) -> None:
     asked, others = sorted(queries & photos.active), sorted((among - queries) & photos.active)
     if asked and others:
@@ -197,9 +223,10 @@ def _match_across(photos: PhotoSet, queries: Set[int], among: Set[int]) -> None:
 def _keep_to_targets(
     photos: PhotoSet, attached: Mapping[int, Set[int]], index: SiteIndex, plan: Regrouping
 ) -> None:
-    """An attached photo keeps only its matches with its site, so it is posed there or nowhere."""
+    """An attached photo keeps only its matches with its site, so it is posed in no other."""
     targets = {photo: index.whole(others) for photo, others in attached.items()}
-    plan.evicted |= {p for p in targets.keys() & index.site_of.keys() if p not in targets[p]}
+    settled, posed = _attached_sites(attached, index), targets.keys() & index.site_of.keys()
+    plan.evicted |= {p for p in posed if p not in targets[p] and index.site_of[p] not in settled}
 
     def leads_away(photo: int, other: int) -> bool:
         """Once it is posed in its site, it may help new photos into that."""

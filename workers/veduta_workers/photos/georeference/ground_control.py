@@ -11,6 +11,9 @@ from veduta_workers.photos.arrays import Floats
 from veduta_workers.photos.geodesy import metres_between, moved
 from veduta_workers.photos.georeference.geotags import position_of
 
+_MIN_SPREAD = 0.02
+"""Of the cameras' spread. Pins that are closer on the ground give no scale and no direction."""
+
 
 class ControlPoint(NamedTuple):
     point: Floats
@@ -52,7 +55,8 @@ def fit_control(
     site = np.array([complex(*one.point[:2]) for one in points])
     ground = np.array([complex(*metres_between(start, one.position)) for one in points])
     scale, turn_deg = (from_tags.metres_per_unit, from_tags.turn_deg) if from_tags else (None, None)
-    if covariance := np.vdot(site - site.mean(), ground - ground.mean()):
+    covariance = np.vdot(site - site.mean(), ground - ground.mean())
+    if covariance and site.std() > _MIN_SPREAD * np.linalg.norm(centers.std(axis=0)):
         scale, turn_deg = abs(covariance) / (len(site) * site.var()), np.angle(covariance, deg=True)
     scale = control.metres_per_unit or scale
     turn_deg = turn_deg if control.turn_deg is None else control.turn_deg
