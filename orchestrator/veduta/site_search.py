@@ -1,5 +1,6 @@
 """Searching a mesh collection for the object that a site's photos show."""
 
+from collections.abc import Callable
 from typing import Unpack
 
 from veduta.meshes import MeshCollection
@@ -38,24 +39,38 @@ def identify_site(
 
 def site_scene(photos: PhotoCollection, site: str | None) -> tuple[list[QueryImage], Scene]:
     """Return a site's representative photos, with their cameras and a sample of its points."""
-    chosen, points = representative_photos(photos.site(site)), photos.points(site).xyz
+    chosen = representative_photos(photos.site(site), usable=_can_place_a_model)
     if len(chosen) < 2:
-        raise UsageError("this site has only one distinct photo; identify that photo itself")
+        raise UsageError(
+            "placing a model takes two distinct photos that are neither doubtful nor 360°, "
+            "and this site has fewer; identify its photos without the site"
+        )
+    points = photos.points(site).xyz
     cameras = [Camera(**photo.model_dump(include=set(Camera.model_fields))) for photo in chosen]
     scene = Scene(cameras=cameras, points=points[:: 1 + len(points) // MAX_SCENE_POINTS].tolist())
-    return site_pictures(photos, site), scene
+    return _stored_pictures(photos, chosen), scene
+
+
+def _can_place_a_model(photo: Photo) -> bool:
+    return not photo.doubtful and photo.camera_model != "EQUIRECTANGULAR"
 
 
 def site_pictures(
     photos: PhotoCollection, site: str | None, cluster: tuple[int, int] = (0, 0)
 ) -> list[QueryImage]:
-    """Return the stored copies of those photos, so their sources need not be reachable."""
-    chosen = representative_photos(photos.site(site), cluster)
+    return _stored_pictures(photos, representative_photos(photos.site(site), cluster))
+
+
+def _stored_pictures(photos: PhotoCollection, chosen: list[Photo]) -> list[QueryImage]:
+    """Return the stored copies of these photos, so their sources need not be reachable."""
     return [QueryImage(photos.thumbnail(photo.id), photo.path) for photo in chosen]
 
 
 def representative_photos(
-    site: Site, cluster: tuple[int, int] = (0, 0), limit: int = MAX_PHOTOS
+    site: Site,
+    cluster: tuple[int, int] = (0, 0),
+    limit: int = MAX_PHOTOS,
+    usable: Callable[[Photo], bool] = lambda _: True,
 ) -> list[Photo]:
     """Return a cluster's own representative, then those of its largest parts, coarsest first."""
     depth, index = cluster
@@ -68,7 +83,8 @@ def representative_photos(
         parts: list[Cluster] = [part for part in layer if part.representative in inside]
         for part in sorted(parts, key=lambda part: -len(part.photos)):
             photo = by_path[part.representative]
-            chosen.setdefault(photo.copy_of or photo.path, photo)
+            if usable(photo):
+                chosen.setdefault(photo.copy_of or photo.path, photo)
             if len(chosen) == limit:
                 return list(chosen.values())
     return list(chosen.values())

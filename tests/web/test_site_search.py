@@ -14,7 +14,7 @@ from veduta.demo.models import model
 from veduta.demo.scene_paint import masonry
 from veduta.demo.scene_render import Renderer
 from veduta.demo.scene_town import Face
-from veduta.site_search import identify_site, representative_photos, search_site
+from veduta.site_search import identify_site, representative_photos, search_site, site_scene
 from veduta_schemas.errors import NotFoundError
 from veduta_workers.geometry.viewpoints import look_from
 
@@ -74,6 +74,20 @@ def test_the_site_identifies_the_mesh_and_takes_its_scale(walk):
     chord_m = np.hypot(20 * np.sin(np.radians(7.5 * (PHOTOS - 1))), 1)
     chord = np.linalg.norm(np.subtract(first.center, last.center)) * best.placement.scale
     assert chord == pytest.approx(chord_m * size / 8, rel=0.03)
+
+
+@pytest.mark.parametrize("fault", [{"doubtful": True}, {"camera_model": "EQUIRECTANGULAR"}])
+def test_a_model_is_placed_without_doubtful_and_spherical_photos(walk, monkeypatch, fault):
+    photos = walk.photos("walk")
+    site = photos.site()
+    marked = [one.model_copy(update=fault) for one in site.photos[3:]]
+    site = site.model_copy(update={"photos": site.photos[:3] + marked})
+    monkeypatch.setattr(photos, "site", lambda _: site)
+    pictures, scene = site_scene(photos, None)
+    centers = {
+        picture.name: one.center for picture, one in zip(pictures, scene.cameras, strict=True)
+    }
+    assert centers == {one.path: one.center for one in site.photos[:3]}
 
 
 def test_and_the_app(visit, walk):
