@@ -183,6 +183,8 @@ class PhotoState(Record):
     """By the key of each video's result."""
     keyframes: dict[str, Keyframe] = {}
     """The photos that come from videos, by origin."""
+    clip_times: dict[str, list[str]] = {}
+    """By a clip's key, the times of its keyframes, with those whose features failed."""
     raw_files: dict[str, str] = {}
     """By the id of a RAW file, the id of the photo that stands for it."""
     sites: list[SolvedSite] = []

@@ -145,3 +145,9 @@ def test_a_sidecar_is_found_by_each_of_its_usual_names(photo, sidecar):
 
 def test_a_numbered_photo_does_not_take_the_first_ones_sidecar():
     assert SidecarIndex(["/p/a.jpg.json", "/p/a.xmp"]).names_for("/p/a(1).jpg") == []
+
+
+def test_a_sidecar_does_not_make_a_picture_a_sphere():
+    sidecars = {"a.xmp": xmp('ext:ProjectionType="equirectangular"')}
+    assert not with_sidecars(Tags(), sidecars).equirectangular
+    assert with_sidecars(Tags(equirectangular=True), sidecars).equirectangular

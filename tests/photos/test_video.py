@@ -4,6 +4,7 @@ import io
 import shutil
 import tracemalloc
 from datetime import datetime, timedelta
+from itertools import count
 
 import cv2
 import numpy as np
@@ -80,6 +81,36 @@ def test_clips_share_out_every_frame_once(tmp_path, name, codec):
     spans = [(0, 3.35), (3.35, 5), (5, 9)]
     times = [frame.time_s for span in spans for frame in read_frames(data, Limits(), *span)]
     assert times == pytest.approx(np.arange(60) / RATE)
+
+
+def test_the_first_frame_is_at_zero_and_not_at_minus_zero(tmp_path):
+    data = write_video(tmp_path / "a.mts", pan(range(9)), 30).read_bytes()
+    assert f"{next(read_frames(data, Limits())).time_s:g}" == "0"
+
+
+def test_tags_that_are_not_utf_8_can_be_stored(tmp_path):
+    path = write_video(tmp_path / "a.avi", pan([0]), 1, codec="mpeg4", metadata={"artist": "Rene"})
+    data = path.read_bytes().replace(b"Rene", "René".encode("latin-1"))
+    assert probe_video(data, Limits()).tags.credit.encode() == b"Ren?"
+
+
+def test_a_damaged_time_does_not_plan_years_of_clips(tmp_path):
+    data = bytearray(write_video(tmp_path / "a.mp4", pan(range(3)), RATE).read_bytes())
+    timescale = data.rindex(b"mdhd") + 16
+    data[timescale : timescale + 4] = (1).to_bytes(4)
+    with pytest.raises(InputError, match="times are damaged"):
+        probe_video(bytes(data), Limits())
+
+
+def test_a_keyframe_that_failed_is_tried_again(inline, tmp_path, monkeypatch):
+    path = write_video(tmp_path / "a.mp4", pan(range(0, 30, 3)), RATE)
+    photos, extract, calls = Veduta(tmp_path / "store").photos(), RootSift.extract, count()
+    with monkeypatch.context() as patch:
+        patch.setattr(RootSift, "extract", lambda *a: None if next(calls) == 2 else extract(*a))
+        assert photos.ingest(path).incomplete
+    before = len(photos.snapshot().opened(Catalogue).state.keyframes)
+    assert not photos.ingest(retry_failed=True).incomplete
+    assert len(photos.snapshot().opened(Catalogue).state.keyframes) == before + 1
 
 
 def test_frames_are_not_held_in_memory(tmp_path):

@@ -119,6 +119,7 @@ class PhotoJob(Job):
             keys=photos.keys,
             videos=videos.videos,
             keyframes=videos.keyframes,
+            clip_times=videos.clip_times,
             raw_files=raw_files,
             sites=[site for site in sites if site.id not in merged],
             merged=[site for site in sites if site.id in merged],

@@ -27,10 +27,8 @@ class VideoRounds:
         """`recipe` is the feature stage's. `reuse` lets a tag edit keep the features in `old`."""
         self._run, self._recipe = run, recipe
         self._earlier = dict(zip(old.photos, old.keys, strict=True)) if reuse else {}
-        self._known = old.videos
-        self._times: dict[str, list[str]] = {}
-        for frame in old.keyframes.values():
-            self._times.setdefault(frame.clip, []).append(frame.time)
+        self._known, self._known_times = old.videos, old.clip_times
+        self.clip_times: dict[str, list[str]] = {}
         self.keyframes: dict[str, Keyframe] = {}
         """By origin."""
         self.videos: dict[str, PhotoFacts] = {}
@@ -92,7 +90,9 @@ class VideoRounds:
                 )
                 continue
             self.clips.setdefault(video.id, []).append(key)
-            for time in sorted(self._times.get(key) or self._run.read(key).arrays, key=float):
+            times = self._known_times.get(key) or sorted(self._run.read(key).arrays, key=float)
+            self.clip_times[key] = times
+            for time in times:
                 origin = digest_of(video.origin[:ID_LENGTH], time)
                 self.keyframes[origin] = Keyframe(video=video.id, time=time, clip=key)
                 yield video, origin, next(counters[video.id]) == 0

@@ -20,6 +20,8 @@ from veduta_workers.io.junk import reject_junk
 
 _ISO_6709 = re.compile(r"([+-]\d\d\.?\d*)([+-]\d\d\d\.?\d*)([+-][\d.]+)?")
 _APPLE = "com.apple.quicktime."
+_MAX_FRAME_S = 60
+"""The longest mean time between frames. Work is planned by duration, so that needs a bound."""
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,11 @@ def probe_video(data: bytes, limits: Limits) -> VideoInfo:
     """Read the whole container without decoding, or raise `InputError` with the cause."""
     with _opened(data, limits) as (container, stream):
         digest, unit_s = hashlib.sha256(), float(stream.time_base or 0)
-        first, last, end = math.inf, -math.inf, -math.inf
+        first, last, end, frames = math.inf, -math.inf, -math.inf, 0
         for packet in container.demux(stream):
             if packet.size and (stamp := _first(packet.pts, packet.dts)) is not None:
                 digest.update(packet)
+                frames += 1
                 first, last = min(first, stamp), max(last, stamp)
                 end = max(end, stamp + (packet.duration or 0))
         found_s, stated_s = max(end - first, 0) * unit_s, (stream.duration or 0) * unit_s
@@ -64,6 +67,10 @@ def probe_video(data: bytes, limits: Limits) -> VideoInfo:
                 "the copy may be incomplete"
             )
         duration_s = max(last * unit_s - _start_s(container), 0)
+        if duration_s > _MAX_FRAME_S * max(frames, 1):
+            raise InputError(
+                f"spreads {frames:,} frames over {duration_s:,.0f} seconds; its times are damaged"
+            )
         return VideoInfo(duration_s, digest.hexdigest(), _tags(container.metadata))
 
 
@@ -79,7 +86,7 @@ def read_frames(
             container.seek(round((origin_s + max(start_s - 2, 0)) * av.time_base))
         for decoded in _decode(container, stream):
             limits.check("max_pixels", decoded.width * decoded.height)
-            time_s = round((decoded.time or 0) - origin_s, 3)
+            time_s = round(1000 * ((decoded.time or 0) - origin_s)) / 1000
             if time_s >= end_s:
                 return
             if time_s >= start_s and time_s > previous_s:
@@ -134,7 +141,11 @@ def _tags(metadata: Mapping[str, str]) -> Tags:
     def text(*names: str) -> str | None:
         return next(filter(None, (known.get(name, "").strip() for name in names)), None)
 
-    known = {name.removeprefix(_APPLE).lower(): value for name, value in metadata.items()}
+    # PyAV keeps bytes that are not UTF-8 as surrogates, which no record can hold.
+    known = {
+        name.removeprefix(_APPLE).lower(): value.encode(errors="replace").decode()
+        for name, value in metadata.items()
+    }
     place = _ISO_6709.match(text("location.iso6709", "location") or "")
     return Tags(
         gps=checked_gps(*map(parse_number, place.groups())) if place else None,

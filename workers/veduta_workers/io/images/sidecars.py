@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -25,7 +26,9 @@ def with_sidecars(tags: Tags, sidecars: Sidecars) -> Tags:
     """A sidecar holds later edits, so it overrides the file's own tags. A bad one is ignored."""
     for name, data in sidecars.items():
         if name.lower().endswith(".xmp"):
-            tags = read_tags(Image.Exif(), read_xmp(data), (1, 1)).over(tags)
+            # Pictures of other shapes share a sidecar, so it cannot say that one is a sphere.
+            stated = read_tags(Image.Exif(), read_xmp(data), (1, 1))
+            tags = replace(stated, equirectangular=False).over(tags)
         else:
             # Takeout's time is in UTC, so the camera's own local time comes before it.
             tags = Tags(taken=tags.taken).over(_takeout_tags(data)).over(tags)
