@@ -151,3 +151,10 @@ def test_a_sidecar_does_not_make_a_picture_a_sphere():
     sidecars = {"a.xmp": xmp('ext:ProjectionType="equirectangular"')}
     assert not with_sidecars(Tags(), sidecars).equirectangular
     assert with_sidecars(Tags(equirectangular=True), sidecars).equirectangular
+
+
+def test_a_sidecar_that_gives_only_the_day_keeps_the_time():
+    tags = Tags(taken=datetime(2024, 5, 1, 12, 30))
+    assert with_sidecars(tags, {"a.xmp": xmp('ext:DateCreated="2024-05-01"')}) == tags
+    moved = with_sidecars(tags, {"a.xmp": xmp('ext:DateCreated="2024-05-02"')})
+    assert moved.taken == datetime(2024, 5, 2)

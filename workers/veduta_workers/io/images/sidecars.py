@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from typing import Any
 
 from PIL import Image
@@ -28,6 +28,8 @@ def with_sidecars(tags: Tags, sidecars: Sidecars) -> Tags:
         if name.lower().endswith(".xmp"):
             # Pictures of other shapes share a sidecar, so it cannot say that one is a sphere.
             stated = read_tags(Image.Exif(), read_xmp(data), (1, 1))
+            if tags.taken and stated.taken == datetime.combine(tags.taken, time.min):
+                stated = replace(stated, taken=None)  # It gives only the day.
             tags = replace(stated, equirectangular=False).over(tags)
         else:
             # Takeout's time is in UTC, so the camera's own local time comes before it.
