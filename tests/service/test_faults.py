@@ -86,7 +86,9 @@ def test_inputs_that_crash_hang_or_exhaust_memory_are_quarantined(
     for failure, cause in zip(report.failed, causes.values(), strict=True):
         assert failure.reason.startswith("quarantined")
         assert cause in failure.reason
-    assert published(meshes)["segments"] == clean["segments"]
+    differing = {k for k, v in published(meshes)["segments"].items() if v != clean["segments"][k]}
+    assert differing == {"names"}  # With two sources, their own names are indexed too.
+    assert published(meshes)["segments"].keys() == clean["segments"].keys()
     assert index(meshes).computed == 0
     for seed, name in enumerate(causes, 100):
         (tmp_path / "bad" / f"{name}.obj").rename(tmp_path / "bad" / f"{seed}.obj")

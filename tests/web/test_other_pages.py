@@ -15,6 +15,7 @@ from veduta_schemas.runs import Progress
 
 def test_an_empty_store_says_what_to_do_and_runs_show_as_they_go(visit, tmp_path):
     veduta = Veduta(tmp_path / "store", "")
+    veduta.init()
     with serving(tmp_path / "store") as server:
         page = visit(server.link)
         expect(page.get_by_text("veduta index FOLDER")).to_be_visible()

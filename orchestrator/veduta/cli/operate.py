@@ -27,7 +27,7 @@ def status(
 
 @commands.command()
 def init(store: options.Store = None) -> None:
-    """Make an S3 store's bucket, and check that the service supports what Veduta needs."""
+    """Make an empty store, with its bucket on S3, and check that the service will do."""
     veduta = options.connect(store)
     veduta.init()
     say(f"The store {veduta.store.location} is ready.")
