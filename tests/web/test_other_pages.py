@@ -37,7 +37,7 @@ def test_an_empty_store_says_what_to_do_and_runs_show_as_they_go(visit, tmp_path
             expect(page.get_by_role("progressbar")).to_have_js_property("position", 0.25)
         expect(page.get_by_role("progressbar")).to_have_count(0)
         page.get_by_role("link", name="Search").click()
-        expect(page.get_by_label("Describe it in words")).to_be_disabled()
+        expect(page.get_by_label("Describe it in words")).to_be_enabled()
         expect(page.locator(".model-card img.is-loaded")).to_have_count(1)
 
 
