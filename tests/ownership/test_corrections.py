@@ -25,6 +25,7 @@ from veduta_workers.photos.matching.cannot_link import cut_edges
 from veduta_workers.photos.matching.match_graph import component_labels
 from veduta_workers.photos.sites import solving
 
+pytestmark = pytest.mark.slow
 SPLIT = [["0.jpg", "1.jpg", "2.jpg"], ["3.jpg", "4.jpg", "5.jpg"]]
 
 

@@ -40,6 +40,7 @@ def test_projection_agrees_with_colmaps_and_can_be_undone(model):
     assert unproject(xy, intrinsics, model) == pytest.approx(rays, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_an_untagged_fisheye_is_recognised():
     cameras = arc(6, 70, radius=7, focal_px=370, model=FISHEYE)
     (model,) = reconstruct(*observe(cameras, cloud()))
@@ -107,6 +108,7 @@ def test_pictures_that_were_turned_upright_get_the_mirrored_principal_point():
 
 
 @pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.slow
 def test_a_walk_round_a_symmetric_object_does_not_fold(timed):
     rng, half = np.random.default_rng(0), 500
     bearings = rng.uniform(0, np.pi, half)
