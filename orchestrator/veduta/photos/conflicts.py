@@ -3,11 +3,10 @@
 The user's word holds in any case, but a slip of the keyboard should not pass in silence.
 """
 
-import math
 from collections.abc import Iterator
 
-from veduta_schemas.photos import ListedCorrection, Position, Site, Sites
-from veduta_workers.photos.geodesy import metres_between
+from veduta_schemas.photos import ListedCorrection, Site, Sites
+from veduta_workers.photos.geodesy import distance_m
 
 _GPS_ERROR_M = 15.0
 """How far a pin or a phone's geotag may lie from the truth without being a mistake."""
@@ -52,7 +51,7 @@ def _moved(before: Site, after: Site) -> Iterator[str]:
         if max(ratio, 1 / ratio) > _MAX_SCALE_RATIO:
             yield f"the site is now {ratio:.2g} times the size that it had"
     if before.position and after.position and not before.pinned:
-        metres = _distance(before.position, after.position)
+        metres = distance_m(before.position, after.position)
         if metres > 3 * _GPS_ERROR_M:
             yield f"the site is now {metres:,.0f} m from where its geotags put it"
 
@@ -60,14 +59,10 @@ def _moved(before: Site, after: Site) -> Iterator[str]:
 def _missed_pins(site: Site, sites: Sites) -> Iterator[str]:
     positions = {photo.id: photo.position for photo in site.photos}
     misses = [
-        _distance(pin.position, fitted)
+        distance_m(pin.position, fitted)
         for pin in sites.corrections
         if pin.site == site.id and pin.position and len(pin.photos) == 1
         if (fitted := positions.get(pin.photos[0]))
     ]
     if max(misses, default=0) > _GPS_ERROR_M:
         yield f"the pins and distances disagree, and a photo lies {max(misses):,.0f} m from its pin"
-
-
-def _distance(first: Position, second: Position) -> float:
-    return math.hypot(*metres_between(first, second))

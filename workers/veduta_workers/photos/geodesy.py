@@ -26,6 +26,11 @@ def metres_between(start: Position, end: Position) -> tuple[float, float]:
     return east * east_m, north * north_m
 
 
+def distance_m(start: Position, end: Position) -> float:
+    """Return the distance on the ground."""
+    return float(np.hypot(*metres_between(start, end)))
+
+
 def moved(start: Position, east: float, north: float, up: float) -> Position:
     """Return the position that many metres from `start`. It inverts `metres_between`."""
     east_m, north_m = _metres_per_degree(start.latitude)

@@ -8,7 +8,7 @@ import numpy as np
 
 from veduta_schemas.photos import Georeference, Position
 from veduta_workers.photos.arrays import Floats
-from veduta_workers.photos.geodesy import metres_between, moved
+from veduta_workers.photos.geodesy import distance_m, metres_between, moved
 from veduta_workers.photos.georeference.geotags import position_of
 
 _MIN_SPREAD = 0.02
@@ -77,7 +77,7 @@ def fit_control(
         tags=from_tags.tags if from_tags else 0,
     )
     errors = [
-        np.hypot(*metres_between(position_of(fit, center), tag))
+        distance_m(position_of(fit, center), tag)
         for center, tag in zip(centers, tags, strict=True)
         if tag
     ]

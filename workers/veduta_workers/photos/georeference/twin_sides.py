@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from veduta_schemas.mapping import PhotoFacts
-from veduta_workers.photos.geodesy import metres_between
+from veduta_workers.photos.geodesy import distance_m
 from veduta_workers.photos.georeference.frames import upright
 from veduta_workers.photos.georeference.geotags import fit_geotags, is_wrong, position_of
 from veduta_workers.photos.georeference.vertical import estimate_vertical
@@ -31,7 +31,7 @@ def twin_side(model: Reconstruction, facts: Mapping[int, PhotoFacts], matches: M
     if not (fit := fit_geotags(centers, tags)):
         return set()
     far = [
-        tag if tag and is_wrong(fit, np.hypot(*metres_between(position_of(fit, at), tag))) else None
+        tag if tag and is_wrong(fit, distance_m(position_of(fit, at), tag)) else None
         for at, tag in zip(centers, tags, strict=True)
     ]
     other = fit_geotags(centers, far)

@@ -95,7 +95,7 @@ def _with_position(photo: Photo, fit: Georeference, trusted: bool) -> Photo:
     position = geotags.position_of(fit, np.array(photo.center))
     update: dict[str, object] = {"position": position}
     if photo.geotag:
-        error_m = float(np.hypot(*geodesy.metres_between(position, photo.geotag)))
+        error_m = geodesy.distance_m(position, photo.geotag)
         wrong = trusted and not photo.doubtful and geotags.is_wrong(fit, error_m)
         update |= {"geotag_error_m": error_m, "wrong_geotag": wrong}
     return photo.model_copy(update=update)
