@@ -14,12 +14,12 @@ from benchmarks.retrieval import collection, psb, write_rows
 from benchmarks.table import Row, main
 from veduta_workers.meshes.search import ranking
 from veduta_workers.meshes.search.text_scoring import TextScorer
-from veduta_workers.meshes.text.inverted_index import InvertedIndex, pack_postings
-from veduta_workers.meshes.text.matching import TextMatcher
-from veduta_workers.meshes.text.names import pack_names
-from veduta_workers.meshes.text.words import SourceRoots
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.paths import Paths, pack_paths
+from veduta_workers.text.inverted_index import InvertedIndex, pack_postings
+from veduta_workers.text.matching import TextMatcher
+from veduta_workers.text.names import pack_names
+from veduta_workers.text.words import SourceRoots
 
 _MILLION = 1_000_000
 _TIMED = 200

@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 
 from pipeline.parts import index, part, write
 from veduta.cli import app
-from veduta_workers.meshes.text.kits import kit_of
-from veduta_workers.meshes.text.words import SourceRoots, one_edit_from, path_words
+from veduta_workers.meshes.kits import kit_of
+from veduta_workers.text.words import SourceRoots, one_edit_from, path_words
 
 FIRSTS = {
     "desk/phone_stand.obj": "phone stand; PhoneStand; phonestand; phone stnad; phonestnad; "

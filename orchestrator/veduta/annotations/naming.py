@@ -10,8 +10,8 @@ from functools import cache, cached_property
 from veduta.sources.listing import normal_location
 from veduta.sources.request import PathLike
 from veduta_schemas.annotations import Annotations, tag_key
-from veduta_workers.meshes.text.words import PART_SEPARATOR
 from veduta_workers.storage.lookup import ItemLookup
+from veduta_workers.text.words import PART_SEPARATOR
 
 
 class NameResolver:

@@ -16,7 +16,7 @@ from veduta_schemas.runs import Progress
 from veduta_workers.io.files import SourceReader, UnreadError
 from veduta_workers.meshes.duplicates.grouping import all_duplicates, duplicates_of, matches_of
 from veduta_workers.meshes.index.mesh_index import MeshIndex
-from veduta_workers.meshes.text.kits import kit_of
+from veduta_workers.meshes.kits import kit_of
 
 
 def list_duplicates(

@@ -14,6 +14,7 @@ from veduta_schemas.errors import UsageError
 from veduta_schemas.meshes import GeometryRecipe, MeshRecipe, MeshSummary, Method, Prior
 from veduta_schemas.record import ID_LENGTH, checked
 from veduta_schemas.sources import SourceFile
+from veduta_workers.arrays import Arrays
 from veduta_workers.encoders.registry import (
     DEFAULT_ENCODER,
     encoder_of,
@@ -21,18 +22,17 @@ from veduta_workers.encoders.registry import (
     with_encoder,
 )
 from veduta_workers.io.suffixes import MESH_SUFFIXES, UNREAD_MESH_SUFFIXES
-from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.meshes.index import format1
 from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.meshes.index.results import unpack_name
 from veduta_workers.meshes.stages import EMBED, STAGES
-from veduta_workers.meshes.text.names import pack_names
-from veduta_workers.meshes.text.words import SourceRoots
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.keys import result_key
 from veduta_workers.storage.lookup import pack_ids
 from veduta_workers.storage.paths import Paths, pack_paths
 from veduta_workers.storage.snapshots import Snapshot
+from veduta_workers.text.names import pack_names
+from veduta_workers.text.words import SourceRoots
 
 
 class MeshJob(Job):

@@ -11,7 +11,7 @@ from veduta.pipeline.job import Item
 from veduta.pipeline.run import Run
 from veduta_schemas.meshes import MeshRecipe, MeshSummary
 from veduta_schemas.snapshots import Segment
-from veduta_workers.meshes.arrays import Arrays
+from veduta_workers.arrays import Arrays
 from veduta_workers.meshes.index.format1 import with_current_names
 from veduta_workers.meshes.index.results import APPEARANCE_COLUMNS, columns_of, split_result
 from veduta_workers.storage.bundle import Bundle

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_schemas.meshes import MeshRecipe
+from veduta_workers.arrays import Arrays
 from veduta_workers.geometry.mesh import Mesh
 from veduta_workers.geometry.normalise import normalise
 from veduta_workers.geometry.surface import (
@@ -20,7 +21,6 @@ from veduta_workers.geometry.surface import (
 from veduta_workers.geometry.viewpoints import STANDARD_VIEW
 from veduta_workers.io.meshes.objects import MeshObject
 from veduta_workers.meshes.appearance import views
-from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.meshes.index.results import LEFT_OUT, pack_name
 from veduta_workers.meshes.index.sizes import UNITS
 from veduta_workers.meshes.silhouette import descriptors

@@ -9,9 +9,9 @@ import numpy as np
 from veduta_schemas.errors import InputError
 from veduta_schemas.meshes import GeometryRecipe, MeshRecipe
 from veduta_schemas.record import shown
+from veduta_workers.arrays import Arrays
 from veduta_workers.encoders.registry import ENCODERS, with_encoder
 from veduta_workers.geometry.mesh import Material, Mesh, Part
-from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.meshes.index.results import (
     APPEARANCE_COLUMNS,
     columns_of,

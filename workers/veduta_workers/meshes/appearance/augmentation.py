@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import softmax
 
+from veduta_workers.arrays import Arrays
 from veduta_workers.encoders.projection import Projection
 from veduta_workers.geometry.vectors import l2_normalise
 from veduta_workers.meshes.appearance.neighbours import nearest_neighbours
-from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.meshes.silhouette.zernike_summary import summary_features
 

@@ -7,9 +7,9 @@ embedding of those views. That offset decides among coloured models, and leaves 
 import numpy as np
 from numpy.typing import NDArray
 
+from veduta_workers.arrays import log_softmax, top_k
 from veduta_workers.geometry.vectors import l2_normalise
 from veduta_workers.meshes.appearance.scoring import MAX_RERANKED
-from veduta_workers.meshes.arrays import log_softmax, top_k
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 
 _LOGIT_SCALE = 50.0

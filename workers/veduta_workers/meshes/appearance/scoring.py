@@ -6,10 +6,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from veduta_workers.arrays import Arrays, top_k
 from veduta_workers.geometry.vectors import l2_normalise
 from veduta_workers.meshes.appearance.augmentation import QUANTISATION_STEP, SUMMARY_WEIGHT
 from veduta_workers.meshes.appearance.diffusion import diffuse
-from veduta_workers.meshes.arrays import Arrays, top_k
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.silhouette.zernike_summary import summary_features, zernike_summary
 from veduta_workers.parallel import in_halves

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_schemas.meshes import MeshRecipe
+from veduta_workers.arrays import Arrays
 from veduta_workers.encoders.base import Encoder
 from veduta_workers.encoders.projection import Projection
 from veduta_workers.encoders.registry import encoder_of, projection_of
@@ -14,7 +15,6 @@ from veduta_workers.meshes.appearance.orientation import (
     candidate_orientations,
     is_in_profile,
 )
-from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.rendering.materials import is_plain_grey
 from veduta_workers.rendering.renderer import Renderer
 

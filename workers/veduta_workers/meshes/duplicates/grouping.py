@@ -15,8 +15,8 @@ from scipy.spatial import KDTree
 
 from veduta_schemas.duplicates import Copy, DuplicateGroup, Relative
 from veduta_schemas.runs import Progress
+from veduta_workers.arrays import Arrays
 from veduta_workers.geometry.surface import MAX_FACES, unpack_surface
-from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.meshes.duplicates.decimation import compare_decimated
 from veduta_workers.meshes.duplicates.sampled_surface import SampledSurface
 from veduta_workers.meshes.duplicates.shape_equality import (

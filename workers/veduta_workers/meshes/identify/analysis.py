@@ -7,10 +7,10 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from veduta_workers.arrays import top_k
 from veduta_workers.encoders.projection import load_projection
 from veduta_workers.encoders.siglip import SIGLIP
 from veduta_workers.geometry.surface import unpack_surface
-from veduta_workers.meshes.arrays import top_k
 from veduta_workers.meshes.identify import pose_search, verification
 from veduta_workers.meshes.identify.crops import Crop
 from veduta_workers.meshes.identify.edges import Floats

@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from veduta_schemas.errors import prefix_errors
 from veduta_schemas.identify import Candidate, MeshMatch
 from veduta_schemas.limits import Limits
+from veduta_workers.arrays import top_k
 from veduta_workers.geometry.normalise import Shape, normalise
 from veduta_workers.geometry.surface import pack_surface, shape_invariants, unpack_surface
 from veduta_workers.io.meshes.load import load_mesh
-from veduta_workers.meshes.arrays import top_k
 from veduta_workers.meshes.duplicates.grouping import MAX_INVARIANT_DISTANCE
 from veduta_workers.meshes.duplicates.sampled_surface import SampledSurface
 from veduta_workers.meshes.duplicates.shape_equality import compare

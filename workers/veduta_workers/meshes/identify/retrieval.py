@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from veduta_workers.arrays import top_k
 from veduta_workers.encoders.base import Encoder
 from veduta_workers.encoders.projection import Projection
 from veduta_workers.encoders.registry import encoder_of, projection_of
 from veduta_workers.geometry.vectors import l2_normalise
 from veduta_workers.meshes.appearance.scoring import AppearanceScorer
-from veduta_workers.meshes.arrays import top_k
 from veduta_workers.meshes.identify.crops import Crop
 from veduta_workers.meshes.identify.photos import Photo
 from veduta_workers.meshes.index.mesh_index import MeshIndex

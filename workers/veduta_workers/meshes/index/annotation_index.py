@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_schemas.annotations import Annotations, ItemAnnotation, tag_key
-from veduta_workers.meshes.text.inverted_index import Field, InvertedIndex, pack_postings
-from veduta_workers.meshes.text.words import split_words
 from veduta_workers.storage.lookup import ItemLookup
+from veduta_workers.text.inverted_index import Field, InvertedIndex, pack_postings
+from veduta_workers.text.words import split_words
 
 
 class AnnotationIndex:

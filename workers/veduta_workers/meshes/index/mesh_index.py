@@ -17,16 +17,16 @@ from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.meshes.index.format1 import with_current_names
 from veduta_workers.meshes.index.results import LEFT_OUT, split_result
 from veduta_workers.meshes.index.sizes import UNITS, has_size, in_millimetres
-from veduta_workers.meshes.text.kits import kit_of
-from veduta_workers.meshes.text.names import Matches, pack_names
-from veduta_workers.meshes.text.words import SourceRoots
+from veduta_workers.meshes.kits import kit_of
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.lookup import ItemLookup
 from veduta_workers.storage.paths import Paths
 from veduta_workers.storage.snapshots import Snapshot
+from veduta_workers.text.names import Matches, pack_names
+from veduta_workers.text.words import SourceRoots
 
 if TYPE_CHECKING:
-    from veduta_workers.meshes.text.matching import TextMatcher
+    from veduta_workers.text.matching import TextMatcher
 
 
 class MeshIndex:
@@ -145,7 +145,7 @@ class MeshIndex:
         return held
 
     def text_matcher(self) -> "TextMatcher":
-        from veduta_workers.meshes.text.matching import TextMatcher  # Numba is slow to import.
+        from veduta_workers.text.matching import TextMatcher  # Numba is slow to import.
 
         return TextMatcher(self.paths, self.roots, self._names, self.annotated().words)
 

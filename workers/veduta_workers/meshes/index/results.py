@@ -9,7 +9,7 @@ from typing import get_args
 import numpy as np
 
 from veduta_schemas.meshes import LeftOut
-from veduta_workers.meshes.arrays import Arrays
+from veduta_workers.arrays import Arrays
 from veduta_workers.meshes.index.format1 import MAX_NAME_BYTES, with_current_names
 from veduta_workers.storage.bundle import Bundle
 

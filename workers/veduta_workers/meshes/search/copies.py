@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.meshes.arrays import Arrays
+from veduta_workers.arrays import Arrays
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.index.sizes import in_millimetres
 

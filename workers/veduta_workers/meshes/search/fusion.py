@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from veduta_workers.arrays import log_softmax, top_k
 from veduta_workers.meshes.appearance import scoring
 from veduta_workers.meshes.appearance.colour import with_colour
 from veduta_workers.meshes.appearance.framing import MIN_OUTLINE_CONFIDENCE
-from veduta_workers.meshes.arrays import log_softmax, top_k
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.search.query_features import QueryFeatures
 from veduta_workers.meshes.search.viewpoints import upright_viewpoints

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from veduta_schemas.meshes import KitMember
 from veduta_schemas.record import shown
 from veduta_workers.meshes.index.mesh_index import MeshIndex
-from veduta_workers.meshes.text.kits import kit_of
-from veduta_workers.meshes.text.names import Matches
+from veduta_workers.meshes.kits import kit_of
+from veduta_workers.text.names import Matches
 
 
 class KitGrouping:

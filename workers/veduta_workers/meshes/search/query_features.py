@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from veduta_schemas.errors import InputError, prefix_errors
 from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import MILLIMETRES, MeshRecipe, Method
+from veduta_workers.arrays import Arrays
 from veduta_workers.encoders.registry import encoder_of, projection_of
 from veduta_workers.geometry.normalise import normalise
 from veduta_workers.geometry.surface import gyration, shape_invariants
@@ -15,7 +16,6 @@ from veduta_workers.io.images import flatten
 from veduta_workers.meshes.appearance import views
 from veduta_workers.meshes.appearance.framing import frame, is_binary
 from veduta_workers.meshes.appearance.scoring import Modality
-from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh, decode
 from veduta_workers.meshes.segmentation.outline import Outline, find_outline

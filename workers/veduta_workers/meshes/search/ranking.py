@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_schemas.meshes import Method
-from veduta_workers.meshes.arrays import log_softmax, top_k
+from veduta_workers.arrays import log_softmax, top_k
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.search.copies import copies_of
 from veduta_workers.meshes.search.fusion import FusedScorer
 from veduta_workers.meshes.search.query_features import QueryFeatures
 from veduta_workers.meshes.search.text_scoring import TextScorer
 from veduta_workers.meshes.silhouette.scoring import MeshSilhouetteScorer, SilhouetteScorer
-from veduta_workers.meshes.text.names import Matches
+from veduta_workers.text.names import Matches
 
 _REFINED = {"appearance": (16, 32), "silhouette": (0, 24)}
 """How many leading models are fitted thoroughly, for a query of one part and of several."""

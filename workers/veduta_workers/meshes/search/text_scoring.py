@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from veduta_workers.arrays import log_softmax, top_k
 from veduta_workers.encoders.registry import encoder_of
 from veduta_workers.meshes.appearance.scoring import MAX_DIFFUSED
-from veduta_workers.meshes.arrays import log_softmax, top_k
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.search.fusion import FusedScorer
 

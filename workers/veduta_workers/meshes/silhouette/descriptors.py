@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_schemas.meshes import Prior
+from veduta_workers.arrays import Arrays
 from veduta_workers.geometry.normalise import Shape
 from veduta_workers.geometry.viewpoints import view_rotations
-from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.meshes.silhouette import bayes
 from veduta_workers.meshes.silhouette.contour_points import pack_contour_points

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.meshes.arrays import Arrays, top_k
+from veduta_workers.arrays import Arrays, top_k
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.segmentation.outline import Outline
 from veduta_workers.meshes.silhouette.bayes import MAGNITUDE_STEP

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from veduta_workers.arrays import Arrays
 from veduta_workers.geometry.vectors import l2_normalise
-from veduta_workers.meshes.arrays import Arrays
 from veduta_workers.meshes.silhouette.bayes import MAGNITUDE_STEP
 
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.meshes.arrays import Arrays
-from veduta_workers.meshes.text.inverted_index import Field, pack_postings
-from veduta_workers.meshes.text.words import SourceRoots, path_words
+from veduta_workers.arrays import Arrays
 from veduta_workers.storage.paths import Paths
+from veduta_workers.text.inverted_index import Field, pack_postings
+from veduta_workers.text.words import SourceRoots, path_words
 
 
 def pack_names(paths: Paths, roots: SourceRoots) -> Arrays:

@@ -9,8 +9,8 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.meshes.arrays import Arrays
-from veduta_workers.meshes.text.words import MAX_WORD_LENGTH
+from veduta_workers.arrays import Arrays
+from veduta_workers.text.words import MAX_WORD_LENGTH
 
 _TERM = np.dtype(f"S{MAX_WORD_LENGTH}")
 

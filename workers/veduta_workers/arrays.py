@@ -1,4 +1,4 @@
-"""Array helpers that the mesh modules share."""
+"""Array helpers that searches of every kind share."""
 
 from typing import Any
 

@@ -1,7 +1,7 @@
 """Which kit a file belongs to: the archive, project or folder that holds one design."""
 
 from veduta_schemas.archive_paths import archives_of
-from veduta_workers.meshes.text.words import PART_SEPARATOR, SourceRoots, split_words
+from veduta_workers.text.words import PART_SEPARATOR, SourceRoots, split_words
 
 _GENERIC_WORDS = frozenset(
     [

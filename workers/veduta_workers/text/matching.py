@@ -10,12 +10,12 @@ from numba import njit
 from numpy.typing import NDArray
 from rapidfuzz.distance import OSA
 
-from veduta_workers.meshes.arrays import top_k
-from veduta_workers.meshes.text.expansion import expand
-from veduta_workers.meshes.text.inverted_index import Field, InvertedIndex
-from veduta_workers.meshes.text.names import Matches
-from veduta_workers.meshes.text.words import SourceRoots, path_words, split_words, without_suffixes
+from veduta_workers.arrays import top_k
 from veduta_workers.storage.paths import Paths
+from veduta_workers.text.expansion import expand
+from veduta_workers.text.inverted_index import Field, InvertedIndex
+from veduta_workers.text.names import Matches
+from veduta_workers.text.words import SourceRoots, path_words, split_words, without_suffixes
 
 _FIELD_WEIGHTS = np.array([0.88, 0.9, 0.96, 1], np.float32)
 """Indexed by `Field`."""

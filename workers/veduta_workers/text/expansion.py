@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.meshes.text.inverted_index import InvertedIndex
-from veduta_workers.meshes.text.words import inflections, one_edit_from
+from veduta_workers.text.inverted_index import InvertedIndex
+from veduta_workers.text.words import inflections, one_edit_from
 
 _RESPACED, _INFLECTED, _MISTYPED, _COMPLETED = 0.98, 0.92, 0.85, 0.8
 """The credit for each kind of inexact match. An exact one earns 1."""

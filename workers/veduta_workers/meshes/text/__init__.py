@@ -1,1 +1,0 @@
-"""Lexical search: matching words against models' names, folders, tags and notes."""
