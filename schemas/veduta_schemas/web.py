@@ -24,7 +24,7 @@ class WebSettings(BaseSettings):
     token: SecretStr | None = None
     """What every client must send. On loopback, a random one is used if this is not set."""
     edit_token: SecretStr | None = None
-    """A second token, which also allows edits. Without it the service changes nothing."""
+    """A second token, which also allows changes."""
     allowed_hosts: str = ""
     """Further names by which the service is reached, with commas between them."""
     tiles: str | None = None
@@ -68,6 +68,9 @@ class Login(BaseModel):
 class Session(Record):
     needs_token: bool = True
     signed_in: bool
+    may_edit: bool = False
+    sign_out_cookie: str | None = None
+    """Setting a cookie of this name ends the session, even while the service is down."""
 
 
 class CollectionInfo(Record):
@@ -86,6 +89,8 @@ class Info(Record):
 
     version: str
     collections: list[CollectionInfo]
+    may_edit: bool
+    """Whether this client may make changes."""
     queue: bool
     """Whether there is a broker for queued queries."""
     tiles: str | None

@@ -21,6 +21,7 @@ from veduta_schemas.errors import UsageError
 from veduta_schemas.web import WebSettings
 
 TOKEN = "0123456789abcdef"
+EDIT_TOKEN = "fedcba9876543210"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 INFO, PREVIEW = "/api/v1/info", "/api/v1/preview"
 
@@ -151,8 +152,36 @@ def test_signing_in_leaves_a_cookie_that_is_not_the_token(client):
     cookie = guarded.post("/api/v1/session", json={"token": TOKEN}).headers["set-cookie"]
     assert "HttpOnly" in cookie and "SameSite=strict" in cookie and TOKEN not in cookie
     assert guarded.get(INFO).status_code == 200
+    copy = dict(guarded.cookies)
+    restarted = client(token=TOKEN)
+    restarted.cookies.update(copy)
+    assert restarted.get(INFO).status_code == 200
     guarded.delete("/api/v1/session")
-    assert guarded.get(INFO).status_code == 401
+    assert guarded.get(INFO).status_code == restarted.get(INFO).status_code == 401
+
+
+def test_two_services_under_one_host_name_keep_their_sessions_apart(client):
+    one, other = client(token=TOKEN), client(token=EDIT_TOKEN)
+    one.post("/api/v1/session", json={"token": TOKEN})
+    other.cookies.update(one.cookies)
+    assert other.get(INFO).status_code == 401
+    other.post("/api/v1/session", json={"token": EDIT_TOKEN})
+    one.cookies.update(other.cookies)
+    assert one.get(INFO).status_code == other.get(INFO).status_code == 200
+
+
+def test_only_the_edit_token_writes_and_only_from_the_services_own_origin(client):
+    app = client(token=TOKEN, edit_token=EDIT_TOKEN, allowed_hosts="localhost")
+
+    def edit(**headers):
+        return app.patch(f"/api/v1/meshes/m/models/{'0' * 16}", json={}, headers=headers)
+
+    for token, may_edit in ((TOKEN, False), (EDIT_TOKEN, True)):
+        assert app.post("/api/v1/session", json={"token": token}).json()["may_edit"] == may_edit
+        assert app.get(INFO).json()["may_edit"] == may_edit
+        assert edit(origin="http://localhost:8000").status_code == (404 if may_edit else 403)
+    assert edit(origin="http://localhost:9000").status_code == 403
+    assert edit(**BEARER).status_code == 403
 
 
 def test_uploads_are_limited_in_bytes_and_pixels(client):

@@ -39,8 +39,9 @@ def serve(
     from veduta_schemas.record import checked
     from veduta_schemas.web import WebSettings
 
-    def announce(url: str) -> None:
-        note(f"Serving {url} (the API's reference is at /docs). Ctrl-C stops it.")
+    def announce(url: str, viewing_url: str | None) -> None:
+        viewing = f"\nTo look without making changes: {viewing_url}" if viewing_url else ""
+        note(f"Serving {url} (the API's reference is at /docs). Ctrl-C stops it.{viewing}")
 
     given = {"allowed_hosts": ",".join(allow_host or ()), "tiles": tiles}
     given |= {"tiles_credit": tiles_credit}

@@ -1,6 +1,5 @@
-"""Access control: the allowed host names, the token and the session cookie."""
+"""Access control: the allowed host names and origins, and the two tokens with their roles."""
 
-import hashlib
 import hmac
 import ipaddress
 import secrets
@@ -10,18 +9,22 @@ from urllib.parse import urlsplit
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
+from veduta.web.sessions import Sessions
 from veduta_schemas.errors import UsageError
-from veduta_schemas.web import WebSettings
+from veduta_schemas.settings import Settings
+from veduta_schemas.web import Session, WebSettings
 
 _MIN_TOKEN_LENGTH = 16
-_SESSION_S = 30 * 24 * 3600
 
 
 class Access:
-    """Every client needs the token. On loopback, one is generated if none is configured."""
+    """Every client needs a token: one lets it look, and the other also lets it make changes.
 
-    def __init__(self, settings: WebSettings, host: str) -> None:
-        """`host` is the address that the server listens on."""
+    A token that is not configured is generated. Nobody can use it unless it is handed out.
+    """
+
+    def __init__(self, settings: WebSettings, host: str, store: Settings | None = None) -> None:
+        """`host` is the address that the server listens on, and `store` says what it serves."""
         self._allowed = {name.strip().lower() for name in settings.allowed_hosts.split(",")} - {""}
         self._is_public = not _is_loopback(host)
         self._own_names = {host.lower(), socket.gethostname().lower()} if self._is_public else set()
@@ -31,45 +34,50 @@ class Access:
                 f"other machines can reach {public[0] or 'every address'}, so set VEDUTA_TOKEN, "
                 "for instance to the output of `openssl rand -hex 16`"
             )
-        self.token = settings.token.get_secret_value() if settings.token else _new_token()
-        self._edit_token = settings.edit_token and settings.edit_token.get_secret_value()
-        for name, token in (("VEDUTA_TOKEN", self.token), ("VEDUTA_EDIT_TOKEN", self._edit_token)):
-            if token and len(token) < _MIN_TOKEN_LENGTH:
+        self.is_local = not public
+        """Whether only this machine can reach the service."""
+        self.token, self.edit_token = (
+            given.get_secret_value() if given else _new_token()
+            for given in (settings.token, settings.edit_token)
+        )
+        for name, token in (("VEDUTA_TOKEN", self.token), ("VEDUTA_EDIT_TOKEN", self.edit_token)):
+            if len(token) < _MIN_TOKEN_LENGTH:
                 raise UsageError(f"{name} must have at least {_MIN_TOKEN_LENGTH} characters")
-        self._cookie = hmac.new(self.token.encode(), b"session", hashlib.sha256).hexdigest()
+        if self.token == self.edit_token:
+            raise UsageError("VEDUTA_EDIT_TOKEN must differ from VEDUTA_TOKEN")
+        store = store or Settings()
+        name = f"{store.store} {self.token if settings.token else ''}"
+        self.sessions = Sessions(store.cache, name, (self.edit_token, self.token))
         self._single_use: str | None = None
 
     def single_use_token(self) -> str:
-        """Return a token that signs one browser in, and so is worthless in its history."""
+        """Return a token that signs one browser in to edit, and so is worthless in its history."""
         self._single_use = _new_token()
         return self._single_use
 
-    def redeem(self, given: str) -> bool:
-        """Check a token that a browser offers in exchange for a cookie."""
+    def sign_in(self, request: HTTPConnection, reply: Response, given: str) -> Session:
+        """Exchange a token for a cookie. A wrong token changes nothing."""
         if self._single_use and _equal(given, self._single_use):
-            self._single_use = None
-            return True
-        return _equal(given, self.token)
+            self._single_use, given = None, self.edit_token
+        if token := self._known(given):
+            self.sessions.start(request, reply, token)
+        return self._describe(request, token)
 
-    def is_authenticated(self, request: HTTPConnection) -> bool:
-        if (given := _bearer_token(request)) is not None:
-            return _equal(given, self.token) or self.may_edit(request)
-        return _equal(request.cookies.get(_cookie_name(request), ""), self._cookie)
+    def session(self, request: HTTPConnection) -> Session:
+        """Say what the request's bearer token, or else its cookie, allows."""
+        given = _bearer_token(request)
+        token = self.sessions.token_of(request) if given is None else self._known(given)
+        return self._describe(request, token)
 
-    def may_edit(self, request: HTTPConnection) -> bool:
-        return bool(self._edit_token) and _equal(
-            _bearer_token(request) or "", str(self._edit_token)
+    def _known(self, given: str) -> str | None:
+        return next((one for one in (self.edit_token, self.token) if _equal(given, one)), None)
+
+    def _describe(self, request: HTTPConnection, token: str | None) -> Session:
+        return Session(
+            signed_in=token is not None,
+            may_edit=token == self.edit_token,
+            sign_out_cookie=self.sessions.sign_out_cookie(request),
         )
-
-    def start_session(self, request: HTTPConnection, reply: Response) -> None:
-        secure = request.headers.get("origin", request.url.scheme).startswith("https")
-        name = _cookie_name(request)
-        reply.set_cookie(
-            name, self._cookie, _SESSION_S, secure=secure, httponly=True, samesite="strict"
-        )
-
-    def end_session(self, request: HTTPConnection, reply: Response) -> None:
-        reply.delete_cookie(_cookie_name(request))
 
     def allows_host(self, host: str) -> bool:
         """Check a Host header. DNS rebinding reaches a private service under a foreign name."""
@@ -84,6 +92,14 @@ class Access:
         return origin in own or _host_name(origin) in self._allowed
 
 
+def is_same_origin(request: HTTPConnection) -> bool:
+    """Say that no page of another origin sent this, not even one on another port of this host."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site == "same-origin"
+    origin, host = request.headers.get("origin"), request.headers.get("host")
+    return origin in (None, f"http://{host}", f"https://{host}")
+
+
 def _bearer_token(request: HTTPConnection) -> str | None:
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     return given.strip() if scheme.lower() == "bearer" else None
@@ -91,12 +107,6 @@ def _bearer_token(request: HTTPConnection) -> str | None:
 
 def _new_token() -> str:
     return secrets.token_hex(24)
-
-
-def _cookie_name(request: HTTPConnection) -> str:
-    """Browsers share cookies between ports, so two services on one host need different names."""
-    port = request.headers.get("host", "").rpartition(":")[2]
-    return f"veduta_session_{port}" if port.isdecimal() else "veduta_session"
 
 
 def _equal(given: str, expected: str) -> bool:

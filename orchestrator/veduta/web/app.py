@@ -36,7 +36,7 @@ def create_app(
     missing token is generated and logged. `app.state.token` holds the one in use.
     """
     settings = settings or WebSettings()
-    access = Access(settings, host)
+    access = Access(settings, host, veduta.settings)
     if not settings.token:
         log.warning("VEDUTA_TOKEN is not set, so this process's token is %s", access.token)
     return build_app(Service(veduta, settings, access))
@@ -75,8 +75,7 @@ def build_app(service: Service) -> FastAPI:
         if (token := request.query_params.get("token")) is None:
             return FileResponse(STATIC / file)
         reply = RedirectResponse(address, 303, {"Cache-Control": "no-store"})
-        if service.access.redeem(token):
-            service.access.start_session(request, reply)
+        service.access.sign_in(request, reply, token)
         return reply
 
     @app.get("/", include_in_schema=False)

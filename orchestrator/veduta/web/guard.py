@@ -72,8 +72,10 @@ class Guard:
             origin is not None and not self._access.allows_origin(origin, host)
         ):
             return failure("forbidden", "pages of other sites may not use this service")
-        if not (is_public or self._access.is_authenticated(request)):
-            return failure("unauthorized", "send the token as `Authorization: Bearer TOKEN`")
+        if not (is_public or self._access.session(request).signed_in):
+            is_browser = "sec-fetch-site" in request.headers or request.cookies
+            hint = "sign in" if is_browser else "send it as `Authorization: Bearer TOKEN`"
+            return failure("unauthorized", f"this needs a valid token; {hint}")
         return None
 
 

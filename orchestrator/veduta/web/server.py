@@ -26,14 +26,15 @@ def serve(
     settings: WebSettings,
     host: str,
     port: int,
-    announce: Callable[[str], None],
+    announce: Callable[[str, str | None], None],
     open_browser: bool = False,
 ) -> None:
     """Call `announce` with the service's address once it listens. Port 0 takes any free port.
 
-    The address holds a generated token, but never a configured one, since it may end up in a log.
+    If no token is configured, that address may edit, and a second one may only look. An address
+    never holds a configured token, since it may end up in a log.
     """
-    access = Access(settings, host)
+    access = Access(settings, host, veduta.settings)
     app = build_app(Service(veduta, settings, access))
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -54,7 +55,11 @@ def serve(
     )
     url = f"http://{name}:{listener.getsockname()[1]}/"
     with listener, contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as cleanup:
-        announce(url if settings.token else f"{url}?token={access.token}")
+        viewing = url if settings.token else f"{url}?token={access.token}"
+        if settings.token or settings.edit_token:
+            announce(viewing, None)
+        else:
+            announce(f"{url}?token={access.edit_token}", viewing)
         if open_browser:
             folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="veduta-"))
             _open_privately(f"{url}?token={access.single_use_token()}", Path(folder))

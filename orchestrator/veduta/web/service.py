@@ -6,10 +6,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, TypeVar
 
-from fastapi import Depends, Request
+from fastapi import Depends, HTTPException, Request
 
 from veduta.client import Veduta
-from veduta.web.access import Access
+from veduta.web.access import Access, is_same_origin
 from veduta.web.plans import Plans
 from veduta_schemas.errors import BusyError, DamagedError, LimitError, VedutaError
 from veduta_schemas.limits import Limits
@@ -106,4 +106,15 @@ async def _service(request: Request) -> Service:
     return request.app.state.service
 
 
+async def _service_for_editor(request: Request) -> Service:
+    service = await _service(request)
+    if not service.access.session(request).may_edit:
+        raise HTTPException(403, "this token may only look; changes need VEDUTA_EDIT_TOKEN")
+    if not is_same_origin(request):
+        raise HTTPException(403, "pages of other origins may not make changes")
+    return service
+
+
 Serving = Annotated[Service, Depends(_service)]
+Editing = Annotated[Service, Depends(_service_for_editor)]
+"""In place of `Serving`, for each route that changes anything. Pages read `Info.may_edit`."""

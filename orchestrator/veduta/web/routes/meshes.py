@@ -5,12 +5,12 @@ from typing import Annotated
 from urllib.parse import quote
 
 import numpy as np
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import APIRouter
 from fastapi import Query as InUrl
 
 from veduta.web.forms import Filter, Hits, Id, IdentifyForm, Paging, SearchForm
 from veduta.web.pictures import Binary, Png
-from veduta.web.service import Serving
+from veduta.web.service import Editing, Serving
 from veduta_schemas.annotations import AnnotationChange, Tagged
 from veduta_schemas.duplicates import Duplicates
 from veduta_schemas.identify import Identification
@@ -70,12 +70,8 @@ def list_models(
 
 
 @router.patch("/models/{id}")
-def annotate_model(
-    collection: str, id: Id, change: AnnotationChange, request: Request, service: Serving
-) -> Tagged:
+def annotate_model(collection: str, id: Id, change: AnnotationChange, service: Editing) -> Tagged:
     """Edit a model's tags, note and external ids. This needs the edit token."""
-    if not service.access.may_edit(request):
-        raise HTTPException(403, "to edit, set VEDUTA_EDIT_TOKEN and send it as the bearer token")
     return service.veduta.meshes(collection).tag(id, **dict(change)).results[0]
 
 

@@ -22,7 +22,7 @@ _PREVIEW_SIDE = 1024
 
 
 @router.get("/info")
-def get_info(service: Serving) -> Info:
+def get_info(request: Request, service: Serving) -> Info:
     """List the collections, and what this service offers."""
     collections = [
         CollectionInfo(
@@ -40,6 +40,7 @@ def get_info(service: Serving) -> Info:
     return Info(
         version=__version__,
         collections=collections,
+        may_edit=service.access.session(request).may_edit,
         queue=bool(service.veduta.settings.broker),
         mesh_suffixes=sorted(MESH_SUFFIXES),
         **service.settings.model_dump(include={"tiles", "tiles_credit", "max_upload_bytes"}),
@@ -60,23 +61,22 @@ async def preview(image: Upload, service: Serving) -> Jpeg:
 
 @sessions.get("")
 async def get_session(request: Request, service: Serving) -> Session:
-    """Say whether this client still has to give the token."""
-    return Session(signed_in=service.access.is_authenticated(request))
+    """Say whether this client still has to give a token, and whether it may make changes."""
+    return service.access.session(request)
 
 
 @sessions.post("")
 async def sign_in(login: Login, request: Request, reply: Response, service: Serving) -> Session:
     """Exchange the token for a cookie, which a browser needs to load pictures."""
-    if not service.access.redeem(login.token):
+    if not (session := service.access.sign_in(request, reply, login.token)).signed_in:
         raise HTTPException(401, "that is not the token")
-    service.access.start_session(request, reply)
-    return Session(signed_in=True)
+    return session
 
 
 @sessions.delete("")
 async def sign_out(request: Request, reply: Response, service: Serving) -> Session:
-    """Delete the cookie."""
-    service.access.end_session(request, reply)
+    """End the session, so that no copy of its cookie works."""
+    service.access.sessions.end(request, reply)
     return Session(signed_in=False)
 
 
