@@ -77,6 +77,8 @@ class CollectionInfo(Record):
     name: str
     kind: Kind
     snapshot: int
+    revision: int
+    """Of its annotations. It rises with each edit."""
     items: int
     failed: int
     method: Method | None

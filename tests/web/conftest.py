@@ -105,7 +105,8 @@ def visit(browser, request):
 
         def hear(message):
             is_expected = any(f"status of {status}" in message.text for status in refusals)
-            if message.type == "error" and not is_expected:
+            is_poll = message.location["url"].endswith("/api/v1/info")  # A server may stop first.
+            if message.type == "error" and not (is_expected or is_poll):
                 faults.append(message.text)
 
         def stop(route):

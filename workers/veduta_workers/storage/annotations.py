@@ -32,6 +32,10 @@ class AnnotationStore:
         """Passing the latest `manifest` saves reading it if nothing has been stored here yet."""
         return self._newest(manifest)[1]
 
+    def revision(self) -> int:
+        """Return a number that rises with each edit."""
+        return self._series.newest_number()
+
     def edit(self, change: Edit) -> Annotations:
         """Apply a change to the newest revision, again if another writer got there first."""
         while True:

@@ -13,6 +13,7 @@ from veduta_schemas.errors import UnavailableError, VedutaError, prefix_errors
 from veduta_schemas.record import shown
 from veduta_schemas.web import CollectionInfo, Health, Info, Login, Session
 from veduta_workers.io.suffixes import MESH_SUFFIXES
+from veduta_workers.storage.annotations import AnnotationStore
 from veduta_workers.storage.keys import COLLECTIONS
 
 router = APIRouter(tags=["Service"])
@@ -29,6 +30,7 @@ def get_info(request: Request, service: Serving) -> Info:
             name=manifest.collection,
             kind=manifest.kind,
             snapshot=manifest.number,
+            revision=AnnotationStore(service.veduta.store, manifest.collection).revision(),
             items=manifest.items,
             failed=len(manifest.failed),
             method=manifest.recipe.get("method"),

@@ -12,23 +12,28 @@ export const address = (parts, parameters = {}) => withQuery(`api/v1/${joined(pa
 /** The address of a page of the app. */
 export const link = (parts, parameters = {}) => withQuery(`#/${joined(parts)}`, parameters);
 
-/** Note the page's state in its address, without adding to the history. */
-export const remember = (parts, parameters) =>
-  history.replaceState(history.state, "", link(parts, parameters));
+/** For a page to throw when its address names something that does not exist. */
+export const notFound = (message) => Object.assign(new Error(message), { code: "not_found" });
 
+/**
+ * `fetch`, but a failure throws an error with a `message` for the user and the service's `code`,
+ * or "unreachable". It `isRefusal` if the same request would fail again. A lost session brings
+ * up the sign-in page.
+ */
 export async function request(url, options) {
   let reply;
   try {
     reply = await fetch(url, options);
   } catch (error) {
-    throw error.name === "AbortError"
-      ? error
-      : new Error("The service does not answer. Is `veduta serve` still running?");
+    if (error.name === "AbortError") throw error;
+    throw Object.assign(new Error("The service does not answer."), { code: "unreachable" });
   }
   if (reply.ok) return reply;
+  if (reply.status === 401) dispatchEvent(new Event("signedout"));
   const fault = (await reply.json().catch(() => null))?.error;
   throw Object.assign(new Error(fault?.message ?? `The service answered ${reply.status}.`), {
     code: fault?.code,
+    isRefusal: reply.status < 500,
   });
 }
 
@@ -43,6 +48,18 @@ export function post(parts, fields, signal) {
   const body = new FormData();
   for (const [name, value] of fields) if (value) body.append(name, value);
   return request(address(parts), { method: "POST", body, signal });
+}
+
+/** Send JSON, or nothing, and return the reply's JSON, if it has any. */
+export async function send(method, parts, body, signal) {
+  const headers = { "Content-Type": "application/json" };
+  const reply = await request(address(parts), {
+    method,
+    headers,
+    body: JSON.stringify(body),
+    signal,
+  });
+  return reply.status === 204 ? null : reply.json();
 }
 
 export const photoAddress = (collection, id, side) =>

@@ -1,6 +1,6 @@
 // Choosing among the store's collections of one kind.
 
-import { link } from "./api.js";
+import { link, notFound } from "./api.js";
 import { h } from "./dom.js";
 import { emptyState } from "./widgets.js";
 
@@ -8,11 +8,7 @@ import { emptyState } from "./widgets.js";
 export function pickCollection(info, kind, name) {
   const all = info.collections.filter((collection) => collection.kind === kind);
   const called = (wanted) => all.find((collection) => collection.name === wanted);
-  if (name && !called(name)) {
-    throw Object.assign(new Error(`There is no collection of ${kind} named ${name}.`), {
-      code: "not_found",
-    });
-  }
+  if (name && !called(name)) throw notFound(`There is no collection of ${kind} named ${name}.`);
   const chosen = called(name) ?? called(sessionStorage[kind]) ?? called(kind) ?? all[0];
   if (chosen) sessionStorage[kind] = chosen.name;
   return chosen;

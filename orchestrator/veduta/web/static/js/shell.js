@@ -3,14 +3,11 @@
 import { address, request } from "./api.js";
 import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
+import { forgetAllVisits } from "./kept.js";
+import { SECTIONS } from "./sections.js";
+import { isPlainClick, openTab } from "./state.js";
+import { attempt } from "./toast.js";
 import { iconButton } from "./widgets.js";
-
-const SECTIONS = [
-  ["search", "Search", "search"],
-  ["models", "Models", "cube"],
-  ["sites", "Sites", "pin"],
-  ["runs", "Runs", "pulse"],
-];
 
 /** Follows the system's theme until the user chooses the other one. */
 function themeButton() {
@@ -23,14 +20,27 @@ function themeButton() {
   });
 }
 
+function tabLink(key) {
+  const onclick = (event) => {
+    if (!isPlainClick(event)) return;
+    event.preventDefault();
+    openTab(key);
+  };
+  const { label, icon: name } = SECTIONS[key];
+  return h("a", { href: `#/${key}`, onclick }, icon(name), h("span", label));
+}
+
+async function endSession() {
+  await request(address(["session"]), { method: "DELETE" });
+  await forgetAllVisits();
+  location.replace(location.pathname);
+}
+
 export function shell(main) {
-  const links = SECTIONS.map(([key, label, name]) =>
-    h("a", { href: `#/${key}` }, icon(name), h("span", label)),
-  );
-  const signOut = iconButton("leave", "Sign out", async () => {
-    await request(address(["session"]), { method: "DELETE" });
-    location.reload();
-  });
+  const tabs = Object.keys(SECTIONS).filter((key) => SECTIONS[key].label);
+  const links = tabs.map(tabLink);
+  const signOut = iconButton("leave", "Sign out", () => attempt(endSession));
+  const offline = h("p.offline", { hidden: true }, "The service does not answer. Still trying…");
   const nav = h("nav.sections", { "aria-label": "Sections" }, links);
   const reference = { href: "docs", title: "API reference", "aria-label": "API reference" };
   signOut.hidden = true;
@@ -43,6 +53,7 @@ export function shell(main) {
       nav,
       h(".top-tools", h("a.icon-button", reference, icon("code")), themeButton(), signOut),
     ),
+    offline,
     main,
   );
   addEventListener("keydown", (event) => {
@@ -50,13 +61,14 @@ export function shell(main) {
       event.key !== "/" ||
       event.ctrlKey ||
       event.metaKey ||
-      event.target instanceof HTMLInputElement
+      event.target instanceof HTMLInputElement ||
+      event.target instanceof HTMLTextAreaElement
     )
       return;
     event.preventDefault();
     const field = main.querySelector("input[type=search]");
     if (field) field.focus();
-    else location.hash = "#/search";
+    else openTab("search");
   });
   return {
     showSession(session) {
@@ -64,8 +76,10 @@ export function shell(main) {
       signOut.hidden = !session.signed_in;
     },
     showSection(section) {
-      for (const [i, [key]] of SECTIONS.entries())
-        links[i].ariaCurrent = key === section ? "page" : null;
+      for (const [i, key] of tabs.entries()) links[i].ariaCurrent = key === section ? "page" : null;
+    },
+    showConnection(isUp) {
+      offline.hidden = isUp;
     },
   };
 }

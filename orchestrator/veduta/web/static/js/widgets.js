@@ -20,18 +20,40 @@ export const badge = (text, tone = "") => h(`span.badge${tone && `.${tone}`}`, t
 export const prose = (text) => text.split("`").map((part, i) => (i % 2 ? h("code", part) : part));
 
 export const emptyState = (name, title, text, ...actions) =>
-  h(".empty", h(".empty-icon", icon(name)), h("h2", title), h("p", prose(text)), actions);
+  h(".empty", h(".empty-icon", icon(name)), h("h2", title), h("p", prose(sentence(text))), actions);
 
+/** With `retry`, it has a button for that, unless the same request would only be refused again. */
 export function errorState(title, error, retry) {
   const state = emptyState(
     "warning",
     title,
-    sentence(error.message),
-    retry && button("undo", "Try again", retry),
+    error.message,
+    retry && !error.isRefusal && button("undo", "Try again", retry),
   );
   state.classList.add("is-error");
   state.setAttribute("role", "alert");
   return state;
+}
+
+/**
+ * A part of a page that loads by itself. `show(work)` fills it with the outcome of `work(signal)`,
+ * or with the error and a way to try again. A later `show` aborts the one before, and what that
+ * one drew stays until there is something new.
+ */
+export function region(signal, failure = "This did not load", placeholder = h(".spinner")) {
+  const element = h(".region", placeholder);
+  let running = new AbortController();
+  async function show(work) {
+    running.abort();
+    running = new AbortController();
+    const own = AbortSignal.any([signal, running.signal]);
+    element.ariaBusy = "true";
+    const content = await work(own).catch((error) => errorState(failure, error, () => show(work)));
+    if (own.aborted) return;
+    element.ariaBusy = null;
+    fill(element, content);
+  }
+  return { element, show };
 }
 
 export const facts = (rows) =>
@@ -108,13 +130,4 @@ export function infiniteList(list, load, render, signal, first) {
   if (first) add(first);
   else watcher.observe(end);
   return [list, end];
-}
-
-let toastTimer;
-export function toast(text) {
-  const element =
-    document.querySelector(".toast") ?? document.body.appendChild(h(".toast", { role: "status" }));
-  fill(element, prose(sentence(text))).classList.add("is-shown");
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => element.classList.remove("is-shown"), 5000);
 }

@@ -8,7 +8,8 @@ import { icon } from "../icons.js";
 import { modelCard, skeletons, viewAddress } from "../model/cards.js";
 import { modelViewer } from "../model/viewer.js";
 import { searchOnDrop } from "../search/query.js";
-import { errorState, facts, iconButton, picture, toast } from "../widgets.js";
+import { toast } from "../toast.js";
+import { errorState, facts, iconButton, picture } from "../widgets.js";
 
 const SIMILAR = 12;
 

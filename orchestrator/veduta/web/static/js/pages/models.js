@@ -1,6 +1,6 @@
 // Browsing a mesh collection.
 
-import { get, remember } from "../api.js";
+import { get } from "../api.js";
 import { collectionMenu, noCollection, pickCollection } from "../collections.js";
 import { fill, h } from "../dom.js";
 import { counted } from "../format.js";
@@ -8,6 +8,7 @@ import { modelCard } from "../model/cards.js";
 import { textField } from "../search/bar.js";
 import { filters } from "../search/filters.js";
 import { searchOnDrop } from "../search/query.js";
+import { remember } from "../state.js";
 import { emptyState, errorState, infiniteList } from "../widgets.js";
 
 const PAGE = 60;

@@ -1,6 +1,6 @@
 // Finding a model from pictures, a sketch, words or a mesh.
 
-import { checkSize, get, link, photoAddress, post, remember, request } from "../api.js";
+import { checkSize, get, link, photoAddress, post, request } from "../api.js";
 import { collectionMenu, noCollection, pickCollection } from "../collections.js";
 import { fill, h } from "../dom.js";
 import { counted, duration } from "../format.js";
@@ -9,6 +9,7 @@ import { searchBar } from "../search/bar.js";
 import { filters } from "../search/filters.js";
 import { queryParts } from "../search/parts.js";
 import { addFiles, clearQuery, query, uploads } from "../search/query.js";
+import { remember } from "../state.js";
 import { button, emptyState, errorState } from "../widgets.js";
 
 const FIRST_HITS = 20;

@@ -1,12 +1,13 @@
 // One site of the store, in the explorer.
 
-import { get, getBytes, link, photoAddress, remember } from "../api.js";
+import { get, getBytes, link, photoAddress } from "../api.js";
 import { pickCollection } from "../collections.js";
 import { h } from "../dom.js";
 import { siteTitle } from "../format.js";
 import { icon } from "../icons.js";
 import { explorer } from "../site/explorer.js";
 import { locator, takeLocated } from "../site/locate.js";
+import { remember } from "../state.js";
 
 export async function sitePage({ info, collection, id, parameters, signal }) {
   pickCollection(info, "photos", collection);

@@ -1,11 +1,12 @@
 // A photo collection: its sites, where they are, and the photos that are in none.
 
-import { get, link, photoAddress, remember } from "../api.js";
+import { get, link, photoAddress } from "../api.js";
 import { collectionMenu, noCollection, pickCollection } from "../collections.js";
 import { fill, h } from "../dom.js";
 import { coordinates, counted, fileName, number, sentence, siteTitle } from "../format.js";
 import { locator } from "../site/locate.js";
 import { worldMap } from "../site/world.js";
+import { remember } from "../state.js";
 import { badge, emptyState, infiniteList, picture, prose, segmented } from "../widgets.js";
 
 const MAX_PAGE_SIZE = 500;

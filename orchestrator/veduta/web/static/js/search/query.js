@@ -1,7 +1,7 @@
 // The query being built. It outlives the page, so that going back finds it as it was.
 
 import { displayUrl, link } from "../api.js";
-import { toast } from "../widgets.js";
+import { toast } from "../toast.js";
 
 const MAX_PICTURES = 16;
 const SIDE_SUFFIXES = [".bin", ".mtl"];
