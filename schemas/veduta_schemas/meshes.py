@@ -83,7 +83,7 @@ class ModelFilters(Record):
     under: str | None = None
     size: str | None = None
     named: str | None = None
-    """Strings that its whole path must hold, separated by spaces."""
+    """Strings that its path must hold below its source, in any case and with any accents."""
     external_id: str | None = None
 
 
@@ -101,7 +101,7 @@ class SearchParameters(Record):
     method: Method | None = None
     """The default is the collection's."""
     under: str | None = None
-    """Only models in this folder. It is compared with the indexed paths as text."""
+    """Only models in this folder: its path, or the end of it. It is compared as text."""
     size: str | None = None
     """Only models of this size, such as `40`, `40x20x10` or `30..50`."""
     tag: Tags = []

@@ -6,10 +6,12 @@ from typing import Generic, Literal, TypeVar
 from pydantic import BaseModel, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from veduta_schemas.duplicates import Duplicates
 from veduta_schemas.identify import Identification
 from veduta_schemas.meshes import CharacteristicView, Method, Model, SearchResult, Viewpoint
 from veduta_schemas.photos import Located, Position, Vector
 from veduta_schemas.record import Fault, Record
+from veduta_schemas.runs import Progress
 from veduta_schemas.sources import Kind
 
 T = TypeVar("T")
@@ -107,6 +109,32 @@ class ModelDetail(Model):
     views: list[CharacteristicView]
     downloadable: bool
     """Whether the service can see one of its paths."""
+    own_note: str | None = None
+    """The part of `note` that a user wrote, which an edit replaces."""
+    file_note: str | None = None
+    """The part of `note` that comes from its files."""
+
+
+class Counted(Record):
+    """A folder or a tag, as a filter takes it."""
+
+    name: str
+    models: int
+
+
+class TagCount(Record):
+    tagged: int
+    """How many models the edit applied to."""
+
+
+class DuplicatePage(Duplicates):
+    """Some of a collection's groups. `unverified` and `spare_bytes` are of these alone."""
+
+    total: int = 0
+    """Of all groups, before their files are checked. A page may hold more or fewer than asked."""
+    offset: int = 0
+    progress: Progress | None = None
+    """Set, with no groups, while shapes are still being compared. Ask again."""
 
 
 class QueuedQuery(Record):

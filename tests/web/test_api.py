@@ -87,7 +87,8 @@ def test_pages_of_any_size_add_up_to_the_list(api, world, limit):
 def test_filtering_by_name_is_a_plain_search_for_words(api, world, named):
     found = ok(api.get("/meshes/meshes/models", params={"named": named}))["models"]
     paths = [model.path for model in world.veduta.meshes().models().models]
-    wanted = [path for path in paths if all(w in path.lower() for w in named.lower().split())]
+    words = named.lower().split()
+    wanted = [p for p in paths if all(w in Path(p).name.lower().replace("é", "e") for w in words)]
     assert [model["path"] for model in found] == wanted
 
 

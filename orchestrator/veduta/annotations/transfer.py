@@ -74,7 +74,10 @@ def import_annotations(workspace: Workspace, export: AnnotationExport) -> Import
 
 
 def read_export(path: PathLike) -> AnnotationExport:
-    text, name = read_text(path), shown(os.fspath(path))
+    return parse_export(read_text(path), shown(os.fspath(path)))
+
+
+def parse_export(text: str, name: str) -> AnnotationExport:
     try:
         export = AnnotationExport.model_validate_json(text)
     except ValidationError as error:

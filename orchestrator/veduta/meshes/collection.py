@@ -20,7 +20,7 @@ from veduta.meshes.queries import (
     make_identify_query,
     make_query,
 )
-from veduta.sources.listing import as_indexed, normal_location
+from veduta.sources.listing import as_indexed
 from veduta.sources.originals import read_original
 from veduta.sources.request import PathLike, Request, RunOptions
 from veduta_schemas.duplicates import Acceptance, DuplicateCheck, Duplicates, Keep
@@ -37,7 +37,7 @@ from veduta_schemas.meshes import (
     Prior,
     SearchResult,
 )
-from veduta_schemas.record import checked, shown
+from veduta_schemas.record import checked
 from veduta_schemas.runs import Progress, RunReport
 from veduta_workers.meshes.index.mesh_index import MeshIndex, viewpoint
 from veduta_workers.meshes.search.listing import list_models
@@ -167,14 +167,11 @@ class MeshCollection(Collection):
 
         `keep` and the folder `prefer` choose the file that comes first, and so is not spare.
         """
-        from veduta.meshes.duplicates import list_duplicates
-        from veduta.meshes.keepers import KeepRule
+        from veduta.meshes.duplicates import keep_rule, list_duplicates
 
-        folder = None if prefer is None else normal_location(prefer)
         index, number = (self._index(), None) if model is None else self._find(model)
         limits = self.workspace.settings.limits
-        index.select(folder, None)  # A mistyped folder must not make the files there spare.
-        rule = KeepRule(keep, folder and shown(folder))
+        rule = keep_rule(index, keep, None if prefer is None else as_indexed(prefer))
         progress = progress or (lambda step: None)
         return list_duplicates(index, number, rule, include_accepted, limits, progress)
 

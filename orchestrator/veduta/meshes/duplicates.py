@@ -1,7 +1,7 @@
 """Listing a collection's duplicates for tidying, and checking a file from outside against it."""
 
 import posixpath
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from veduta.annotations.accepted import AcceptedGroups
 from veduta.inputs import mesh_file
@@ -9,9 +9,10 @@ from veduta.meshes.keepers import C, KeepRule, apart_from_members, with_keeper
 from veduta.meshes.stale_filter import check_files, describe_file, judged_against, verified_groups
 from veduta.sources.listing import normal_location
 from veduta.sources.request import PathLike
-from veduta_schemas.duplicates import DuplicateCheck, Duplicates
-from veduta_schemas.errors import InputError, prefix_errors
+from veduta_schemas.duplicates import DuplicateCheck, DuplicateGroup, Duplicates, Keep
+from veduta_schemas.errors import InputError, UsageError, prefix_errors
 from veduta_schemas.limits import Limits
+from veduta_schemas.record import shown
 from veduta_schemas.runs import Progress
 from veduta_workers.io.files import SourceReader, UnreadError
 from veduta_workers.meshes.duplicates.grouping import all_duplicates, duplicates_of, matches_of
@@ -28,6 +29,28 @@ def list_duplicates(
     progress: Callable[[Progress], None],
 ) -> Duplicates:
     found = all_duplicates(index, progress) if model is None else duplicates_of(index, model)
+    keep_first = model is not None and rule == KeepRule()
+    return review_groups(index, found, rule, include_accepted, limits, progress, keep_first)
+
+
+def keep_rule(index: MeshIndex, keep: Keep | None, prefer: str | None) -> KeepRule:
+    """`prefer` must name one folder, or a mistake would make the files in the right one spare."""
+    folders = index.path_filters.locations(prefer) if prefer else []
+    if len(folders) > 1:
+        raise UsageError(f"{len(folders)} folders are named {prefer}; give the whole path of one")
+    return KeepRule(keep, shown(folders[0]) if folders else None)
+
+
+def review_groups(
+    index: MeshIndex,
+    found: Sequence[DuplicateGroup],
+    rule: KeepRule,
+    include_accepted: bool,
+    limits: Limits,
+    progress: Callable[[Progress], None] = lambda step: None,
+    keep_first: bool = False,
+) -> Duplicates:
+    """Check the groups' files as they are now, and choose each group's keeper."""
     accepted = AcceptedGroups(index.snapshot.annotations)
     listed = [group for group in found if include_accepted or group not in accepted]
     files, unverified = check_files(index.snapshot, listed, limits, progress)
@@ -35,7 +58,6 @@ def list_duplicates(
     groups = []
     for whole in listed:
         for group in verified_groups([whole], files):
-            keep_first = model is not None and rule == KeepRule()
             group = with_keeper(group, files, rule, keep_first, annotated)
             fields = {
                 "same": _with_kits(group.same, index),

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
+import PIL.Image
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
@@ -20,13 +20,12 @@ from veduta.meshes.plots import (
 )
 from veduta.meshes.queries import Image, make_query
 from veduta.sources.request import PathLike
-from veduta_schemas.identify import Candidate, Detection, Identification
+from veduta_schemas.identify import Candidate, Identification
 from veduta_workers.geometry.viewpoints import STANDARD_VIEW
 from veduta_workers.io.images import flatten, read_picture
-from veduta_workers.meshes.identify.rendering import draw_projected
+from veduta_workers.meshes.identify.overlay import draw_overlay
 
 _SIDE, _MAX_PICTURES, _MAX_MODELS, _UNLIKELY_MODELS = 900, 6, 8, 3
-_TINT = 0.25
 _COLOURS = np.array(colormaps["Set1"](range(_MAX_MODELS)))[[2, 1, 4, 3, 7, 5, 0, 6], :3]
 
 
@@ -73,25 +72,16 @@ def _overlaid(
     cell: Axes,
 ) -> NDArray[np.uint8]:
     """Tint each model's silhouette and trace its edges. Twins share the first one's drawing."""
-    canvas, drawn = rgb.astype(np.float64), set[str]()
+    canvas, drawn = PIL.Image.fromarray(rgb), set[str]()
     for place, (one, colour) in enumerate(zip(found, _COLOURS, strict=False)):
         if drawn.isdisjoint(one.twins):
             drawn.add(one.id)
             for detection in one.detections:
                 if detection.picture == picture:
-                    _draw(canvas, meshes.preview(one.id), detection, 255 * colour)
+                    pose = *meshes.preview(one.id), np.array(detection.projection)
+                    layer = PIL.Image.fromarray(draw_overlay(*pose, *canvas.size, 255 * colour))
+                    canvas.paste(layer, mask=layer)
                     x, y = np.multiply(detection.box[:2], rgb.shape[1::-1])
                     label = {"facecolor": colour, "edgecolor": "white", "boxstyle": "round"}
                     cell.text(x, y, str(place + 1), color="white", weight="bold", bbox=label)
-    return canvas.astype(np.uint8)
-
-
-def _draw(
-    canvas: NDArray, triangles: tuple[NDArray, NDArray], detection: Detection, colour: NDArray
-) -> None:
-    """Lines are white with a coloured rim, so that they show on an object of any colour."""
-    height, width = canvas.shape[:2]
-    silhouette, lines = draw_projected(*triangles, np.array(detection.projection), width, height)
-    canvas[silhouette] += _TINT * (colour - canvas[silhouette])
-    canvas += cv2.dilate(lines, np.ones((3, 3)))[..., None] * (colour - canvas)
-    canvas += lines[..., None] * (255 - canvas)
+    return np.asarray(canvas)

@@ -9,7 +9,7 @@ import logging
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -23,7 +23,7 @@ from veduta_schemas.errors import LimitError, UnavailableError
 from veduta_schemas.limits import Limits
 from veduta_schemas.record import shown
 from veduta_schemas.runs import Progress
-from veduta_schemas.sources import SourceFile
+from veduta_schemas.sources import Source, SourceFile
 from veduta_workers.io import files
 from veduta_workers.io.folders import is_s3
 from veduta_workers.io.meshes.attributes import is_geometry_only, referenced_files
@@ -143,8 +143,7 @@ class _Checker:
         """Return None for a file that is gone, has changed or cannot be read."""
         file = self._snapshot.opened(_by_shown_path)[shown_path]
         path = file.path
-        folders = [s.location for s in enclosing(path, self._sources) if s.location != path]
-        root = folders[-1] if folders else posixpath.dirname(path)
+        root = outermost_folder(path, self._sources)
         if root in self._unreachable:
             return None
         try:
@@ -157,6 +156,12 @@ class _Checker:
         except (OSError, files.UnreadError, LimitError):
             pass
         return None
+
+
+def outermost_folder(path: str, sources: Mapping[str, Source]) -> str:
+    """Return the outermost source that holds a file, or else the file's own folder."""
+    folders = [s.location for s in enclosing(path, sources) if s.location != path]
+    return folders[-1] if folders else posixpath.dirname(path)
 
 
 def describe_file(path: str, data: bytes, root: str, reader: files.SourceReader) -> CheckedFile:

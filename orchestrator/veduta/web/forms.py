@@ -1,5 +1,6 @@
 """The parameters that several routes take, and turning an upload into a query."""
 
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -61,7 +62,7 @@ class SearchUpload(SearchParameters):
     mesh: UploadFile | None = None
     """Its name gives its format."""
     side_files: list[UploadFile] = []
-    """Buffers that the mesh refers to."""
+    """Buffers, materials and textures that the mesh refers to."""
     like: Annotated[str | None, Field(pattern=ID_PATTERN)] = None
     """A model's id. HTTP takes no paths."""
     k: Annotated[int, Field(ge=1, le=MAX_LISTED)] = 10
@@ -125,8 +126,15 @@ def _mesh_of(upload: UploadFile, sides: list[UploadFile]) -> QueryMesh:
     """A browser gives no folders, so side files are matched by their base names."""
     data, name = upload.file.read(), _name_of(upload)
     given = {_name_of(side): side.file.read() for side in sides}
-    named = map(PurePosixPath, side_file_names(data, name, materials=False) if given else ())
-    return QueryMesh(data, name, {str(at): given[at.name] for at in named if at.name in given})
+    named = [*map(PurePosixPath, side_file_names(data, name, materials=True) if given else ())]
+    found: dict[str, bytes] = {}
+    for at in named:  # A material library adds its textures as the loop goes.
+        if at.name in given and (path := posixpath.normpath(at)) not in found:
+            found[path] = given[at.name]
+            if at.suffix.lower() == ".mtl":
+                textures = side_file_names(found[path], at.name, materials=True)
+                named += [at.parent / one for one in textures if not one.lower().endswith(".mtl")]
+    return QueryMesh(data, name, found)
 
 
 def _name_of(upload: UploadFile) -> str:

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import posixpath
 from collections.abc import Iterable, Iterator
-from typing import Self
+from typing import BinaryIO, Self
 
 from veduta_schemas.archive_paths import archives_of, outer_file
 from veduta_schemas.errors import InputError, MissingExtraError, NotFoundError
@@ -55,6 +55,10 @@ class SourceReader:
     def read(self, path: str) -> bytes:
         with _as_unread():
             return self._folder_of(path).read(path)
+
+    def open(self, path: str) -> BinaryIO:
+        with _as_unread():
+            return self._folder_of(path).open(path)
 
     def read_with_sides(self, file: SourceFile) -> list[bytes]:
         """Return the contents of a file and then of its side files."""
@@ -142,15 +146,23 @@ def side_names(file: SourceFile) -> list[str]:
 
 
 def content_digest(salt: str, names: Iterable[str], contents: Iterable[bytes]) -> str:
-    """Hash a file with its side files. `salt` is whatever else decides how it is read.
+    return streamed_digest(salt, names, ((len(content), [content]) for content in contents))
 
-    Without a salt only the side files' suffixes count, so a photo and its sidecar can be renamed.
+
+def streamed_digest(
+    salt: str, names: Iterable[str], contents: Iterable[tuple[int, Iterable[bytes]]]
+) -> str:
+    """Hash a file with its side files, each given as its size and its chunks.
+
+    `salt` is whatever else decides how it is read. Without one only the side files' suffixes
+    count, so a photo and its sidecar can be renamed.
     """
     names = [name if salt else posixpath.splitext(name)[1].lower() for name in names]
     digest = hashlib.sha256(ascii((salt, names)).encode())
-    for content in contents:
-        digest.update(b"%d:" % len(content))
-        digest.update(content)
+    for size, chunks in contents:
+        digest.update(b"%d:" % size)
+        for chunk in chunks:
+            digest.update(chunk)
     return digest.hexdigest()[:32]
 
 

@@ -18,7 +18,7 @@ from veduta_workers.rendering.shaded import SUPERSAMPLING, frame_view, rasterise
 
 _BRIGHTENING = 1.3
 """Grey views are darker than white, and would dull every colour."""
-_UNSTATED_TINT = 1 / _BRIGHTENING
+UNSTATED_TINT = 1 / _BRIGHTENING
 _MAX_TEXTURE_SIDE = 1024
 """A larger texture is averaged down, which keeps its detail from aliasing."""
 _MIN_CONTRAST = 0.06
@@ -64,7 +64,7 @@ def paint(
         shown = face_at.ravel()[pixels]
         weights = _barycentric(seen, faces, shown, pixels, side)
         drawn = np.zeros((side * side, 4), np.float32)
-        drawn[pixels] = _UNSTATED_TINT, _UNSTATED_TINT, _UNSTATED_TINT, 1
+        drawn[pixels] = UNSTATED_TINT, UNSTATED_TINT, UNSTATED_TINT, 1
         bounds = np.searchsorted(shown, starts)
         for at in np.flatnonzero(np.diff(bounds)).tolist():
             part, rows = parts[at], slice(bounds[at], bounds[at + 1])
@@ -82,15 +82,19 @@ def paint(
             drawn.reshape(side, side, 4), view.shape[:2], interpolation=cv2.INTER_AREA
         )
         coverage = small[..., 3:]  # The colours are premultiplied by it.
-        tints = np.where(coverage > 0, small[..., :3] / np.maximum(coverage, 1e-6), _UNSTATED_TINT)
+        tints = np.where(coverage > 0, small[..., :3] / np.maximum(coverage, 1e-6), UNSTATED_TINT)
         view[..., :3] = np.rint(view[..., :3] * tints * _BRIGHTENING).clip(0, 255)
 
 
 def _texels(material: Material | None) -> NDArray[np.uint8]:
-    """Return RGB. Where a texture is transparent the surface is still there, and is left white."""
-    if material is None or (texture := material.texture) is None:
+    if material is None or material.texture is None:
         return _WHITE
-    size = [min(length, _MAX_TEXTURE_SIDE) for length in texture.shape[1::-1]]
+    return texture_rgb(material.texture, _MAX_TEXTURE_SIDE)
+
+
+def texture_rgb(texture: NDArray[np.uint8], max_side: int) -> NDArray[np.uint8]:
+    """Where a texture is transparent the surface is still there, and is left white."""
+    size = [min(length, max_side) for length in texture.shape[1::-1]]
     texture = np.asarray(cv2.resize(texture, size, interpolation=cv2.INTER_AREA))
     return (255 - (255 - texture[..., :3]) * (texture[..., 3:] / np.float32(255))).astype(np.uint8)
 

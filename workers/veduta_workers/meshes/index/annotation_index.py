@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_schemas.annotations import Annotations, ItemAnnotation, tag_key
+from veduta_schemas.annotations import Annotations, ItemAnnotation, distinct_tags, tag_key
 from veduta_workers.storage.lookup import ItemLookup
 from veduta_workers.text.inverted_index import Field, InvertedIndex, pack_postings
 from veduta_workers.text.words import split_words
@@ -23,6 +23,13 @@ class AnnotationIndex:
 
     def tagged(self, tag: str) -> NDArray[np.int64]:
         return np.array(self._models_by_tag.get(tag_key(tag), ()), np.int64)
+
+    @cached_property
+    def tag_counts(self) -> list[tuple[str, int]]:
+        """Each tag in one of its spellings, with its number of models, the commonest first."""
+        tags = distinct_tags(tag for item in self._items.values() for tag in item.shown_tags())
+        counts = [(tag, len(self._models_by_tag[tag_key(tag)])) for tag in tags]
+        return sorted(counts, key=lambda pair: -pair[1])
 
     @cached_property
     def words(self) -> InvertedIndex:

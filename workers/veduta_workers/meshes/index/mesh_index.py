@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_schemas.errors import NotFoundError
 from veduta_schemas.meshes import MeshRecipe, MeshSummary, Model, Prior, Viewpoint
 from veduta_schemas.record import shown
 from veduta_workers.meshes.index.annotation_index import AnnotationIndex
 from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.meshes.index.format1 import with_current_names
+from veduta_workers.meshes.index.path_filters import PathFilters
 from veduta_workers.meshes.index.results import LEFT_OUT, split_result
 from veduta_workers.meshes.index.sizes import UNITS, has_size, in_millimetres
 from veduta_workers.meshes.kits import kit_of
@@ -44,7 +44,8 @@ class MeshIndex:
         self.lookup = ItemLookup(snapshot, self._table["ids"], self.paths)
         self.id_of, self.find = self.lookup.id_of, self.lookup.find
         self.roots = SourceRoots(source.location for source in snapshot.manifest.sources)
-        self._under = lru_cache(4)(self._paths_under)
+        self.path_filters = PathFilters(self.paths, [s.location for s in snapshot.manifest.sources])
+        self._under = lru_cache(4)(self.path_filters.under)
         self._annotated: AnnotationIndex | None = None
 
     def __len__(self) -> int:
@@ -124,18 +125,6 @@ class MeshIndex:
         for subset in subsets:
             chosen &= np.bincount(subset, minlength=len(self)) > 0
         return chosen
-
-    def _paths_under(self, under: str) -> NDArray[np.bool_]:
-        sources = (source.location.rstrip("/") for source in self.snapshot.manifest.sources)
-        inside = np.zeros(len(self.paths), bool)
-        for location in (
-            under,
-            *(f"{source}{s}{under}" for source in sources for s in ("/", "!/")),
-        ):
-            inside[self.paths.places_under(location)] = True
-        if not inside.any():
-            raise NotFoundError(f"no model of the collection lies under {shown(under)}")
-        return inside
 
     def annotated(self) -> AnnotationIndex:
         """Return the index of the annotations as they are now."""
