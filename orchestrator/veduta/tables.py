@@ -1,10 +1,10 @@
-"""Reading CSV files as spreadsheets save them."""
+"""Reading CSV files as spreadsheets save them, and writing ones that are safe to open."""
 
 import csv
 import io
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -20,6 +20,8 @@ _BLANK = r"[\s\u200b\ufeff\x1a]"
 _PADDING = re.compile(rf"^{_BLANK}+|(?<!{_BLANK}){_BLANK}++$")
 _END = "\x03"
 """Appended as a last line. If it turns up inside a cell, a quotation mark was left open."""
+_FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[ "]*[=+@-])')
+"""Where a formula could start. In some locales a spreadsheet also splits cells at semicolons."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,18 @@ def read_table(path: str | os.PathLike[str], layout: Layout) -> list[Row]:
         if not (rows := [row for row in rows if any(row.cells.values())]):
             raise InputError("has no rows under its header")
         return rows
+
+
+def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
+    """Return a CSV file in which an apostrophe keeps any text from being run as a formula.
+
+    It starts with a byte order mark, without which Excel does not read UTF-8.
+    """
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [_FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return text.getvalue().encode("utf-8-sig", "backslashreplace")
 
 
 def _find_header(text: str, layout: Layout) -> tuple[str, int, list[str]]:

@@ -249,6 +249,13 @@ class Sites(Record):
     corrections: list[ListedCorrection] = []
 
 
+class Exported(Record):
+    """What `veduta export` wrote."""
+
+    written: list[str]
+    """The paths of the files and folders."""
+
+
 class Located(Record):
     """Where a new photo was taken.
 

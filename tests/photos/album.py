@@ -109,3 +109,13 @@ def errors_deg(site, truth):
     """Return each photo's median error in pose, relative to the others."""
     found = {n: (np.array(p.rotation), np.array(p.center)) for n, p in by_name(site.photos).items()}
     return camera_errors_deg(found, {n: (one.rotation, one.center) for n, one in truth.items()})
+
+
+def colour_error(model, folder, image):
+    """Compare the colours of a COLMAP image's points with its file's, where they project."""
+    pixels = np.array(Image.open(folder / image.name).convert("RGB"), int)
+    assert pixels.shape[:2] == (image.camera.height, image.camera.width)
+    points = [model.point3D(seen.point3D_id) for seen in image.get_observation_points2D()]
+    xy = np.array([image.project_point(point.xyz) for point in points]).astype(int)
+    x, y = xy.clip(0, np.subtract(pixels.shape[1::-1], 1)).T
+    return np.abs(pixels[y, x] - [point.color for point in points]).mean()

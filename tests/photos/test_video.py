@@ -164,7 +164,7 @@ def test_frames_are_exported_and_shown_at_full_size(photos, tmp_path):
     true = scene(0).picture(walk_shot(round(frame.time_s * RATE), FRAMES, ARC_DEG, SIZE))
     assert np.abs(shown - true).mean() < 6
     model = pycolmap.Reconstruction(photos.export(None, "colmap", tmp_path / "model"))
-    sizes = [Image.open(tmp_path / "model/frames" / i.name).size for i in model.images.values()]
+    sizes = [Image.open(tmp_path / "model/images" / i.name).size for i in model.images.values()]
     assert sizes == [SIZE] * len(in_order(photos))
 
 

@@ -12,7 +12,7 @@ from veduta_schemas.errors import UsageError
 
 if TYPE_CHECKING:
     from veduta.photos import PhotoCollection
-    from veduta.photos.collection import ExportFormat
+    from veduta.photos.exports import ExportFormat
     from veduta.sources.request import RunOptions
 
 commands = Typer()
@@ -178,10 +178,21 @@ def exclude(
 @commands.command()
 def export(
     site: SiteName = None,
+    dataset: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Undistorted photos, for Gaussian splatting and nerfstudio."),
+    ] = None,
     colmap: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Cameras and points as a COLMAP model.")
+        Path | None, Option(metavar="FOLDER", help="A COLMAP model of the photos' own files.")
     ] = None,
     ply: Annotated[Path | None, Option(metavar="FILE", help="The coloured points.")] = None,
+    laz: Annotated[
+        Path | None, Option(metavar="FILE", help="The points in UTM, for GIS programs.")
+    ] = None,
+    csv: Annotated[Path | None, Option(metavar="FILE", help="A table of the photos.")] = None,
+    xmp: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Sidecars with position, heading and site.")
+    ] = None,
     geojson: Annotated[
         Path | None, Option(metavar="FILE", help="The photos' coordinates, headings and zooms.")
     ] = None,
@@ -197,14 +208,26 @@ def export(
     force: shared.Force = False,
     collection: shared.CollectionName = "photos",
     store: shared.Store = None,
+    as_json: shared.Json = False,
 ) -> None:
     """Write a site in other programs' formats, or as a page to share."""
     from veduta.outputs import write_outputs
+    from veduta.photos.exports.names import shared_folder
     from veduta.web.share import page_output, page_path
+    from veduta_schemas.photos import Exported
+    from veduta_schemas.record import shown
 
-    targets: dict[ExportFormat, Path | None] = {"geojson": geojson, "colmap": colmap, "ply": ply}
+    targets: dict[ExportFormat, Path | None] = {
+        "geojson": geojson,
+        "laz": laz,
+        "csv": csv,
+        "xmp": xmp,
+        "ply": ply,
+        "colmap": colmap,
+        "dataset": dataset,
+    }
     if not (html or any(targets.values())):
-        raise UsageError("say what to write: --html, --colmap, --ply or --geojson")
+        raise UsageError(f"say what to write: --{', --'.join(targets)} or --html")
     photos = shared.connect(store).photos(collection)
     outputs = [photos.output(site, format, path) for format, path in targets.items() if path]
     written = [output.target for output in outputs]
@@ -214,8 +237,15 @@ def export(
         )
         written.append(page_path(html))
     write_outputs(*outputs, force=force)
+    if as_json:
+        say_json(Exported(written=[shown(str(path)) for path in written]))
+        return
     for path in written:
         say(f"Wrote {path}")
+    for model in (output for output in outputs if output.kind == "colmap"):
+        own = any(name.startswith("images/") for name in model.files)
+        paths = [photo.path for photo in photos.site(site).photos]
+        note(f"COLMAP's --image_path is {model.target / 'images' if own else shared_folder(paths)}")
 
 
 def _say_outcome(photos: "PhotoCollection") -> None:

@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,9 @@ from veduta.inputs import PictureLike, name_of, picture_bytes
 from veduta.outputs import Output, write_outputs
 from veduta.photos import correcting
 from veduta.photos.conflicts import conflicts
+from veduta.photos.exports.download import Download, download_of
+from veduta.photos.exports.formats import FORMATS, ExportFormat, exporter
+from veduta.photos.exports.names import plain_stem
 from veduta.sources.listing import as_indexed
 from veduta.sources.originals import read_original
 from veduta.sources.request import PathLike, Request, RunOptions
@@ -39,8 +42,6 @@ from veduta_workers.storage.snapshots import Snapshot
 
 if TYPE_CHECKING:
     from veduta.photos.job import PhotoJob
-
-ExportFormat = Literal["colmap", "ply", "geojson"]
 
 
 @dataclass(frozen=True)
@@ -109,16 +110,22 @@ class PhotoCollection(Collection):
     def export(
         self, site: str | None, format: ExportFormat, target: PathLike, *, force: bool = False
     ) -> Path:
-        """Write a site as a COLMAP model's folder, a PLY file or a GeoJSON file."""
+        """Write a site in another program's format. `dataset`, `colmap` and `xmp` are folders."""
         write_outputs(self.output(site, format, target), force=force)
         return Path(target)
 
     def output(self, site: str | None, format: ExportFormat, target: PathLike) -> Output:
         """Return what `export` would write, so that several outputs can be written together."""
-        from veduta.photos.exports import site_output
+        from veduta.photos.exports.site import ExportedSite
 
-        catalogue = self._catalogue()
-        return site_output(catalogue, catalogue.site(site), format, target)
+        export = ExportedSite(self.snapshot(), site, self.workspace.settings.limits)
+        return exporter(format)(export, target)
+
+    def download(self, site: str | None, format: ExportFormat) -> Download:
+        """Return an export as one stream. A refusal is raised here, before any of it is read."""
+        found, kind = self.site(site), FORMATS[format]
+        name = plain_stem(found.name or found.id) + kind.suffix
+        return download_of(self.output(found.id, format, name), kind.media_type)
 
     def name_site(self, site: str | None, name: str) -> RunReport:
         """Give a site a name at once. An empty name takes away its present and former names."""

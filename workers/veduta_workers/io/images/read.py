@@ -1,7 +1,7 @@
 """Decoding an image file at a bounded size."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -46,6 +46,21 @@ def read_texture(data: bytes, limits: Limits, *, max_side: int) -> NDArray[np.ui
     picture = _read(data, limits, max_side, texture=True)
     opaque = np.full(picture.rgb.shape[:2], 255, np.uint8)
     return np.dstack([picture.rgb, opaque if picture.alpha is None else picture.alpha])
+
+
+def stored_orientation(data: bytes, formats: Container[str], limits: Limits) -> int | None:
+    """Return the EXIF orientation of a file in one of Pillow's `formats`, or None for any other.
+
+    A RAW file is not a TIFF, whatever its container.
+    """
+    if open_raw(data, limits):
+        return None
+    with _without_pillows_limit():
+        image = open_image(data)
+        if image.format not in formats:
+            return None
+        orientation = _exif(image).get(Base.Orientation, 1)
+    return int(orientation) if orientation in _TRANSPOSE_BY_ORIENTATION else 1
 
 
 def _read(data: bytes, limits: Limits, max_side: int, *, texture: bool) -> Picture:
