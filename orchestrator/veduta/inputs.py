@@ -14,6 +14,7 @@ from veduta.sources.request import PathLike
 from veduta_schemas.archive_paths import archives_of, is_member
 from veduta_schemas.errors import ArgumentError, InputError, prefix_errors
 from veduta_schemas.limits import Limits
+from veduta_schemas.locations import parent, with_slashes
 from veduta_schemas.record import shown
 from veduta_workers.io.files import SourceReader, UnreadError
 
@@ -112,7 +113,7 @@ def mesh_file(mesh: MeshLike, limits: Limits) -> MeshFile:
         suffix = next(s for start, s in _MESH_SIGNATURES.items() if re.match(start, data[: 2**16]))
         return MeshFile(data, name if Path(name).suffix else f"{name}.{suffix}", {})
     location = normal_location(mesh)
-    root = f"{archives_of(location)[-1]}!" if is_member(location) else str(Path(location).parent)
+    root = f"{archives_of(location)[-1]}!" if is_member(location) else parent(location)
     with prefix_errors(name), SourceReader(limits) as reader:
         digester = Digester("meshes", root, reader, partial(side_file_names, materials=True))
         try:
@@ -122,7 +123,7 @@ def mesh_file(mesh: MeshLike, limits: Limits) -> MeshFile:
 
 
 def _read_path(path: PathLike, limits: Limits) -> bytes:
-    if is_member(os.fspath(path)):
+    if is_member(with_slashes(path)):
         with SourceReader(limits) as reader:
             return reader.read(normal_location(path))
     limits.check("max_file_bytes", Path(path).stat().st_size)

@@ -21,7 +21,9 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from veduta.sources.request import PathLike
+from veduta_schemas import locations
 from veduta_schemas.errors import UsageError
+from veduta_schemas.locations import caseless, portable_name
 from veduta_schemas.record import shown
 from veduta_schemas.settings import Settings
 
@@ -73,9 +75,9 @@ def write_outputs(*outputs: Output, force: bool = False) -> None:
 
     Every file is finished under a temporary name before the first is renamed into place.
     """
-    _check_distinct(outputs)
     for output in outputs:
         _check(output, force)
+    _check_distinct(outputs)
     with contextlib.ExitStack() as cleanup:
         staged = [
             {
@@ -90,11 +92,15 @@ def write_outputs(*outputs: Output, force: bool = False) -> None:
 
 def _check_distinct(outputs: Collection[Output]) -> None:
     paths = [(output.target / name).resolve() for output in outputs for name in output.files]
-    taken = {folder for path in paths for folder in path.parents}
+    taken = {_identity(folder) for path in paths for folder in path.parents}
     for path in paths:
-        if path in taken:
+        if _identity(path) in taken:
             raise UsageError(f"{shown(str(path))} is named for two outputs; give each its own name")
-        taken.add(path)
+        taken.add(_identity(path))
+
+
+def _identity(path: Path) -> str:
+    return caseless(str(path)) if locations.folds_case() else str(path)
 
 
 def _check(output: Output, force: bool) -> None:
@@ -123,6 +129,8 @@ def _obstacle(target: Path, name: str) -> str | None:
     relative = PurePosixPath(name)
     if relative.is_absolute() or ".." in relative.parts:
         return f"{shown(name)} would lie outside {shown(str(target))}"
+    if locations.is_windows() and any(portable_name(part) != part for part in relative.parts):
+        return f"{shown(name)} is not a name that Windows allows"
     for step in (*reversed(relative.parents), relative):
         path, is_last = target / step, step == relative
         if path.is_symlink():

@@ -25,6 +25,7 @@ from veduta_schemas.schedules import Tick
 from veduta_schemas.settings import Settings
 from veduta_workers.execution.celery_app import celery_app
 from veduta_workers.execution.logs import log_as_json
+from veduta_workers.processes import start_module
 from veduta_workers.storage import manifests
 
 log = logging.getLogger("veduta.scheduler")
@@ -111,8 +112,7 @@ class _Planners:
             planner.wait()
 
     def _start(self, name: str) -> subprocess.Popen[bytes]:
-        command = [sys.executable, "-P", "-m", __name__, name, str(self._jobs or 0)]
-        planner = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+        planner = start_module(__name__, name, str(self._jobs or 0), stdin=subprocess.PIPE)
         if planner.stdin:
             with contextlib.suppress(OSError), planner.stdin:
                 planner.stdin.write(self._veduta.settings.model_dump_json().encode())

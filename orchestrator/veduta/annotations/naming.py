@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from veduta.sources.listing import normal_location
 from veduta.sources.request import PathLike
 from veduta_schemas.annotations import Annotations, tag_key
+from veduta_schemas.locations import parent
 from veduta_workers.storage.lookup import ItemLookup
 from veduta_workers.text.words import PART_SEPARATOR
 
@@ -22,7 +23,7 @@ class NameResolver:
 
     def __init__(self, lookup: ItemLookup, annotations: Annotations, table: PathLike) -> None:
         self._lookup = lookup
-        self._folder = posixpath.dirname(normal_location(table))
+        self._folder = parent(normal_location(table))
         self._by_name: dict[str, list[tuple[str, int]]] = defaultdict(list)
         for data, item in zip(lookup.paths, lookup.paths.owners.tolist(), strict=True):
             path = unicodedata.normalize("NFC", os.fsdecode(data))

@@ -13,7 +13,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import veduta
-from veduta.cli.output import note, printable, say
+from veduta.cli.output import note, prepare_streams, printable, say
 from veduta_schemas.errors import UnavailableError, UsageError, VedutaError
 
 _MODULES = (
@@ -53,15 +53,45 @@ class _Notes(logging.Handler):
         note(record.getMessage())
 
 
+class _Interrupt:
+    """A signal handler that remembers being called.
+
+    A library that is interrupted while it is imported may raise an error of its own instead.
+    """
+
+    happened = False
+
+    def __call__(self, number: int, frame: object) -> None:
+        self.happened = True
+        raise KeyboardInterrupt
+
+
 def main() -> None:
     """Exit with 0 when done, 3 if some files failed, 2 on wrong usage, 1 if nothing was done."""
     gc.set_threshold(100_000)  # Importing numba makes many objects, and no garbage.
     atexit.register(gc.freeze)  # Skips the slow garbage collection at exit.
+    prepare_streams()
     logging.basicConfig(handlers=[_Notes()], level=logging.WARNING)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupt = _Interrupt()
+    heeded = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
+    try:
+        for number in heeded:
+            signal.signal(number, interrupt)
+        _run_command()
+    except (KeyboardInterrupt, Exception):
+        if not interrupt.happened:
+            raise
+        sys.exit(130)
+    finally:
+        for number in heeded:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _run_command() -> None:
     as_json = "--json" in itertools.takewhile("--".__ne__, sys.argv)
     try:
-        sys.exit(app(prog_name="veduta", standalone_mode=not as_json))
+        # On Windows, typer would replace the pattern in `--exclude "*.bak"` by files' names.
+        sys.exit(app(prog_name="veduta", standalone_mode=not as_json, windows_expand_args=False))
     except typer.TyperException as error:
         _fail(UsageError(error.format_message()), as_json)
     except VedutaError as error:

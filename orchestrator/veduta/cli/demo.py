@@ -1,6 +1,5 @@
 """`veduta demo`: both jobs, on generated files."""
 
-import os
 import shlex
 import shutil
 import sys
@@ -48,13 +47,15 @@ def demo(
     _ingest_photos(veduta, folder, force)
     command = "veduta" if shutil.which("veduta") else shlex.quote(_own_command())
     say(
-        f"\nLook at {folder / 'search.png'} and {folder / 'sites.png'}, or browse it all:"
-        f"\n  {command} serve --store {shlex.quote(str(folder / 'store'))}"
-        "\n\nWith your own files:"
-        f"\n  {command} index ~/models"
-        f"\n  {command} search photo.jpg --plot hits.png"
-        f"\n  {command} ingest ~/photos"
-        f"\n  {command} serve"
+        "",
+        f"Look at {folder / 'search.png'} and {folder / 'sites.png'}, or browse it all:",
+        f"  {command} serve --store {shlex.quote(str(folder / 'store'))}",
+        "",
+        "With your own files:",
+        f"  {command} index ~/models",
+        f"  {command} search photo.jpg --plot hits.png",
+        f"  {command} ingest ~/photos",
+        f"  {command} serve",
     )
 
 
@@ -65,7 +66,7 @@ def _best_method() -> "Method":
     try:
         find_encoder(DEFAULT_ENCODER).fetch()
     except UnavailableError as error:
-        note(f"warning: {error}\nContinuing with --method silhouette.")
+        note(f"warning: {error}", "Continuing with --method silhouette.")
         return "silhouette"
     return "appearance"
 
@@ -89,7 +90,7 @@ def _search_meshes(veduta: "Veduta", folder: Path, method: "Method", force: bool
     with progress_display() as progress:
         report = meshes.index(folder / "models", method=method, reindex=True, progress=progress)
     say(f"Indexed {counted(report.items, 'mesh', 'meshes')} in {duration(report.wall_s)}.")
-    say(f"Searching for {query}, a picture of a teapot:\n")
+    say(f"Searching for {query}, a picture of a teapot:", "")
     result = meshes.search(query, k=5)
     say_hits(result)
     plot_search(meshes, result, folder / "search.png", query, force=force)
@@ -102,7 +103,7 @@ def _ingest_photos(veduta: "Veduta", folder: Path, force: bool) -> None:
     with progress_display() as progress:
         report = photos.ingest(folder / "photos", progress=progress)
     sites = photos.sites().sites
-    say(f"\nIngested {counted(report.items, 'photo')} of a square in {duration(report.wall_s)}.")
+    say("", f"Ingested {counted(report.items, 'photo')} of a square in {duration(report.wall_s)}.")
     for site in sites:
         sizes = ", ".join(str(len(layer)) for layer in site.layers)
         say(f"Placed {len(site.photos)} in one site, whose layers have {sizes} clusters.")
@@ -111,4 +112,4 @@ def _ingest_photos(veduta: "Veduta", folder: Path, force: bool) -> None:
 
 def _own_command() -> str:
     beside = Path(sys.executable).with_name("veduta")
-    return min(str(beside), os.path.relpath(beside), key=len)
+    return str(beside.relative_to(Path.cwd()) if beside.is_relative_to(Path.cwd()) else beside)

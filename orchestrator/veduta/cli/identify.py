@@ -126,7 +126,8 @@ def say_identification(result: "Identification") -> None:
         if one.twins and one.id not in told:
             told.update(one.twins)
             say(
-                f"\nThese look the same here: {', '.join(paths[id] for id in (one.id, *one.twins))}"
+                "",
+                f"These look the same here: {', '.join(paths[id] for id in (one.id, *one.twins))}",
             )
             if one.next_view:
                 say(f"To tell them apart, add a photo {_NEXT_PHOTO[one.next_view.side]}.")

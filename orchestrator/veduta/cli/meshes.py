@@ -125,7 +125,7 @@ def show(
         if values:
             say(f"{label}: {', '.join(values)}")
     if found.note:
-        say(found.note)
+        say(*found.note.splitlines())
     for one in found.contains:
         say(f"Contains {one.copies} x {one.path.rpartition('#')[2]}, {dimensions(one)}")
     for one in found.used_in:

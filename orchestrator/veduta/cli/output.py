@@ -1,5 +1,6 @@
 """Printing. Results go to standard output and messages to standard error."""
 
+import io
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -11,20 +12,36 @@ if TYPE_CHECKING:
 
     from veduta_schemas.meshes import Model
 
-_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """Escape control characters, with which a file name could send commands to the terminal."""
-    return _UNPRINTABLE.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", text)
+    """Escape control characters, with which a name could fake a line or command the terminal."""
+    return _UNPRINTABLE.sub(_escaped, text)
 
 
-def say(text: str = "") -> None:
-    print(printable(text))
+def _escaped(found: re.Match[str]) -> str:
+    """A surrogate stands for a byte of a name that is not UTF-8."""
+    if found[0] in "\n\u2028\u2029":
+        return ascii(found[0])[1:-1]
+    return f"\\x{ord(found[0]) & 0xFF:02x}"
 
 
-def note(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+def prepare_streams() -> None:
+    """Let any name be printed. Windows would write to a file or a pipe in a legacy code page."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = "utf-8" if sys.platform == "win32" else None
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
+def say(*lines: str) -> None:
+    """Print each argument as exactly one line."""
+    print("\n".join(map(printable, lines)))
+
+
+def note(*lines: str) -> None:
+    print("\n".join(map(printable, lines)), file=sys.stderr)
 
 
 def say_json(record: "BaseModel") -> None:
@@ -34,7 +51,7 @@ def say_json(record: "BaseModel") -> None:
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print aligned columns. Nothing is wrapped or cut, so put the paths last."""
-    lines = [list(header), *([str(cell).replace("\n", "\\n") for cell in row] for row in rows)]
+    lines = [list(header), *([printable(str(cell)) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         say("  ".join(map(str.ljust, line, widths)).rstrip())

@@ -27,7 +27,7 @@ def say_status(status: "Status") -> None:
         say()
         say_schedules(status.schedules)
     if status.queues:
-        say(f"\nBroker: {status.broker}")
+        say("", f"Broker: {status.broker}")
         serving = {q: [w for w in status.workers if q in w.queues] for q in status.queues}
         rows = [
             (queue, waiting, len(serving[queue]), " ".join(w.name for w in serving[queue]))
@@ -57,10 +57,11 @@ def _say_collection(collection: "CollectionStatus") -> None:
     if collection.recipe.get("method") == "appearance":
         method += f", encoder {collection.recipe.get('encoder', 'siglip')}"
     say(
-        f"\n{collection.name}: {counted(collection.items, 'file')},"
+        "",
+        f"{collection.name}: {counted(collection.items, 'file')},"
         f" {len(collection.failed):,} failed"
         f" ({collection.kind}{method}; snapshot {collection.snapshot}"
-        f" of {local_time(collection.published)})"
+        f" of {local_time(collection.published)})",
     )
     for source in collection.sources:
         marks = " (shared)" * source.shared + " (inbox)" * source.keep_missing

@@ -1,6 +1,5 @@
 """Listing a collection's duplicates for tidying, and checking a file from outside against it."""
 
-import posixpath
 from collections.abc import Callable, Iterable, Sequence
 
 from veduta.annotations.accepted import AcceptedGroups
@@ -12,6 +11,7 @@ from veduta.sources.request import PathLike
 from veduta_schemas.duplicates import DuplicateCheck, DuplicateGroup, Duplicates, Keep
 from veduta_schemas.errors import InputError, UsageError, prefix_errors
 from veduta_schemas.limits import Limits
+from veduta_schemas.locations import parent
 from veduta_schemas.record import shown
 from veduta_schemas.runs import Progress
 from veduta_workers.io.files import SourceReader, UnreadError
@@ -84,7 +84,7 @@ def check_file(index: MeshIndex, path: PathLike, limits: Limits) -> DuplicateChe
     with prefix_errors(file.name), SourceReader(limits) as reader:
         subject = load_file(file.data, file.name, limits, file.side_files).subject
         try:
-            own = describe_file(location, file.data, posixpath.dirname(location), reader)
+            own = describe_file(location, file.data, parent(location), reader)
         except (UnreadError, OSError) as error:
             raise InputError(str(error)) from None
     columns, others = next(description.describe_file([MeshObject("", subject)]))

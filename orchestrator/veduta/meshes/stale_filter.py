@@ -7,7 +7,6 @@ and its digest compared with the catalog's. Only files in groups are read, each 
 import hashlib
 import logging
 import os
-import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,11 +20,12 @@ from veduta_schemas.archive_paths import archives_of, outer_file
 from veduta_schemas.duplicates import Copy, DuplicateGroup
 from veduta_schemas.errors import LimitError, UnavailableError
 from veduta_schemas.limits import Limits
+from veduta_schemas.locations import parent
 from veduta_schemas.record import shown
 from veduta_schemas.runs import Progress
 from veduta_schemas.sources import Source, SourceFile
 from veduta_workers.io import files
-from veduta_workers.io.folders import is_s3
+from veduta_workers.io.folders import is_s3, real_path
 from veduta_workers.io.meshes.attributes import is_geometry_only, referenced_files
 from veduta_workers.storage.snapshots import Snapshot
 
@@ -161,7 +161,7 @@ class _Checker:
 def outermost_folder(path: str, sources: Mapping[str, Source]) -> str:
     """Return the outermost source that holds a file, or else the file's own folder."""
     folders = [s.location for s in enclosing(path, sources) if s.location != path]
-    return folders[-1] if folders else posixpath.dirname(path)
+    return folders[-1] if folders else parent(path)
 
 
 def describe_file(path: str, data: bytes, root: str, reader: files.SourceReader) -> CheckedFile:
@@ -175,7 +175,7 @@ def describe_file(path: str, data: bytes, root: str, reader: files.SourceReader)
     outer = path if is_s3(path) or os.path.lexists(path) else outer_file(path)
     return CheckedFile(
         identity=(_identity(outer), path[len(outer) :]),
-        link_rank=(Path(outer).is_symlink(), os.path.realpath(outer) != outer),
+        link_rank=(Path(outer).is_symlink(), real_path(outer) != outer),
         side_files=None if geometry_only else _side_files(root, path, data, reader),
         geometry_only=geometry_only,
         sha256=hashlib.sha256(data).digest(),
@@ -191,7 +191,7 @@ def _side_files(root: str, path: str, data: bytes, reader: files.SourceReader) -
     unread = (files.side_path(path, name) for name in names.keys() - contents.keys())
     return (
         frozenset((name, hashlib.sha256(side).digest()) for name, side in contents.items()),
-        frozenset(os.path.realpath(side) for side in unread if os.path.lexists(side)),
+        frozenset(real_path(side) for side in unread if os.path.lexists(side)),
     )
 
 

@@ -16,6 +16,7 @@ from veduta_schemas.snapshots import Manifest
 from veduta_schemas.sources import Kind
 from veduta_schemas.status import GcReport
 from veduta_workers.storage import Entry, Store, keys, manifests
+from veduta_workers.storage.folder import InUseError
 from veduta_workers.storage.retries import without_retries
 from veduta_workers.storage.snapshots import Snapshot
 from veduta_workers.storage.uploads import expired_uploads
@@ -42,8 +43,14 @@ def collect_garbage(store: Store, cache: Path, keep_days: float, dry_run: bool) 
             for kind, entry in sweep.garbage():
                 if lease.lapsed:
                     raise BusyError(_RUN_MAY_HAVE_STARTED)
-                store.delete(entry.key)
-                freed.append((kind, entry))
+                try:
+                    store.delete(entry.key)
+                except InUseError as error:
+                    if kind != "segments":  # Another kind may refer to what would be deleted next.
+                        raise
+                    sweep.skipped.append(str(error))
+                else:
+                    freed.append((kind, entry))
     return GcReport(
         dry_run=dry_run,
         objects=Counter(kind for kind, _ in freed),

@@ -1,6 +1,5 @@
 """Hashing a new or changed file together with its side files."""
 
-import os
 import posixpath
 import time
 from collections.abc import Callable
@@ -10,9 +9,10 @@ from veduta.sources.listing import suffix_of
 from veduta.sources.sidecars import SidecarIndex
 from veduta_schemas.archive_paths import archives_of
 from veduta_schemas.errors import InputError
+from veduta_schemas.locations import parent
 from veduta_schemas.sources import Kind, SideFile, SourceFile
 from veduta_workers.io import files
-from veduta_workers.io.folders import FileStat, is_s3
+from veduta_workers.io.folders import FileStat, is_s3, real_path
 from veduta_workers.io.suffixes import NAMES_SIDE_FILES
 
 _QUIET_S = 0.3
@@ -117,8 +117,8 @@ class Digester:
         if archives_of(side) != archives_of(path):
             return None
         if not is_s3(side):
-            homes = (self._root, posixpath.dirname(path))
-            if not any(_is_below(os.path.realpath(h), os.path.realpath(side)) for h in homes):
+            homes = (self._root, parent(path))
+            if not any(_is_below(real_path(h), real_path(side)) for h in homes):
                 return None
         return self._reader.stat(side)
 

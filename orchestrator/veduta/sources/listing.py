@@ -1,60 +1,99 @@
 """Listing one source: which files it has, and which parts of it could not be seen."""
 
+import contextlib
+import functools
 import os
 import posixpath
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import psutil
 
 from veduta_schemas.archive_paths import is_archive, outer_file, relative_to
 from veduta_schemas.errors import UnavailableError, UsageError
+from veduta_schemas.locations import (
+    absolute,
+    caseless,
+    folds_case,
+    joined,
+    native,
+    parent,
+    root_of,
+    with_slashes,
+)
 from veduta_schemas.record import ID_PATTERN, shown
 from veduta_schemas.sources import Source
 from veduta_workers.io import files
-from veduta_workers.io.folders import FileStat, bucket_and_key, file_stat_of, is_s3
+from veduta_workers.io.folders import FileStat, bucket_and_key, file_stat_of, is_s3, real_path
 from veduta_workers.io.suffixes import DATA_PACKAGE
 
-_IGNORED_NAMES = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}
+_IGNORED_NAMES = ("__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information")
+_IGNORED = re.compile(rf"(?:\A|/)(?:\.|(?:{'|'.join(map(re.escape, _IGNORED_NAMES))})(?:/|\Z))")
 
 
 def normal_location(location: str | os.PathLike[str]) -> str:
-    """Return a source's location as it is remembered: absolute, and with no closing slash."""
-    text = os.fspath(location)
-    if is_s3(text):
-        return text.rstrip("/")
-    # Unlike pathlib, these keep the names of links, and a `~name` that is no user's.
-    return os.path.abspath(os.path.expanduser(text))  # noqa: PTH100
+    """Return a source's location as it is remembered: absolute, and in the disk's letter case."""
+    path = absolute(location)
+    return _spelt_as_on_disk(path) if folds_case() and not is_s3(path) else path
 
 
 def as_indexed(name: str | os.PathLike[str]) -> str:
-    """Spell a path that exists here as a scan would. Leave an id or any other name as it is."""
+    """Spell a path that exists here as a scan would. An id or another name stays relative."""
     is_id = isinstance(name, str) and re.fullmatch(ID_PATTERN, name)
-    exists = os.path.lexists(name) or os.path.lexists(outer_file(os.fspath(name)))
-    return normal_location(name) if exists and not is_id else os.fspath(name)
+    text = with_slashes(name)
+    exists = os.path.lexists(text) or os.path.lexists(outer_file(text))
+    return normal_location(text) if exists and not is_id else text
 
 
-def is_ignored(name: str) -> bool:
-    """Return whether a name is hidden, or is one that archivers and file servers add."""
-    return name.startswith(".") or name in _IGNORED_NAMES
+def _spelt_as_on_disk(path: str) -> str:
+    """Otherwise `models` and `Models` would be two sources with the same files."""
+    folder = root_of(path)
+    for name in filter(None, path.removeprefix(folder).split("/")):
+        if _exists(joined(folder, name)):
+            with contextlib.suppress(OSError):  # A folder may be open, and yet not to be listed.
+                found = _spellings_in(folder, os.stat(native(folder)).st_mtime_ns)  # noqa: PTH116
+                spellings = found.get(caseless(name), {name})
+                name = name if name in spellings else min(spellings)
+        folder = posixpath.join(folder, name)
+    return folder
+
+
+def _exists(path: str) -> bool:
+    return os.path.lexists(native(path))
+
+
+@functools.lru_cache(maxsize=64)
+def _spellings_in(folder: str, modified_ns: int) -> dict[str, set[str]]:
+    spellings = defaultdict(set)
+    for name in os.listdir(native(folder)):  # noqa: PTH208
+        spellings[caseless(name)].add(name)
+    return spellings
+
+
+def is_ignored(relative_path: str) -> bool:
+    """Say whether any name in it is hidden, or is one that archivers and file servers add."""
+    return _IGNORED.search(relative_path) is not None
 
 
 def covers(location: str, path: str) -> bool:
     """Say whether a listing of `location` would show `path`, if it existed."""
     if (rest := relative_to(location, path)) is None:
         return path == location
-    return not any(map(is_ignored, rest.split("/")))
+    return not is_ignored(rest)
 
 
 def ancestors(path: str) -> Iterator[str]:
     """Yield a path, then the folder or archive that holds it, and so on upwards."""
-    parts = path.split("/")
-    for depth in range(len(parts), 0, -1):
-        yield (folder := "/".join(parts[:depth]) or "/")
-        if folder.endswith("!"):
-            yield folder.removesuffix("!")
+    while True:
+        yield path
+        if path.endswith("!"):
+            yield path.removesuffix("!")
+        if "/" not in path or (above := parent(path)) == path:
+            return
+        path = above
 
 
 def suffix_of(path: str) -> str:
@@ -93,7 +132,7 @@ def list_source(
                 f"{shown(location)} is inside an archive; name {shown(archive)}, and leave out "
                 "the rest of it with --exclude"
             )
-        return Listing(posixpath.dirname(location), {location: single})
+        return Listing(parent(location), {location: single})
     lister = _Lister(source, suffixes, unread, is_excluded)
     if is_s3(location):
         lister.list_prefix()
@@ -109,7 +148,27 @@ def list_source(
 
 def _mount_points() -> set[str]:
     """`os.path.ismount` cannot see a bind mount within one file system, but the mount table can."""
-    return {partition.mountpoint for partition in psutil.disk_partitions(all=True)}
+    return {with_slashes(partition.mountpoint) for partition in psutil.disk_partitions(all=True)}
+
+
+class _Folder(NamedTuple):
+    """A folder that is to be listed. Resolving each one's links anew would be cubic in depth."""
+
+    path: str
+    real_path: str
+    parent_device: int | None
+    """None if it was reached by a link, or is the source."""
+
+    @classmethod
+    def resolved(cls, path: str) -> "_Folder":
+        return cls(path, real_path(path), None)
+
+
+def _is_link(child: os.DirEntry[str]) -> bool:
+    """Windows's junctions and mounted volumes are reparse points, but not symbolic links."""
+    return child.is_symlink() or bool(
+        getattr(child.stat(follow_symlinks=False), "st_reparse_tag", 0)
+    )
 
 
 class _Lister:
@@ -137,46 +196,58 @@ class _Lister:
 
     def walk(self) -> None:
         """Visit real folders before linked ones, and no folder twice, so that link loops end."""
-        folders = deque([self._source.location])
+        folders = deque([_Folder.resolved(self._source.location)])
         seen: set[tuple[int, int]] = set()
         while folders:
             folder = folders.popleft()
             try:
-                found = os.stat(folder)  # noqa: PTH116
+                found = os.stat(native(folder.path))  # noqa: PTH116
                 if found.st_ino and (found.st_dev, found.st_ino) in seen:
                     continue
                 seen.add((found.st_dev, found.st_ino))
-                children = sorted(os.scandir(folder), key=lambda child: child.name)
+                children = sorted(os.scandir(native(folder.path)), key=lambda child: child.name)
             except OSError as error:
-                self.listing.unseen[folder] = f"could not be listed: {error.strerror}"
+                self.listing.unseen[folder.path] = f"could not be listed: {error.strerror}"
                 continue
-            self._check_mount(folder)
+            self._check_mount(folder, found.st_dev)
             for child in children:
                 if not is_ignored(child.name):
-                    self._visit(child, folders)
+                    self._visit(child, folder, found.st_dev, folders)
         kept = (m for m in self._source.mounts if any(covers(u, m) for u in self.listing.unseen))
         self.listing.mounts = sorted({*self.listing.mounts, *kept})
 
-    def _check_mount(self, folder: str) -> None:
-        real = os.path.realpath(folder)
-        if real in self._mount_points or os.path.ismount(real):
-            self.listing.mounts.append(folder)
-        elif folder in self._source.mounts:
-            self.listing.unseen[folder] = "is no longer mounted"
-            self.listing.unmounted.append(folder)
+    def _check_mount(self, folder: _Folder, device: int) -> None:
+        if folder.parent_device is None:
+            is_mount = os.path.ismount(folder.real_path)
+        else:
+            is_mount = device != folder.parent_device
+        if is_mount or folder.real_path in self._mount_points:
+            self.listing.mounts.append(folder.path)
+        elif folder.path in self._source.mounts:
+            self.listing.unseen[folder.path] = "is no longer mounted"
+            self.listing.unmounted.append(folder.path)
 
-    def _visit(self, child: os.DirEntry[str], folders: deque[str]) -> None:
+    def _visit(
+        self, child: os.DirEntry[str], folder: _Folder, device: int, folders: deque[_Folder]
+    ) -> None:
+        path = posixpath.join(folder.path, child.name)
         try:
             if child.is_dir():
-                if not self._is_excluded(f"{child.path}/"):
-                    (folders.append if child.is_symlink() else folders.appendleft)(child.path)
-            elif self._wants(child.path):
-                if file_stat := file_stat_of(child.stat()):
-                    self.listing.found[child.path] = file_stat
-            elif child.is_symlink() and not self._is_excluded(f"{child.path}/"):
+                if self._is_excluded(f"{path}/"):
+                    return
+                if _is_link(child):
+                    folders.append(_Folder.resolved(path))
+                else:
+                    real = posixpath.join(folder.real_path, child.name)
+                    folders.appendleft(_Folder(path, real, device))
+            elif self._wants(path):
+                # On Windows, `child.stat()` gives the folder's record, which may be out of date.
+                if file_stat := file_stat_of(os.stat(child)):  # noqa: PTH116
+                    self.listing.found[path] = file_stat
+            elif child.is_symlink() and not self._is_excluded(f"{path}/"):
                 child.stat()  # A dangling link may have led to a folder that is unmounted.
         except OSError as error:
-            self.listing.unseen[child.path] = f"could not be followed: {error.strerror}"
+            self.listing.unseen[path] = f"could not be followed: {error.strerror}"
 
     def _wants(self, path: str) -> bool:
         if self._is_excluded(path):

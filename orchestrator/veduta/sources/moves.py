@@ -23,10 +23,10 @@ def moved_path(path: str, moves: Moves) -> str:
     old, new = max(applicable, key=lambda move: len(move[0]))
     if (rest := relative_to(old, path)) is None:
         return new
-    was_folder = path.startswith(f"{old}/")
+    was_folder = path.startswith(posixpath.join(old, ""))
     # A source may have been zipped or unzipped. A folder that is named like an archive stays one.
     zipped = is_archive(new) and not (was_folder and is_archive(old))
-    return f"{new}!/{rest}" if zipped else f"{new}/{rest}"
+    return f"{new}!/{rest}" if zipped else posixpath.join(new, rest)
 
 
 def set_aside(file: SourceFile) -> SourceFile:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from veduta_schemas.archive_paths import as_folder, is_archive, relative_to
 from veduta_schemas.errors import UsageError
+from veduta_schemas.locations import with_slashes
 from veduta_schemas.record import shown
 from veduta_schemas.sources import Source
 
@@ -18,7 +19,7 @@ def added_patterns(
 ) -> tuple[str, ...]:
     """Add patterns to a source's own. A whole path in the source stands for just that path."""
     patterns = list(remembered)
-    for pattern in [given] if isinstance(given, str) else given:
+    for pattern in map(with_slashes, [given] if isinstance(given, str) else given):
         if not pattern:
             patterns = []
             continue

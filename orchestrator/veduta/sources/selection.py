@@ -52,7 +52,9 @@ def is_in_inbox(path: str, sources: Mapping[str, Source]) -> bool:
 
 def enclosing(location: str, sources: Mapping[str, Source]) -> Iterator[Source]:
     """Yield the sources whose listing would show `location`, nearest first."""
-    for source in map(sources.get, ancestors(location)):
+    is_deep = location.count("/") > len(sources)
+    candidates = sorted(sources, key=len, reverse=True) if is_deep else ancestors(location)
+    for source in map(sources.get, candidates):
         if source and covers(source.location, location):
             yield source
 

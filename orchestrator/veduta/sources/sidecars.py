@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from veduta.sources.listing import suffix_of
+from veduta_schemas.locations import native, parent
 from veduta_workers.io.folders import FileStat, bucket_and_key, is_s3
 from veduta_workers.io.suffixes import RAW_SUFFIXES
 
@@ -57,13 +58,13 @@ def take_sidecars(
 
 def _paths_beside(path: str) -> list[str]:
     """List the files that may be sidecars of one that is a source by itself."""
-    folder, name = posixpath.split(path)
+    folder, name = parent(path), posixpath.basename(path)
     start = _without_additions(posixpath.splitext(name)[0])[0][:_TAKEOUT_LENGTH]
     if is_s3(path):
         bucket, prefix = bucket_and_key(f"{folder}/{start}")
         return [f"{bucket.location}/{entry.key}" for entry in bucket.list(prefix)]
     try:
-        return [posixpath.join(folder, other) for other in os.listdir(folder)]  # noqa: PTH208
+        return [posixpath.join(folder, other) for other in os.listdir(native(folder))]  # noqa: PTH208
     except OSError:
         return []
 

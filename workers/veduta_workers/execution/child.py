@@ -15,6 +15,7 @@ from typing import BinaryIO
 from veduta_schemas.settings import Settings
 from veduta_schemas.work import Batch
 from veduta_workers.execution.batches import BatchRunner
+from veduta_workers.processes import take_standard_input
 from veduta_workers.storage import open_store
 
 _SHUTDOWN_GRACE_S = 10
@@ -23,7 +24,7 @@ _SHUTDOWN_GRACE_S = 10
 def main() -> None:
     answers = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)  # Native libraries print to standard output.
-    requests = os.fdopen(os.dup(0), "rb")
+    requests = take_standard_input()
     settings = Settings.model_validate_json(requests.readline())
     runner = BatchRunner(open_store(settings.store, settings.patience_s), settings.cache)
     waiting: queue.SimpleQueue[bytes] = queue.SimpleQueue()

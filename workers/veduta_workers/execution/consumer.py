@@ -27,6 +27,7 @@ from veduta_workers.execution.broker import Broker, queue_name
 from veduta_workers.execution.celery_app import BATCH_TASK, celery_app
 from veduta_workers.execution.logs import log_as_json
 from veduta_workers.execution.worker_process import WorkerProcess
+from veduta_workers.processes import take_standard_input
 
 log = logging.getLogger("veduta_workers.consumer")
 _BACKOFF_AFTER_REFUSAL_S = 1
@@ -139,7 +140,7 @@ def main() -> None:
     log_as_json()
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Keeps our log handlers.
     warnings.simplefilter("ignore", SecurityWarning)  # About pickle as root. We accept only JSON.
-    from_parent = os.fdopen(os.dup(0), "rb")
+    from_parent = take_standard_input()
     consumer = Consumer(
         Settings.model_validate_json(from_parent.readline()), cast(list[Queue], sys.argv[1:])
     )

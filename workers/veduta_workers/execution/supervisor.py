@@ -4,7 +4,6 @@ import contextlib
 import logging
 import os
 import subprocess
-import sys
 import time
 from collections.abc import Sequence
 
@@ -13,6 +12,7 @@ from veduta_schemas.settings import Settings
 from veduta_schemas.work import Queue
 from veduta_workers.execution.broker import Broker
 from veduta_workers.execution.machine import default_jobs
+from veduta_workers.processes import start_module
 
 log = logging.getLogger(__name__)
 
@@ -43,11 +43,11 @@ def run_workers(settings: Settings, queues: Sequence[Queue], jobs: int | None) -
 
 
 def _start(settings: Settings, queues: Sequence[str]) -> subprocess.Popen[bytes]:
-    consumer = subprocess.Popen(
-        [sys.executable, "-P", "-m", "veduta_workers.execution.consumer", *queues],
+    consumer = start_module(
+        "veduta_workers.execution.consumer",
+        *queues,
         stdin=subprocess.PIPE,
         env=os.environ | {"C_FORCE_ROOT": "1"},  # Safe, since no task uses pickle.
-        start_new_session=True,
         bufsize=0,
     )
     if consumer.stdin:

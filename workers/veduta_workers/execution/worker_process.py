@@ -7,18 +7,15 @@ import the caller's script again. `WorkerProcess` knows the running task, and im
 import contextlib
 import os
 import queue
-import signal
 import subprocess
-import sys
 import threading
 import time
 from typing import IO
 
-import psutil
-
 from veduta_schemas.settings import Settings
 from veduta_schemas.work import Batch, Outcome
-from veduta_workers.execution.machine import memory_bytes
+from veduta_workers.execution.machine import USABLE_SHARE, fills_container, memory_bytes
+from veduta_workers.processes import describe_exit, resident_bytes, start_module
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -51,7 +48,7 @@ class WorkerProcess:
         self._settings = settings
         thread_limits = dict.fromkeys(_THREAD_VARIABLES if threads else (), str(threads))
         self._environment = _KEEP_FREED_MEMORY | os.environ | thread_limits
-        self._memory_bytes = settings.task_memory_bytes or 0.9 * memory_bytes()
+        self._memory_bytes = settings.task_memory_bytes or USABLE_SHARE * memory_bytes()
         self._child: subprocess.Popen[bytes] | None = None
         self._answers: queue.SimpleQueue[str] = queue.SimpleQueue()
         self.closed = False
@@ -79,15 +76,19 @@ class WorkerProcess:
                 if time.monotonic() > started + limit_s:
                     _kill(child)
                     raise ChildDiedError(f"took longer than {limit_s:g} s", task, limit_s) from None
-                if _resident_bytes(child) > self._memory_bytes:
+                if resident_bytes(child.pid) > self._memory_bytes:
                     _kill(child)
                     limit = f"{self._memory_bytes / 1e9:.1f} GB (VEDUTA_TASK_MEMORY_BYTES)"
                     raise ChildDiedError(f"ran out of memory, at {limit}", task) from None
+                if fills_container(child.pid):
+                    _kill(child)
+                    cause = "ran out of the container's memory; give it more, or fewer --jobs"
+                    raise ChildDiedError(cause, task) from None
                 continue
             if word == "done":
                 return rest
             if word == "gone":
-                raise ChildDiedError(_describe_exit(child.wait()), task)
+                raise ChildDiedError(describe_exit(child.wait()), task)
             task = rest.strip() or None
             started, limit_s = time.monotonic(), timeout_s if task else _BETWEEN_TASKS_S
 
@@ -118,12 +119,11 @@ class WorkerProcess:
         return child
 
     def _start(self) -> subprocess.Popen[bytes]:
-        child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "veduta_workers.execution.child"],
+        child = start_module(
+            "veduta_workers.execution.child",
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=self._environment,
-            start_new_session=True,  # Ctrl-C is for the parent, which then calls `close`.
         )
         self._answers = queue.SimpleQueue()
         threading.Thread(target=_relay, args=(child.stdout, self._answers), daemon=True).start()
@@ -135,24 +135,9 @@ def _kill(child: subprocess.Popen[bytes]) -> None:
     child.wait()
 
 
-def _resident_bytes(child: subprocess.Popen[bytes]) -> int:
-    try:
-        return psutil.Process(child.pid).memory_info().rss
-    except psutil.Error:
-        return 0
-
-
 def _relay(lines: IO[bytes], answers: queue.SimpleQueue[str]) -> None:
     with lines:
         for line in lines:
             if line.endswith(b"\n"):
                 answers.put(line.decode())
     answers.put("gone")
-
-
-def _describe_exit(status: int) -> str:
-    if status == -9:
-        return "was killed, perhaps for running out of memory"
-    if status < 0:
-        return f"crashed with {signal.Signals(-status).name}"
-    return f"crashed with exit status {status}"

@@ -9,6 +9,7 @@ from typing import BinaryIO, Self
 from veduta_schemas.archive_paths import archives_of, outer_file
 from veduta_schemas.errors import InputError, MissingExtraError, NotFoundError
 from veduta_schemas.limits import Limits
+from veduta_schemas.locations import joined, parent
 from veduta_schemas.sources import SourceFile
 from veduta_workers.io.archives.archive import Archive
 from veduta_workers.io.archives.members import Totals
@@ -136,8 +137,7 @@ def _as_unread() -> Iterator[None]:
 
 def side_path(path: str, name: str) -> str:
     """Return the path of a side file, given its name relative to the mesh at `path`."""
-    scheme = "s3://" if is_s3(path) else ""
-    return scheme + posixpath.normpath(f"{posixpath.dirname(path.removeprefix(scheme))}/{name}")
+    return joined(parent(path), name)
 
 
 def side_names(file: SourceFile) -> list[str]:

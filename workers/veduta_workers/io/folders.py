@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Protocol
 
 from veduta_schemas.errors import NotFoundError
+from veduta_schemas.locations import native, with_slashes
 from veduta_schemas.settings import S3Access, Settings, SourceAccess
 from veduta_workers.storage import Store
 
@@ -38,15 +39,15 @@ class Folder(Protocol):
 class Disk:
     def stat(self, path: str) -> FileStat | None:
         try:
-            return file_stat_of(os.stat(path))  # noqa: PTH116
+            return file_stat_of(os.stat(native(path)))  # noqa: PTH116
         except (OSError, ValueError):
             return None
 
     def read(self, path: str) -> bytes:
-        return Path(path).read_bytes()
+        return Path(native(path)).read_bytes()
 
     def open(self, path: str) -> BinaryIO:
-        return Path(path).open("rb")
+        return Path(native(path)).open("rb")
 
 
 class Buckets:
@@ -93,6 +94,11 @@ class _RangeReader(io.RawIOBase):
 
 def is_s3(path: str) -> bool:
     return path.startswith("s3://")
+
+
+def real_path(path: str) -> str:
+    """Return a path on the disk with its links resolved."""
+    return with_slashes(os.path.realpath(native(path)))
 
 
 def file_stat_of(found: os.stat_result) -> FileStat | None:

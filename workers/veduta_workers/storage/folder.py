@@ -1,7 +1,10 @@
 """A store in a folder."""
 
 import errno
+import filecmp
 import os
+import sys
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -16,6 +19,13 @@ from veduta_workers.storage.retries import TransientError, with_retries
 T = TypeVar("T")
 _PERMANENT_ERRORS = {errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR}
 _ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
+_OPEN_FILES_BLOCK = sys.platform == "win32"
+"""Windows denies access to a file that another program, even a virus scanner, has open."""
+_IN_USE_PATIENCE_S = 2
+
+
+class InUseError(UnavailableError):
+    """Windows will not replace or delete a file, most likely because a reader has it mapped."""
 
 
 class FolderStore:
@@ -41,7 +51,7 @@ class FolderStore:
         return self._with_retries(read)
 
     def put(self, key: str, data: bytes) -> None:
-        self._with_retries(lambda: self._write(key, data, Path.replace))
+        self._with_retries(lambda: self._write(key, data, _replace))
 
     def create(self, key: str, data: bytes) -> bool:
         # A hard link would be atomic too, but exFAT and many network shares have none.
@@ -108,10 +118,36 @@ class FolderStore:
     def _with_retries(self, action: Callable[[], T]) -> T:
         def attempt() -> T:
             try:
-                return action()
+                return _once_released(action)
             except OSError as error:
                 if error.errno in _PERMANENT_ERRORS:
                     raise UnavailableError(f"the store {self._root}: {error.strerror}") from error
                 raise TransientError(error.strerror) from error
 
         return with_retries(attempt, f"the store {self._root}", self._patience_s)
+
+
+def _replace(written: Path, target: Path) -> None:
+    try:
+        written.replace(target)
+    except PermissionError:
+        # A mapped file cannot be replaced on Windows, and need not be by the same bytes.
+        if not (target.is_file() and filecmp.cmp(written, target, shallow=False)):
+            raise
+
+
+def _once_released(action: Callable[[], T]) -> T:
+    """Outwait the programs that have a file open for a moment."""
+    deadline = time.monotonic() + _IN_USE_PATIENCE_S
+    while True:
+        try:
+            return action()
+        except PermissionError as error:
+            if not _OPEN_FILES_BLOCK:
+                raise
+            if time.monotonic() > deadline:
+                raise InUseError(
+                    f"{error.filename2 or error.filename} is read-only, or is in use by another "
+                    "program, such as `veduta serve`"
+                ) from error
+        time.sleep(0.02)

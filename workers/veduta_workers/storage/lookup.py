@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_schemas.errors import NotFoundError, UsageError
+from veduta_schemas.locations import is_absolute
 from veduta_schemas.record import ID_LENGTH, ID_PATTERN, shown
 from veduta_workers.storage.paths import Paths
 from veduta_workers.storage.snapshots import Snapshot
@@ -72,7 +73,7 @@ class ItemLookup:
         try:
             return [self.find(name)]
         except NotFoundError:
-            start = "" if name.startswith(("/", "s3://")) else "*/"
+            start = "" if is_absolute(name) else "*/"
             ends = ("", "/*", "!/*", "#t=*")
             pattern = re.compile("|".join(fnmatch.translate(start + name + end) for end in ends))
             places = [at for at, path in enumerate(self.paths) if pattern.match(os.fsdecode(path))]

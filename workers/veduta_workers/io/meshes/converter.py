@@ -1,11 +1,11 @@
 """Running a native library in a child process, and reading the scene that it returns."""
 
+import contextlib
 import importlib.util
 import io
 import json
 import os
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -19,9 +19,11 @@ from veduta_workers.io.meshes import converter_process
 from veduta_workers.io.meshes.polygons import Coloring, polygon_parts
 from veduta_workers.io.meshes.scene import IDENTITY, Node, Scene, read_graph
 from veduta_workers.io.meshes.source import Source
+from veduta_workers.processes import resident_bytes, start_module
 
 _BASE_MEMORY_BYTES = 2**30
 _KILLED = -9
+_POLL_S = 0.1
 
 Key = tuple[str, tuple[int, ...]]
 """A node's number, or the numbers of the meshes that make up one object."""
@@ -32,35 +34,50 @@ def convert(source: Source, format_name: str, files: Mapping[str, bytes], librar
     if importlib.util.find_spec(library) is None:
         raise MissingExtraError(f'{format_name} files need an extra: pip install "veduta[cad]"')
     memory = _BASE_MEMORY_BYTES + source.limits.max_unpacked_bytes
-    arguments = ["-P", "-m", converter_process.__name__, next(iter(files)), "out", str(memory)]
     try:
         with tempfile.TemporaryDirectory(prefix="veduta-") as folder:
             for name, data in files.items():
                 Path(folder, name).write_bytes(data)
-            done = subprocess.run(
-                [sys.executable, *arguments],
-                cwd=folder,
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "PXR_WORK_THREAD_LIMIT": "1"},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-            )
-            if done.returncode == 0:
+            status, errors = _run_converter(folder, next(iter(files)), memory)
+            if status == 0:
                 return Path(folder, "out").read_bytes()
     except OSError as error:
         raise UnavailableError(f"could not run the {format_name} reader: {error}") from error
-    message = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
-    if done.returncode == converter_process.TOO_LARGE or "bad_alloc" in message:
+    message = errors.decode(errors="replace").strip().rpartition("\n")[2][:200]
+    if status == converter_process.TOO_LARGE or "bad_alloc" in message:
         raise LimitError(
             f"needs over {memory:,} bytes of memory to unpack; "
             "raise VEDUTA_MAX_UNPACKED_BYTES to read it"
         )
-    if done.returncode == converter_process.REFUSED:
+    if status == converter_process.REFUSED:
         raise InputError(message)
-    if done.returncode == converter_process.DAMAGED:
+    if status == converter_process.DAMAGED:
         raise InputError(f"is a damaged {format_name} file ({message})")
-    if done.returncode in (1, _KILLED):
+    if status in (1, _KILLED):
         raise UnavailableError(f"the {format_name} reader failed or was killed: {message}")
     raise InputError(f"is a damaged {format_name} file: its reader crashed")
+
+
+def _run_converter(folder: str, name: str, memory_bytes: int) -> tuple[int, bytes]:
+    """Return its exit status and standard error. Only on Linux can it cap its own memory."""
+    with start_module(
+        converter_process.__name__,
+        *(name, "out", str(memory_bytes)),
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "PXR_WORK_THREAD_LIMIT": "1"},
+        interruptible=True,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+    ) as child:
+        try:
+            while resident_bytes(child.pid) <= memory_bytes:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    errors = child.communicate(timeout=_POLL_S)[1]
+                    return child.returncode, errors
+            return converter_process.TOO_LARGE, b""
+        finally:
+            child.kill()
 
 
 def read_converted(

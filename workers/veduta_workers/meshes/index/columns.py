@@ -1,6 +1,7 @@
 """The descriptors of all models, as columns that are split over memory-mapped parts."""
 
 import mmap
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -55,5 +56,5 @@ class Columns:
     def release(self) -> None:
         """Drop the mapped pages from this process's resident memory. They stay readable."""
         for held in {array.base for part in self._parts for array in part.arrays.values()}:
-            if isinstance(held, mmap.mmap):
+            if isinstance(held, mmap.mmap) and sys.platform != "win32":
                 held.madvise(mmap.MADV_DONTNEED)

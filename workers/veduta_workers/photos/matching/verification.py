@@ -124,7 +124,8 @@ def _rectify(photo: Features, xy: NDArray) -> NDArray[np.float32]:
 
 def _essential_inliers(a: NDArray, b: NDArray, sphere: Features) -> tuple[NDArray[np.bool_], bool]:
     """Fit an essential matrix to unit rays. Return its inliers, and whether they show parallax."""
-    import pycolmap  # Slow to import, and only pairs of panoramas need it.
+    # Slow to import, and only pairs of panoramas need it.
+    from veduta_workers.photos.colmap_library import pycolmap
 
     tolerance = _EPIPOLAR_PX / spherical_intrinsics(sphere.size)[0]
     ransac = pycolmap.RANSACOptions(

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-import pycolmap
 
 from veduta_workers.photos.arrays import Floats
 from veduta_workers.photos.camera_models import CameraModel, reprojection_errors
+from veduta_workers.photos.colmap_library import pycolmap
 from veduta_workers.photos.sfm.colmap import initial_camera, intrinsics_of, make_camera
 from veduta_workers.photos.sfm.posterior import principal_point_sigma_px
 from veduta_workers.photos.sfm.reconstruction import MIN_POINTS, Pose, Reconstruction, View

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-import pycolmap
 
 from veduta_workers.photos.arrays import Mask, rank_within
+from veduta_workers.photos.colmap_library import pycolmap
 from veduta_workers.photos.sfm.colmap import from_pycolmap, to_pycolmap
 from veduta_workers.photos.sfm.reconstruction import MIN_POINTS, Reconstruction
 from veduta_workers.photos.sfm.tracks import select_tracks

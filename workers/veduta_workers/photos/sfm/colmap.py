@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 import numpy as np
-import pycolmap
 
 from veduta_workers.photos.arrays import Floats
 from veduta_workers.photos.camera_models import CameraModel, spherical_intrinsics
+from veduta_workers.photos.colmap_library import pycolmap
 from veduta_workers.photos.sfm.reconstruction import Reconstruction, View
 
 pycolmap.logging.minloglevel = pycolmap.logging.Level.FATAL.value

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-import pycolmap
 
 from veduta_workers.photos.camera_models import CameraModel
+from veduta_workers.photos.colmap_library import pycolmap
 from veduta_workers.photos.sfm.bundle_adjustment import adjustment_options
 from veduta_workers.photos.sfm.colmap import from_pycolmap, initial_camera, rigid
 from veduta_workers.photos.sfm.initial_pair import INITIAL_SUBSET_PHOTOS
