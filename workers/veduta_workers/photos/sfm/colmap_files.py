@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pycolmap
 
 from veduta_workers.photos.camera_models import CameraModel
+from veduta_workers.photos.colmap_library import pycolmap
 from veduta_workers.photos.sfm.colmap import make_camera, to_pycolmap
 from veduta_workers.photos.sfm.reconstruction import Reconstruction
 
