@@ -15,7 +15,12 @@ from veduta.sources.request import Request
 from veduta_schemas.photos import Constraints, Photo, Site
 from veduta_schemas.record import ID_LENGTH
 from veduta_workers.geometry.viewpoints import look_from
-from veduta_workers.photos.sites.catalogue import SITES_SEGMENT, STATE_SEGMENT, Catalogue
+from veduta_workers.photos.sites.catalogue import (
+    GLOBAL_DESCRIPTORS_SEGMENT,
+    SITES_SEGMENT,
+    STATE_SEGMENT,
+    Catalogue,
+)
 from veduta_workers.photos.sites.presentation import present_site
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.snapshots import Snapshot
@@ -45,7 +50,7 @@ class _Crowding(PhotoJob):
             real = site.photos[number % len(site.photos)]
             digest = hashlib.sha256(b"%d" % number).hexdigest()[:32]
             facts[digest] = list(state.photos.values())[catalogue.lookup.find(real.id)]
-            keys.append(catalogue.key_of(real.id))
+            keys.append(state.keys[catalogue.lookup.find(real.id)])
             away = (real.center - middle) * rng.uniform(0.45, 1.15)
             away += rng.normal(0, 0.08 * site.viewing_distance, 3) * [1, 1, 0]
             own = {"id": digest[:ID_LENGTH], "path": f"square/{number:04}.jpg", "geotag": None}
@@ -61,4 +66,5 @@ class _Crowding(PhotoJob):
             STATE_SEGMENT: state.model_copy(update={"photos": facts, "keys": keys}),
         }
         written = {name: run.write_segment(Bundle.of(record)) for name, record in changed.items()}
-        return Reduced(previous.manifest.segments | written, Constraints())
+        signatures = previous.manifest.segments[GLOBAL_DESCRIPTORS_SEGMENT]
+        return Reduced(written | {GLOBAL_DESCRIPTORS_SEGMENT: signatures}, Constraints())

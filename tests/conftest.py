@@ -39,6 +39,7 @@ def isolated_environment(tmp_path_factory):
             ):
                 patch.delenv(name)
         patch.setenv("VEDUTA_STORE", str(tmp_path_factory.mktemp("default-store")))
+        patch.setenv("VEDUTA_EMBED_PHOTOS", "false")  # A test that needs embeddings asks for them.
         patch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
         yield
 

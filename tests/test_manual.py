@@ -92,7 +92,7 @@ def test_a_pages_commands_work(page, home):
 
 
 @pytest.mark.parametrize(
-    "name", ["README", "python-api", "duplicates", "photo-sites", "web", "http-api"]
+    "name", ["README", "python-api", "duplicates", "photo-sites", "photo-search", "web", "http-api"]
 )
 def test_a_pages_python_runs(name, home):
     (page,) = (page for page in PAGES if page.stem == name and page.parent.name != "benchmarks")

@@ -19,16 +19,26 @@ from veduta.meshes.queries import (
     make_identify_query,
     make_query,
 )
+from veduta.photos.queries import PhotoSearchOptions, make_photo_query
 from veduta.workspace import Workspace
 from veduta_schemas.errors import NotFoundError, UnavailableError, UsageError, error_with_code
 from veduta_schemas.identify import Identification, Scene
 from veduta_schemas.meshes import SearchResult
+from veduta_schemas.photo_search import PhotoList
 from veduta_schemas.photos import Located
-from veduta_schemas.queued import TASKS, IdentifyReply, LocateReply, QueryKind, SearchReply
+from veduta_schemas.queued import (
+    TASKS,
+    IdentifyReply,
+    LocateReply,
+    PhotosReply,
+    QueryKind,
+    SearchReply,
+)
 from veduta_schemas.record import Record, shown
 from veduta_workers.execution.broker import Broker, queue_name
 from veduta_workers.execution.celery_app import celery_app
 from veduta_workers.meshes.search.query import Query
+from veduta_workers.photos.search.searcher import PhotoQuery
 from veduta_workers.storage import uploads
 from veduta_workers.storage.keys import checked_name
 
@@ -42,6 +52,7 @@ _REPLIES: dict[str, type[Record]] = {
     "search": SearchReply,
     "identify": IdentifyReply,
     "locate": LocateReply,
+    "photos": PhotosReply,
 }
 
 
@@ -126,12 +137,27 @@ class QueryQueue:
         request = {"image": self._file_encoder()(photo.data) | {"name": photo.name}}
         return self._submit("locate", collection, request)
 
+    def photos(
+        self, collection: str = "photos", **options: Unpack[PhotoSearchOptions]
+    ) -> Ticket[PhotoList]:
+        """Queue what `PhotoCollection.photos` would do. A file that exists here is sent whole."""
+        query = make_photo_query(self._workspace.settings.limits, lambda path: False, **options)
+        return self.send_photos(query, collection)
+
+    def send_photos(self, query: PhotoQuery, collection: str = "photos") -> Ticket[PhotoList]:
+        encode = self._file_encoder()
+        request = query.parameters.model_dump(mode="json", exclude_defaults=True)
+        for field, picture in (("like_image", query.like), ("showing_image", query.showing)):
+            if picture:
+                request[field] = encode(picture.data) | {"name": picture.name}
+        return self._submit("photos", collection, request)
+
     def upload(self, data: bytes) -> str:
         """Store a file for a day, and return the key by which a JSON task can name it."""
         self._workspace.require_store()
         return uploads.upload(self._workspace.store, data)
 
-    def ticket(self, id: str) -> Ticket[SearchResult | Identification | Located]:
+    def ticket(self, id: str) -> Ticket[SearchResult | Identification | Located | PhotoList]:
         """Return the ticket of a query that was sent earlier, perhaps by another process."""
         if not re.fullmatch(rf"({'|'.join(TASKS)})-[0-9a-f]{{32}}", id):
             raise UsageError(f"{id} is not a ticket; `--no-wait` prints one")

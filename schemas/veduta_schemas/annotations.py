@@ -92,6 +92,8 @@ class AnnotationChange(Record):
 
 class SiteAnnotation(Record):
     name: str | None = None
+    cover: str | None = None
+    """The id of the photo that the user chose to represent it."""
     photos: list[str] = []
     """The ids of some of its photos. They identify the site when it is solved from nothing."""
 

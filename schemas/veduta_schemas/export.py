@@ -8,12 +8,15 @@ from veduta_schemas.annotations import AnnotationExport
 from veduta_schemas.duplicates import DuplicateCheck, Duplicates
 from veduta_schemas.identify import Identification
 from veduta_schemas.meshes import ModelList, SearchResult
+from veduta_schemas.photo_search import PhotoList
 from veduta_schemas.photos import Sites
 from veduta_schemas.queued import (
     IdentifyReply,
     IdentifyRequest,
     LocateReply,
     LocateRequest,
+    PhotosReply,
+    PhotosRequest,
     SearchReply,
     SearchRequest,
 )
@@ -25,16 +28,19 @@ _SENT: dict[str, type[Record]] = {
     "v1.search.request": SearchRequest,
     "v1.identify.request": IdentifyRequest,
     "v1.locate.request": LocateRequest,
+    "v1.photos.request": PhotosRequest,
 }
 _RETURNED: dict[str, type[Record]] = {
     "annotations": AnnotationExport,
     "v1.search.reply": SearchReply,
     "v1.identify.reply": IdentifyReply,
     "v1.locate.reply": LocateReply,
+    "v1.photos.reply": PhotosReply,
     "duplicate-check": DuplicateCheck,
     "duplicates": Duplicates,
     "identify": Identification,
     "models": ModelList,
+    "photos": PhotoList,
     "run": RunReport,
     "search": SearchResult,
     "sites": Sites,

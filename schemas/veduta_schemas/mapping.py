@@ -37,6 +37,16 @@ class PhotoRecipe(Recipe):
 
 class PhotoOptions(Record):
     constraints: Constraints = Constraints()
+    embed: bool = True
+    """Whether new photos are embedded, for search by what they show."""
+    encoder: str = "siglip"
+
+
+class EmbeddingRecipe(Recipe):
+    """What a photo's embedding depends on. No geometry depends on it."""
+
+    encoder: str
+    encoder_version: int
 
 
 class Clip(Record):
@@ -96,6 +106,8 @@ class PhotoFacts(Description):
     """Why it cannot be placed, whatever other photos there are."""
     time_s: float | None = None
     """For a keyframe, its time in the video."""
+    quality: float | None = None
+    """Of its thumbnail, from 0 to 1. Format 1 stored none."""
 
     @property
     def clock_s(self) -> float | None:

@@ -85,6 +85,8 @@ class Photo(Description, Camera):
     geotag_error_m: float | None = None
     """The distance on the ground from `geotag` to `position`."""
     wrong_geotag: bool = False
+    quality: float | None = None
+    """Sharpness, exposure and resolution together, from 0 to 1."""
 
 
 class Cluster(Record):
@@ -137,6 +139,13 @@ class Site(Record):
 
     id: str
     name: str | None = None
+    """What a user has called it."""
+    title: str = ""
+    """Its name, or else a title from its folder and date that no other site has."""
+    cover: str = ""
+    """The id of the photo that represents the whole site."""
+    cover_chosen: bool = False
+    """Whether a user chose that photo."""
     former_ids: list[str] = []
     """Sites that were merged into this one."""
     former_names: list[str] = []

@@ -5,11 +5,12 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Base64Bytes, ConfigDict, Field, model_validator
 
 from veduta_schemas.identify import Identification, Scene
-from veduta_schemas.meshes import MAX_IMAGES, Box, Point, SearchParameters, SearchResult
+from veduta_schemas.meshes import MAX_HITS, MAX_IMAGES, Box, Point, SearchParameters, SearchResult
+from veduta_schemas.photo_search import PhotoList, PhotoParameters
 from veduta_schemas.photos import Located
 from veduta_schemas.record import Fault, Name, Record
 
-QueryKind = Literal["search", "identify", "locate"]
+QueryKind = Literal["search", "identify", "locate", "photos"]
 TASKS: dict[QueryKind, str] = {kind: f"veduta.v1.{kind}" for kind in get_args(QueryKind)}
 MAX_REQUEST_BYTES = 12 * 2**20
 """Of a request as JSON, which leaves room for 8 MiB of files in base64."""
@@ -68,6 +69,17 @@ class LocateRequest(_Strict):
     image: ImageFile
 
 
+class PhotosRequest(PhotoParameters):
+    """A reply lists at most 10,000 photos; `offset` gives the rest."""
+
+    collection: Name = "photos"
+    like_image: ImageFile | None = None
+    """A new picture, in place of `like`. Its box is the request's `crop`."""
+    showing_image: ImageFile | None = None
+    """A new photo of a site, in place of `showing`."""
+    limit: Annotated[int, Field(ge=0, le=MAX_HITS)] | None = None
+
+
 class SearchReply(Record):
     """One of the two is null."""
 
@@ -86,4 +98,11 @@ class LocateReply(Record):
     """One of the two is null."""
 
     result: Located | None = None
+    error: Fault | None = None
+
+
+class PhotosReply(Record):
+    """One of the two is null."""
+
+    result: PhotoList | None = None
     error: Fault | None = None

@@ -55,6 +55,8 @@ class Settings(BaseSettings, Limits):
     """How large a worker process may grow. The default is nine tenths of the machine's memory."""
     publish_every_s: PositiveFloat = 300
     """How long a run works before it publishes the meshes added so far."""
+    embed_photos: bool = True
+    """Whether a photo collection embeds its photos, if it has not been told either way."""
 
     def __init__(self, **given: Any) -> None:
         try:

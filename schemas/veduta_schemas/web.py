@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from veduta_schemas.duplicates import Duplicates
 from veduta_schemas.identify import Identification
 from veduta_schemas.meshes import CharacteristicView, Method, Model, SearchResult, Viewpoint
+from veduta_schemas.photo_search import PhotoList
 from veduta_schemas.photos import Located, Position, Vector
 from veduta_schemas.record import Fault, Record
 from veduta_schemas.runs import Progress
@@ -140,7 +141,7 @@ class DuplicatePage(Duplicates):
 class QueuedQuery(Record):
     id: str
     state: Literal["waiting", "done", "failed"]
-    result: SearchResult | Identification | Located | None = None
+    result: SearchResult | Identification | Located | PhotoList | None = None
     error: Fault | None = None
 
 

@@ -1,12 +1,25 @@
-"""What is recorded about a site, so that its id and name can find it again."""
+"""What is recorded about a site, so that its id, name and cover can find it again."""
 
-from veduta_schemas.annotations import SiteAnnotation
+from typing import Any, Literal
+
+from veduta_schemas.annotations import Annotations, SiteAnnotation
 from veduta_schemas.photos import Site
 
 _MAX_PHOTOS = 50
 
 
-def site_annotation(site: Site, name: str | None) -> SiteAnnotation:
+def identifying_photos(site: Site) -> list[str]:
     """Ids are hashes, so the lowest ones are a random sample of the site's photos."""
-    ids = sorted({photo.id for photo in site.photos if not photo.copy_of})
-    return SiteAnnotation(name=name, photos=ids[:_MAX_PHOTOS])
+    return sorted({photo.id for photo in site.photos if not photo.copy_of})[:_MAX_PHOTOS]
+
+
+def site_edit(
+    site: Site, field: Literal["name", "cover"], value: str | None, now: Annotations
+) -> dict[str, Any]:
+    """Set one field of a site. None also clears it for the sites that were merged into this."""
+    sites = dict(now.sites)
+    for id in sites.keys() & (site.former_ids if value is None else ()):
+        sites[id] = sites[id].model_copy(update={field: None})
+    own = sites.get(site.id, SiteAnnotation())
+    sites[site.id] = own.model_copy(update={field: value, "photos": identifying_photos(site)})
+    return {"sites": sites}

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from veduta.annotations.ids import edited_ids
-from veduta.annotations.sites import site_annotation
+from veduta.annotations.sites import identifying_photos
 from veduta.scheduling.schedules import Schedules
 from veduta.scheduling.times import check_timing
 from veduta.sources.moves import current_sources, relocate
@@ -110,13 +110,14 @@ def _export(
     for site in _sites(snapshot):
         for id in (site.id, *site.former_ids):
             own = annotations.sites.get(id, SiteAnnotation())
-            photos = site_annotation(site, None).photos
+            photos = identifying_photos(site)
             sites[id] = ExportedSite(id=id, **dict(own) | {"photos": photos})
     ids = {*annotations.items, *annotations.excluded_photos, *annotations.successors.values()}
     ids.update(annotations.copies.values())
     ids.update(*annotations.excluded_pairs, edited_ids(files.values()).values(), digests)
     ids.update(*(one.photos + one.others for one in annotations.corrections))
     ids.update(*annotations.accepted_duplicates)
+    ids.update(site.cover for site in sites.values() if site.cover)
     items = [
         ExportedItem(
             id=id,
@@ -235,12 +236,16 @@ class _Merger:
         sites = dict(held)
         for site in self.given.sites:
             id = self._local(site.id)
-            own = sites.get(id)
-            if own and own.name and site.name not in (None, own.name):
+            own, cover = sites.get(id, SiteAnnotation()), site.cover and self._local(site.cover)
+            if own.name and site.name not in (None, own.name):
                 self.conflicts.append(f"site {id} is named {own.name}, not {site.name}")
-            elif not (own and own.name):
-                photos = list(map(self._local, site.photos))
-                sites[id] = SiteAnnotation.model_validate(dict(site) | {"photos": photos})
+            if own.cover and cover not in (None, own.cover):
+                self.conflicts.append(f"site {id} has the cover {own.cover}, not {cover}")
+            sites[id] = SiteAnnotation(
+                name=own.name or site.name,
+                cover=own.cover or cover,
+                photos=own.photos if own.name else list(map(self._local, site.photos)),
+            )
         return sites
 
 

@@ -17,8 +17,8 @@ from veduta.cli.output import note, prepare_streams, printable, say
 from veduta_schemas.errors import UnavailableError, UsageError, VedutaError
 
 _MODULES = (
-    *("meshes", "search", "identify", "duplicates", "evaluation", "photos", "corrections"),
-    *("demo", "serve", "queued", "operate", "schedules", "annotations", "upkeep"),
+    *("meshes", "search", "identify", "duplicates", "evaluation", "photos", "photo_search"),
+    *("corrections", "demo", "serve", "queued", "operate", "schedules", "annotations", "upkeep"),
 )
 
 app = typer.Typer(

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 commands = Typer()
 
 SiteName = Annotated[
-    str | None, Argument(metavar="[SITE]", help="A site's id or name. Not needed if there is one.")
+    str | None,
+    Argument(
+        metavar="[SITE]", help="A site's id, or part of its name. Not needed if there is one."
+    ),
 ]
 
 
@@ -39,6 +42,17 @@ def ingest(
     auto_layers: Annotated[
         bool, Option("--auto-layers", help="Forget those four, and take them from the data.")
     ] = False,
+    embed: Annotated[
+        bool | None,
+        Option(
+            "--embed/--no-embed",
+            help="Make photos searchable by what they show, which downloads an encoder once. "
+            "On by default, and remembered.",
+        ),
+    ] = None,
+    encoder: Annotated[
+        str | None, Option(metavar="NAME", help="siglip, or siglip2 for words in other languages.")
+    ] = None,
     collection: shared.CollectionName = "photos",
     store: shared.Store = None,
     broker: shared.Broker = None,
@@ -57,6 +71,8 @@ def ingest(
             *sources or (),
             rebuild=rebuild,
             constraints=checked(Constraints, given) if given else None,
+            embed=embed,
+            encoder=encoder,
             **run,
         )
     try:
@@ -72,6 +88,12 @@ def sites(
         str | None, Argument(metavar="[SITE]", help="Show only this site, down to its photos.")
     ] = None,
     name: Annotated[str | None, Option("--name", help="Give the site this name.")] = None,
+    cover: Annotated[
+        str | None,
+        Option(
+            "--cover", metavar="PHOTO", help="Have this photo represent the site; '' undoes it."
+        ),
+    ] = None,
     plot: Annotated[
         Path | None, Option("--plot", metavar="FILE", help="Draw plans and layers as a picture.")
     ] = None,
@@ -93,6 +115,9 @@ def sites(
 
         check_plot(plot, force=force)
     photos = shared.connect(store, "").photos(collection)
+    if cover is not None:
+        photos.set_cover(site, cover or None)
+        site = photos.photo(cover).site if cover else photos.site(site).id
     if name is not None:
         site = photos.site(site).id
         photos.name_site(site, name)

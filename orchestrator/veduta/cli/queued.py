@@ -21,10 +21,12 @@ def fetch(
 ) -> None:
     """Wait for a queued query's answer, and print it."""
     from veduta.cli.identify import say_identification
+    from veduta.cli.photo_search import say_photos
     from veduta.cli.search import say_hits
     from veduta.cli.site_trees import say_located
     from veduta_schemas.identify import Identification
     from veduta_schemas.meshes import SearchResult
+    from veduta_schemas.photo_search import PhotoList
 
     answer = shared.connect(None, broker).queue.ticket(ticket).result(timeout)
     if as_json:
@@ -33,5 +35,7 @@ def fetch(
         say_hits(answer)
     elif isinstance(answer, Identification):
         say_identification(answer)
+    elif isinstance(answer, PhotoList):
+        say_photos(answer)
     else:
         say_located(answer)

@@ -53,7 +53,7 @@ def say_located(located: Located) -> None:
 def _say_site(site: Site, whole: bool) -> None:
     counts = f"{counted(len(site.photos), 'photo')}, {counted(site.points, 'point')}"
     layers = " > ".join(str(len(layer)) for layer in site.layers)
-    say(f"{site.id}  {site.name + '  ' if site.name else ''}{counts}; layers of {layers}")
+    say(f"{site.id}  {site.title}  {counts}; layers of {layers}")
     if site.uncertainty_deg:
         unsure_up = (
             "; which way is up is unsure" if (site.up_uncertainty_deg or 0) > _UNSURE_UP_DEG else ""

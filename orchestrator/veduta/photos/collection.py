@@ -2,13 +2,14 @@
 
 import itertools
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta.annotations.sites import site_annotation
+from veduta.annotations.sites import site_edit
 from veduta.arguments import checks_arguments
 from veduta.collection import Collection
 from veduta.inputs import PictureLike, name_of, picture_bytes
@@ -18,11 +19,13 @@ from veduta.photos.conflicts import conflicts
 from veduta.photos.exports.download import Download, download_of
 from veduta.photos.exports.formats import FORMATS, ExportFormat, exporter
 from veduta.photos.exports.names import plain_stem
+from veduta.photos.queries import FilterOptions, PhotoSearchOptions, make_photo_query
 from veduta.sources.listing import as_indexed
 from veduta.sources.originals import read_original
 from veduta.sources.request import PathLike, Request, RunOptions
 from veduta_schemas.annotations import Annotations
 from veduta_schemas.errors import NotFoundError, UsageError, prefix_errors
+from veduta_schemas.photo_search import ListedPhoto, PhotoFilters, PhotoList, Timeline
 from veduta_schemas.photos import (
     Constraints,
     Correction,
@@ -34,8 +37,11 @@ from veduta_schemas.photos import (
     Site,
     Sites,
 )
-from veduta_schemas.record import checked
+from veduta_schemas.record import checked, shown
 from veduta_schemas.runs import RunReport
+from veduta_workers.photos.search.filters import timeline
+from veduta_workers.photos.search.searcher import search_photos
+from veduta_workers.photos.search.table import PhotoTable
 from veduta_workers.photos.sites.catalogue import Catalogue
 from veduta_workers.storage.lookup import ItemLookup
 from veduta_workers.storage.snapshots import Snapshot
@@ -57,7 +63,7 @@ class Points:
 
 @checks_arguments
 class PhotoCollection(Collection):
-    """A site is named by its id or its name, or by None if there is only one."""
+    """A site is named by its id, its title or part of that, or by None if there is only one."""
 
     kind = "photos"
 
@@ -66,14 +72,34 @@ class PhotoCollection(Collection):
         *sources: PathLike,
         rebuild: bool = False,
         constraints: Constraints | None = None,
+        embed: bool | None = None,
+        encoder: str | None = None,
         **options: Unpack[RunOptions],
     ) -> RunReport:
         """Add sources, or scan those known again, and bring the sites up to date.
 
         `rebuild` solves every site again. The `constraints` that are set are remembered beside
-        earlier ones, and `Constraints()` forgets them all.
+        earlier ones, and `Constraints()` forgets them all. `embed` and `encoder` are remembered
+        too; without embedding, photos are not found by what they show, and nothing is downloaded.
         """
-        return self.update(self.job(constraints, rebuild), Request(sources, **options))
+        job = self.job(constraints, rebuild, embed, encoder)
+        return self.update(job, Request(sources, **options))
+
+    def photos(self, **options: Unpack[PhotoSearchOptions]) -> PhotoList:
+        """List or search every photo, placed or not. `PhotoParameters` describes the keywords."""
+        snapshot, limits = self.snapshot(), self.workspace.settings.limits
+        paths = snapshot.opened(PhotoTable).lookup.paths
+        query = make_photo_query(limits, lambda path: len(paths.under(path)) > 0, **options)
+        return search_photos(snapshot, query, limits)
+
+    def photo(self, photo: PathLike) -> ListedPhoto:
+        """Describe one photo, named by its id, its path or the end of its path."""
+        table = self.snapshot().opened(PhotoTable)
+        return table.photo(table.lookup.find(shown(as_indexed(photo))))
+
+    def timeline(self, **filters: Unpack[FilterOptions]) -> Timeline:
+        """Count the photos that pass the filters: by day, by camera and by tag."""
+        return timeline(self.snapshot().opened(PhotoTable), checked(PhotoFilters, filters))
 
     def sites(self) -> Sites:
         """Return every site with its cameras and layers, and the photos that are in none."""
@@ -89,8 +115,10 @@ class PhotoCollection(Collection):
 
     def thumbnail(self, photo_id: str) -> bytes:
         """Return any of the photos as an upright JPEG of up to 480 pixels, without tags."""
-        snapshot = self.snapshot()
-        return snapshot.result(snapshot.opened(Catalogue).key_of(photo_id))["thumbnail"].tobytes()
+        table = self.snapshot().opened(PhotoTable)
+        if (row := table.lookup.find_id(photo_id)) is None:
+            raise NotFoundError(f"there is no photo with the id {photo_id}")
+        return table.thumbnail(row)
 
     def source(self, photo_id: str) -> bytes:
         """Return a photo's file, if it is unchanged, or a frame of a video as a full-size JPEG."""
@@ -134,15 +162,19 @@ class PhotoCollection(Collection):
             taken = (other.name, other.id, *other.former_names, *other.former_ids)
             if name and other.id != found.id and name in taken:
                 raise UsageError(f"another site is called {name}")
+        return self._edit_site(found, "name", name or None)
 
-        def rename(now: Annotations) -> dict[str, Any]:
-            dropped = [] if name else found.former_ids
-            kept = {id: one for id, one in now.sites.items() if id not in dropped}
-            return {"sites": kept | {found.id: site_annotation(found, name or None)}}
-
-        self.annotation_store.edit(rename)
-        manifest = self.snapshot().manifest
-        return RunReport(collection=self.name, snapshot=manifest.number, items=manifest.items)
+    def set_cover(self, site: str | None, photo: PathLike | None) -> RunReport:
+        """Have one of a site's posed photos represent it. None leaves the choice to Veduta."""
+        if photo is None:
+            return self._edit_site(self.site(site), "cover", None)
+        cover = self.photo(photo)
+        found = self.site(cover.site if site is None else site)
+        if not (cover.placed and cover.site == found.id):
+            raise UsageError(
+                f"{cover.path} has no pose in {found.title}, so it cannot be its cover"
+            )
+        return self._edit_site(found, "cover", cover.id)
 
     def exclude(
         self, photo: PathLike, other: PathLike | None = None, *, undo: bool = False
@@ -215,16 +247,29 @@ class PhotoCollection(Collection):
             report["warnings"] += ["the two sites are still one; `veduta split` parts them"]
         return CorrectionReport(**report, correction=undone.model_copy(update={"applied": False}))
 
-    def job(self, constraints: Constraints | None = None, rebuild: bool = False) -> "PhotoJob":
+    def job(
+        self,
+        constraints: Constraints | None = None,
+        rebuild: bool = False,
+        embed: bool | None = None,
+        encoder: str | None = None,
+    ) -> "PhotoJob":
         from veduta.photos.job import PhotoJob
 
-        return PhotoJob(constraints, rebuild)
+        return PhotoJob(constraints, rebuild, embed, encoder, self.workspace.settings.embed_photos)
 
     def lookup(self, snapshot: Snapshot) -> ItemLookup:
         return snapshot.opened(Catalogue).lookup
 
     def _catalogue(self) -> Catalogue:
         return self.snapshot().opened(Catalogue)
+
+    def _edit_site(
+        self, site: Site, field: Literal["name", "cover"], value: str | None
+    ) -> RunReport:
+        self.annotation_store.edit(partial(site_edit, site, field, value))
+        manifest = self.snapshot().manifest
+        return RunReport(collection=self.name, snapshot=manifest.number, items=manifest.items)
 
     def _correct(self, new: Correction) -> CorrectionReport:
         """Record it at once. The run that applies it may have to wait for another."""

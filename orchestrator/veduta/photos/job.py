@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from veduta.photos.continuity import SiteHistory
 from veduta.photos.corrections import correct_graph, merged_sites, without_photos
+from veduta.photos.embedding import EmbeddingRound
 from veduta.photos.grouping import Situation, plan_sites
 from veduta.photos.listing import list_sites, with_fragments
 from veduta.photos.photo_set import PhotoSet
@@ -25,6 +26,7 @@ from veduta_schemas.mapping import (
 )
 from veduta_schemas.photos import Constraints
 from veduta_schemas.record import FORMAT, first_fault
+from veduta_workers.encoders.registry import find_encoder
 from veduta_workers.io.suffixes import (
     IMAGE_SUFFIXES,
     RAW_SUFFIXES,
@@ -35,13 +37,14 @@ from veduta_workers.io.suffixes import (
 from veduta_workers.photos.features.extraction import pixel_fingerprint
 from veduta_workers.photos.matching.doppelgangers import prune_doppelganger_pairs
 from veduta_workers.photos.matching.match_graph import graph_arrays
+from veduta_workers.photos.search.table import EMBEDDINGS_SEGMENT, TABLE_SEGMENT, pack_table
 from veduta_workers.photos.sfm.reconstruction import MIN_PHOTOS
 from veduta_workers.photos.sites.catalogue import (
     GLOBAL_DESCRIPTORS_SEGMENT,
     SITES_SEGMENT,
     STATE_SEGMENT,
 )
-from veduta_workers.photos.stages import FEATURES, SITES, STAGES
+from veduta_workers.photos.stages import EMBED, FEATURES, SITES, STAGES
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.keys import digest_of
 from veduta_workers.storage.snapshots import Snapshot
@@ -58,8 +61,21 @@ class PhotoJob(Job):
     applies = frozenset({"excluded_photos", "excluded_pairs", "corrections"})
     recognises_edits = True
 
-    def __init__(self, constraints: Constraints | None = None, rebuild: bool = False) -> None:
+    def __init__(
+        self,
+        constraints: Constraints | None = None,
+        rebuild: bool = False,
+        embed: bool | None = None,
+        encoder: str | None = None,
+        embeds_by_default: bool = False,
+    ) -> None:
         """The constraints that are set replace those remembered. With none set, all are reset."""
+        self._default = {"embed": embeds_by_default}
+        self._embedding: dict[str, object] = {}
+        if encoder is not None:
+            self._embedding = {"embed": True, "encoder": find_encoder(encoder).name}
+        if embed is not None:
+            self._embedding["embed"] = embed
         self._constraints = constraints
         self._rebuild = rebuild
 
@@ -76,7 +92,8 @@ class PhotoJob(Job):
                     f"{first_fault(error)}, with the constraints that the collection remembers; "
                     "pass --auto-layers to forget those"
                 ) from None
-        return PhotoRecipe.model_validate(recipe), PhotoOptions(constraints=constraints)
+        chosen = {**self._default, **options, **self._embedding, "constraints": constraints}
+        return PhotoRecipe.model_validate(recipe), PhotoOptions.model_validate(chosen)
 
     def file_recipe(self, recipe: PhotoRecipe) -> PhotoRecipe:
         """Leave the matcher out, so that a new one extracts no features again."""
@@ -131,6 +148,7 @@ class PhotoJob(Job):
             pending=sorted(mapping.pending),
             unmatched=sorted(photos.origins[photo] for photo in photos.rounds.failed),
         )
+        embedding = EmbeddingRound(run, photos.items)
         run.progress("Building hierarchies")
         listed, applied = list_sites(photos, state, run.options.constraints, corrections, merged)
         state = state.model_copy(update={"applied": applied})
@@ -140,21 +158,26 @@ class PhotoJob(Job):
             GLOBAL_DESCRIPTORS_SEGMENT: Bundle.of(signatures=photos.descriptors),
             SITES_SEGMENT: Bundle.of(listed),
         }
-        warnings = videos.failures + mapping.warnings
+        segments = {name: run.write_segment(b, mirrored=True) for name, b in bundles.items()}
+        table = pack_table(listed, state, run.sources)
+        segments[TABLE_SEGMENT] = run.write_segment(table, mirrored=True)
+        if embeddings := embedding.segment([id.tobytes().hex() for id in table["ids"]], previous):
+            segments[EMBEDDINGS_SEGMENT] = run.write_segment(embeddings, mirrored=True)
+        warnings = videos.failures + mapping.warnings + embedding.warnings
         if state.unmatched:
             warnings.append(
                 f"matching failed for some pairs of {len(state.unmatched)} photos; "
                 "the next run, or else `veduta retry`, tries them again"
             )
         return Reduced(
-            segments={name: run.write_segment(b, mirrored=True) for name, b in bundles.items()},
+            segments=segments,
             summary=PhotoSummary(
                 sites=len(listed.sites),
                 placed=sum(len(site.photos) for site in listed.sites),
                 unplaced=len(listed.unplaced),
             ),
             warnings=warnings,
-            settled=not (mapping.pending or videos.failures),
+            settled=not (mapping.pending or videos.failures or embedding.warnings),
             incomplete=bool(mapping.pending or videos.failures),
             successors=photos.successors,
             file_results=videos.clips,
@@ -168,6 +191,7 @@ class PhotoJob(Job):
         return {
             s.name
             for s in self.stages
+            if s is not EMBED
             if not same or manifest.versions.get(s.name, s.version) != s.version
         }
 

@@ -48,10 +48,11 @@ def list_sites(
         first = photos.items[original].paths[0]
         for path in item.paths:
             own = {"path": shown(path), "copy_of": None if path == first else shown(first)}
-            members[site_of[original]].append(Photo(**vars(camera), **common, **own))
+            photo = Photo(**vars(camera), **common, **own, quality=facts.quality)
+            members[site_of[original]].append(photo)
     unposed = defaultdict(list)
-    for photo in unplaced:
-        unposed[photo.site].append(photo.path)
+    for one in unplaced:
+        unposed[one.site].append(one.path)
     sites, applied = [], regrouped_sites(photos, corrections, site_of)
     for site in state.sites:
         parts = (part for part in state.merged if merged[part.id] == site.id)

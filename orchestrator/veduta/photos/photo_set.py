@@ -9,7 +9,7 @@ from veduta.pipeline.job import Item
 from veduta.pipeline.run import Run
 from veduta_schemas.mapping import PhotoFacts, PhotoState
 from veduta_workers.photos import methods
-from veduta_workers.photos.features.extraction import global_descriptor_of
+from veduta_workers.photos.features.extraction import facts_of, global_descriptor_of
 from veduta_workers.photos.matching.match_graph import (
     Edge,
     Graph,
@@ -132,13 +132,14 @@ class PhotoSet:
             stored = previous.segment(GLOBAL_DESCRIPTORS_SEGMENT)["signatures"]
             for row, (origin, known) in enumerate(self._old.photos.items()):
                 photo = self.index.get(origin)
-                if photo is not None and self.keys[photo] == self._old.keys[row]:
+                is_same = photo is not None and self.keys[photo] == self._old.keys[row]
+                if photo is not None and is_same and known.quality is not None:
                     descriptors[photo], facts[photo] = stored[row], known
         missing = [photo for photo in range(len(self.items)) if photo not in facts]
         results = self._run.read_all(self.keys[photo] for photo in missing)
         for photo, result in zip(missing, results, strict=True):
             descriptors[photo] = global_descriptor_of(result)
-            facts[photo] = result.record(PhotoFacts)
+            facts[photo] = facts_of(result)
         return [facts[photo] for photo in range(len(self.items))], descriptors
 
     def _copies_of_departed(self, comparable: bool) -> dict[str, int]:

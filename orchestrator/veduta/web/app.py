@@ -16,7 +16,16 @@ from veduta.client import Veduta
 from veduta.web import errors
 from veduta.web.access import Access
 from veduta.web.guard import Guard
-from veduta.web.routes import duplicates, meshes, model_files, model_lists, queued, runs, sites
+from veduta.web.routes import (
+    duplicates,
+    meshes,
+    model_files,
+    model_lists,
+    photos,
+    queued,
+    runs,
+    sites,
+)
 from veduta.web.routes import service as own
 from veduta.web.service import Service
 from veduta_schemas.web import WebSettings
@@ -65,7 +74,7 @@ def build_app(service: Service) -> FastAPI:
     app.add_middleware(Guard, access=service.access, settings=service.settings)
     errors.handle_errors(app)
     documented_token = [Depends(HTTPBearer(auto_error=False))]  # The guard is what checks it.
-    for module in (meshes, model_lists, model_files, duplicates, sites, queued, runs, own):
+    for module in (meshes, model_lists, model_files, duplicates, photos, sites, queued, runs, own):
         app.include_router(module.router, prefix=_API, dependencies=documented_token)
     app.include_router(own.sessions, prefix=_API)
     app.include_router(own.probes)

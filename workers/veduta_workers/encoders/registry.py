@@ -1,6 +1,7 @@
 """The encoders by name, and the encoder and projection that a collection's recipe stands for."""
 
 from veduta_schemas.errors import RefusedError, UsageError
+from veduta_schemas.mapping import EmbeddingRecipe
 from veduta_schemas.meshes import MeshRecipe
 from veduta_workers.encoders.base import Encoder
 from veduta_workers.encoders.projection import Projection, identity_projection, load_projection
@@ -28,14 +29,15 @@ def with_encoder(recipe: MeshRecipe, name: str) -> MeshRecipe:
     )
 
 
-def encoder_of(recipe: MeshRecipe) -> Encoder:
+def encoder_of(recipe: MeshRecipe | EmbeddingRecipe) -> Encoder:
     """Return the recipe's encoder. Raises RefusedError unless it is here in the same version."""
     encoder = ENCODERS.get(recipe.encoder)
     if encoder is None or encoder.version != recipe.encoder_version:
+        command = "index --reindex" if isinstance(recipe, MeshRecipe) else "ingest"
         raise RefusedError(
             f"this Veduta lacks version {recipe.encoder_version} of the encoder {recipe.encoder}, "
             "which the collection was made with; use the Veduta that made it, or run "
-            f"`veduta index --reindex --encoder {encoder.name if encoder else DEFAULT_ENCODER}`"
+            f"`veduta {command} --encoder {encoder.name if encoder else DEFAULT_ENCODER}`"
         )
     return encoder
 

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from veduta_schemas.errors import NotFoundError, UsageError, VedutaError, prefix_errors
+from veduta_schemas.meshes import MAX_HITS
 from veduta_schemas.queued import (
     File,
     IdentifyReply,
@@ -16,6 +17,8 @@ from veduta_schemas.queued import (
     ImageFile,
     LocateReply,
     LocateRequest,
+    PhotosReply,
+    PhotosRequest,
     SearchReply,
     SearchRequest,
 )
@@ -47,6 +50,8 @@ class QueryHandler:
                 return self._identify(IdentifyRequest.model_validate_json(body)).model_dump_json()
             if kind == "locate":
                 return self._locate(LocateRequest.model_validate_json(body)).model_dump_json()
+            if kind == "photos":
+                return self._photos(PhotosRequest.model_validate_json(body)).model_dump_json()
             self._warm_up() if kind == "warm" else uploads.expire(self._store)
             return "{}"
         except ValidationError as error:
@@ -94,6 +99,22 @@ class QueryHandler:
             result = locate(snapshot, self._bytes(request.image), self._limits)
         self._warm[request.collection, "photos"] = result.snapshot
         return LocateReply(result=result)
+
+    def _photos(self, request: PhotosRequest) -> PhotosReply:
+        from veduta_workers.photos.search.searcher import NewPicture, PhotoQuery, search_photos
+
+        images = request.like_image, request.showing_image
+        if any(image and image.crop for image in images):
+            raise UsageError("give the crop beside the picture, as a field of the request")
+        if request.limit is None and not (request.text or request.like or request.like_image):
+            request = request.model_copy(update={"limit": MAX_HITS})
+        pictures = (
+            NewPicture(self._bytes(i), i.name or "the picture") if i else None for i in images
+        )
+        snapshot = self._snapshots.latest(request.collection, "photos")
+        return PhotosReply(
+            result=search_photos(snapshot, PhotoQuery(request, *pictures), self._limits)
+        )
 
     def _bytes(self, file: File) -> bytes:
         if file.upload:

@@ -3,11 +3,21 @@
 The algorithms are imported late, so that a worker loads pycolmap only if it solves sites.
 """
 
+import contextlib
 from functools import partial
 
 import numpy as np
 
-from veduta_schemas.mapping import Clip, FrameTask, PhotoFacts, PhotoRecipe, SiteTask
+from veduta_schemas.errors import MissingExtraError, UnavailableError
+from veduta_schemas.mapping import (
+    Clip,
+    EmbeddingRecipe,
+    FrameTask,
+    PhotoFacts,
+    PhotoRecipe,
+    SiteTask,
+)
+from veduta_workers.encoders.registry import encoder_of
 from veduta_workers.io.suffixes import VIDEO_SUFFIXES
 from veduta_workers.photos.features.base import Features
 from veduta_workers.stage import Inputs, Stage
@@ -45,6 +55,25 @@ def _extract_from_keyframe(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
     jpeg = inputs.read(task.clip)[task.time].tobytes()
     earlier = inputs.read(task.earlier) if task.earlier else None
     return with_facts(methods.extract(recipe, jpeg, inputs.limits, earlier), task.facts)
+
+
+def _embed(recipe: EmbeddingRecipe, inputs: Inputs) -> Bundle:
+    """The parameter is the key of the photo's features, whose thumbnail is embedded."""
+    from veduta_workers.io.images import read_picture
+    from veduta_workers.photos.features.embedding import embed_photo, quantised
+
+    encoder, thumbnail = encoder_of(recipe), inputs.read(inputs.params)["thumbnail"].tobytes()
+    try:
+        embedding = embed_photo(encoder, read_picture(thumbnail, max_side=2**16).rgb)
+    except UnavailableError as error:  # Ingestion goes on, and the next run tries again.
+        raise MissingExtraError(str(error)) from error
+    codes, scales = quantised(embedding[None])
+    return Bundle.of(codes=codes, scales=scales)
+
+
+def _fetch_encoder(recipe: EmbeddingRecipe) -> None:
+    with contextlib.suppress(UnavailableError):  # The first task reports it.
+        encoder_of(recipe).fetch()
 
 
 def _match_preemptively(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
@@ -93,4 +122,5 @@ PREEMPTIVE_MATCHES = Stage("photos.screens", 1, PhotoRecipe, _match_preemptively
 """Preemptive matching."""
 PAIRS = Stage("photos.pairs", 2, PhotoRecipe, _match_pair)
 SITES = Stage("photos.sites", 2, PhotoRecipe, _solve_sites, queue="mapping", timeout_s=6 * 3600)
-STAGES = (FEATURES, KEYFRAMES, PREEMPTIVE_MATCHES, PAIRS, SITES)
+EMBED = Stage("photos.embed", 1, EmbeddingRecipe, _embed, _fetch_encoder)
+STAGES = (FEATURES, KEYFRAMES, PREEMPTIVE_MATCHES, PAIRS, SITES, EMBED)

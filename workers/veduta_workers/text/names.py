@@ -3,7 +3,7 @@
 A document is a path's position in `Paths`, so each copy of a model is matched by its own name.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,14 +15,17 @@ from veduta_workers.text.inverted_index import Field, pack_postings
 from veduta_workers.text.words import SourceRoots, path_words
 
 
-def pack_names(paths: Paths, roots: SourceRoots) -> Arrays:
-    """Index the words of every path, and count the distinct words of each name."""
+def pack_names(
+    paths: Paths, roots: SourceRoots, further: Iterable[tuple[int, Field, list[str]]] = ()
+) -> Arrays:
+    """Index every path and any `further` texts, and count the distinct words of each name."""
 
     def texts() -> Iterator[tuple[int, Field, list[str]]]:
         for document, path in enumerate(paths):
             folders, name = path_words(roots.relative(path))
             yield document, Field.FOLDER, folders
             yield document, Field.NAME, name
+        yield from further
 
     packed = pack_postings(texts())
     in_names = packed["documents"][packed["fields"] == Field.NAME]

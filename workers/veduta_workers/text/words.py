@@ -8,13 +8,14 @@ from functools import lru_cache
 
 from anyascii import anyascii
 
-from veduta_workers.io.suffixes import MESH_SUFFIXES
+from veduta_workers.io.suffixes import IMAGE_SUFFIXES, MESH_SUFFIXES, RAW_SUFFIXES
 
 MAX_WORD_LENGTH = 24
 """Longer words are cut to this many letters."""
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _FORMATS = "|".join(sorted(suffix[1:] for suffix in MESH_SUFFIXES))
-_FILE_SUFFIX = re.compile(rf"\.(?:{_FORMATS})$|(?:\.tar)?\.\w+!(?=/)", re.I)
+_PICTURES = "|".join(sorted(suffix[1:] for suffix in IMAGE_SUFFIXES | RAW_SUFFIXES))
+_FILE_SUFFIX = re.compile(rf"\.(?:{_FORMATS}|{_PICTURES})$|(?:\.tar)?\.\w+!(?=/)", re.I)
 PART_SEPARATOR = re.compile(rf"\.(?:{_FORMATS})#", re.I)
 
 
@@ -28,7 +29,7 @@ def split_words(text: str) -> list[str]:
 
 
 def without_suffixes(path: str) -> str:
-    """Drop the suffixes of the mesh file and of any archive. A part's file counts as its folder."""
+    """Drop the suffixes of the file and of any archive. A part's file counts as its folder."""
     return _FILE_SUFFIX.sub("", PART_SEPARATOR.sub("/", path))
 
 

@@ -3,6 +3,7 @@
 from fastapi import APIRouter
 
 from veduta.web.forms import IdentifyForm, SearchForm, Upload, image_of
+from veduta.web.routes.photos import PhotosForm
 from veduta.web.service import Serving
 from veduta_schemas.errors import NotFoundError, VedutaError
 from veduta_schemas.record import Fault
@@ -32,6 +33,14 @@ async def queue_locate(collection: str, image: Upload, service: Serving) -> Queu
     """Queue the locating of a photo, and return its ticket."""
     queue = service.veduta.queue
     ticket = await service.answer(lambda: queue.locate(image_of(image), collection))
+    return QueuedQuery(id=ticket.id, state="waiting")
+
+
+@router.post("/photos/{collection}/search", status_code=202)
+async def queue_photo_search(collection: str, form: PhotosForm, service: Serving) -> QueuedQuery:
+    """Queue a search for photos, and return its ticket."""
+    queue = service.veduta.queue
+    ticket = await service.answer(lambda: queue.send_photos(form.query(), collection))
     return QueuedQuery(id=ticket.id, state="waiting")
 
 

@@ -1,8 +1,10 @@
 """Decoding an image file at a bounded size."""
 
+import math
 import threading
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +13,7 @@ from PIL.ExifTags import Base
 
 from veduta_schemas.errors import InputError
 from veduta_schemas.limits import Limits
+from veduta_schemas.meshes import Box
 from veduta_workers.io.images.color import to_eight_bit, to_srgb
 from veduta_workers.io.images.formats import open_image
 from veduta_workers.io.images.jpeg import with_end_marker
@@ -39,6 +42,22 @@ def read_picture(data: bytes, limits: Limits = Limits(), *, max_side: int) -> Pi
     Its edges are the full picture's edges, so pixel coordinates scale between the two.
     """
     return _read(data, limits, max_side, texture=False)
+
+
+def read_cropped(data: bytes, limits: Limits, box: Box | None, side: int) -> Picture:
+    """Return what lies in a box of the upright picture, at about `side` pixels if it has them."""
+    if box is None:
+        return read_picture(data, limits, max_side=side)
+    left, top, right, bottom = box
+    whole_side = min(round(side / max(right - left, bottom - top)), 8 * side)
+    whole = read_picture(data, limits, max_side=whole_side)
+    height, width = whole.rgb.shape[:2]
+    window = (
+        slice(int(top * height), math.ceil(bottom * height)),
+        slice(int(left * width), math.ceil(right * width)),
+    )
+    alpha = None if whole.alpha is None else whole.alpha[window].copy()
+    return replace(whole, rgb=whole.rgb[window].copy(), alpha=alpha)
 
 
 def read_texture(data: bytes, limits: Limits, *, max_side: int) -> NDArray[np.uint8]:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from veduta_schemas.meshes import MeshRecipe, MeshSummary, Model, Prior, Viewpoint
 from veduta_schemas.record import shown
-from veduta_workers.meshes.index.annotation_index import AnnotationIndex
 from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.meshes.index.format1 import with_current_names
 from veduta_workers.meshes.index.path_filters import PathFilters
@@ -22,6 +21,7 @@ from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.lookup import ItemLookup
 from veduta_workers.storage.paths import Paths
 from veduta_workers.storage.snapshots import Snapshot
+from veduta_workers.text.annotation_index import AnnotationIndex
 from veduta_workers.text.names import Matches, pack_names
 from veduta_workers.text.words import SourceRoots
 

@@ -1,8 +1,7 @@
 """A query as it arrives, in bytes, and the decoding of its pictures."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import SkipValidation, ValidationError, field_validator
@@ -11,7 +10,7 @@ from veduta_schemas.errors import UsageError
 from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import MAX_IMAGES, Box, Point, SearchParameters
 from veduta_schemas.record import first_fault
-from veduta_workers.io.images import Picture, read_picture
+from veduta_workers.io.images import Picture, read_cropped
 
 _SIDE = 512
 
@@ -59,15 +58,4 @@ class Query(SearchParameters):
 
 def decode(image: QueryImage, limits: Limits) -> Picture:
     """Return the upright picture, cropped if the query asks for that."""
-    if image.crop is None:
-        return read_picture(image.data, limits, max_side=_SIDE)
-    left, top, right, bottom = image.crop
-    side = min(round(_SIDE / max(right - left, bottom - top)), 8 * _SIDE)
-    whole = read_picture(image.data, limits, max_side=side)
-    height, width = whole.rgb.shape[:2]
-    window = (
-        slice(int(top * height), math.ceil(bottom * height)),
-        slice(int(left * width), math.ceil(right * width)),
-    )
-    alpha = None if whole.alpha is None else whole.alpha[window].copy()
-    return replace(whole, rgb=whole.rgb[window].copy(), alpha=alpha)
+    return read_cropped(image.data, limits, image.crop, _SIDE)

@@ -19,6 +19,8 @@ _DEFAULT_W_MAX = 1.0
 """A step as long as the viewing distance leads to another view."""
 _DIRECTION_WEIGHT = 0.5
 _NEIGHBOURS = 6
+_CENTRALITY_WEIGHT = 0.2
+"""The merit that a representative loses by lying one RMS radius from its cluster's centre."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,11 @@ def view_space(rotations: Floats, centers: Floats, viewing_distance: float) -> F
     return np.hstack([centers / viewing_distance, _DIRECTION_WEIGHT * rotations[:, 2]])
 
 
-def build_hierarchy(points: Floats, wanted: Constraints) -> Hierarchy:
-    """Cluster points of `view_space`. The constraints bind all but the first and last layer."""
+def build_hierarchy(points: Floats, wanted: Constraints, merits: Floats | None = None) -> Hierarchy:
+    """Cluster points of `view_space`. The constraints bind all but the first and last layer.
+
+    `merits`, from 0 to 1, affect only the choice of representatives.
+    """
     tree = spanning_tree(points)
     lengths = _lengths(points, tree)
     b_min, w_max = _distances(points, tree, lengths, wanted)
@@ -60,7 +65,8 @@ def build_hierarchy(points: Floats, wanted: Constraints) -> Hierarchy:
         layers.append(finest)
     _add_coarser_layers(points, edges, layers, finest, k_min, wanted)
     used = Constraints(b_min=b_min, w_max=w_max, k_max=k_max, k_min=k_min)
-    return Hierarchy(layers[::-1], _representatives(points, layers)[::-1], used)
+    merits = np.ones(len(points)) if merits is None else merits
+    return Hierarchy(layers[::-1], _representatives(points, layers, merits)[::-1], used)
 
 
 def _add_coarser_layers(
@@ -123,13 +129,15 @@ def _lengths(points: Floats, edges: Ints) -> Floats:
     return np.linalg.norm(points[edges[:, 0]] - points[edges[:, 1]], axis=1)
 
 
-def _representatives(points: Floats, layers: list[Ints]) -> list[Ints]:
-    """A cluster's representative is that of its children's which lies nearest its centre."""
+def _representatives(points: Floats, layers: list[Ints], merits: Floats) -> list[Ints]:
+    """A cluster's representative is that of its children's which is both good and central."""
     chosen = [np.arange(len(points))]
     for labels in layers[1:]:
         candidates = np.sort(chosen[-1])
         cluster = labels[candidates]
-        gaps = np.linalg.norm(points[candidates] - centres_of(points, labels)[cluster], axis=1)
-        winners = candidates[rank_within(cluster, -gaps) == 0]
+        gaps = np.linalg.norm(points - centres_of(points, labels)[labels], axis=1)
+        radii = np.sqrt(np.bincount(labels, gaps**2) / np.bincount(labels)) + _DEFAULT_B_MIN
+        scores = merits[candidates] - _CENTRALITY_WEIGHT * gaps[candidates] / radii[cluster]
+        winners = candidates[rank_within(cluster, scores) == 0]
         chosen.append(winners[np.argsort(labels[winners])])
     return chosen

@@ -14,6 +14,7 @@ from veduta_schemas.photos import Position
 from veduta_workers.io.images import Tags, encode_jpeg, flatten, read_picture
 from veduta_workers.io.images.sidecars import Sidecars, with_sidecars
 from veduta_workers.photos.features.base import FeatureExtractor, Features, GlobalDescriptor
+from veduta_workers.photos.features.quality import picture_quality
 from veduta_workers.storage.bundle import Bundle
 
 _THUMBNAIL_SIDE = 480
@@ -62,6 +63,7 @@ def describe_photo(
         digital_zoom=tags.digital_zoom,
         pitch_deg=tags.pitch_deg,
         unusable=_why_unusable(picture.full_size, rgb, features),
+        quality=_quality(thumbnail, picture.full_size),
     )
     return Bundle.of(
         facts,
@@ -76,6 +78,14 @@ def descriptive_facts(tags: Tags) -> dict[str, Any]:
     geotag = Position(**vars(tags.gps)) if tags.gps else None
     copied = ("taken", "credit", "caption", "keywords")
     return {"geotag": geotag} | {name: getattr(tags, name) for name in copied}
+
+
+def facts_of(photo: Bundle) -> PhotoFacts:
+    """Return the facts in a result of `describe_photo`, adding the quality that format 1 lacks."""
+    facts = photo.record(PhotoFacts)
+    if facts.quality is not None:
+        return facts
+    return facts.model_copy(update={"quality": _quality(photo["thumbnail"].tobytes(), facts.size)})
 
 
 def with_facts(photo: Bundle, changes: Mapping[str, Any]) -> Bundle:
@@ -98,6 +108,11 @@ def pixel_fingerprint(photo: Bundle) -> str:
 def _fingerprint(size: tuple[int, int], thumbnail: bytes) -> str:
     """An edit that changes no byte of the thumbnail is too slight to matter to the features."""
     return hashlib.sha256(b"%d %d " % size + thumbnail).hexdigest()
+
+
+def _quality(thumbnail: bytes, size: tuple[int, int]) -> float:
+    grey = cv2.imdecode(np.frombuffer(thumbnail, np.uint8), cv2.IMREAD_GRAYSCALE)
+    return picture_quality(np.asarray(grey, np.uint8), size)
 
 
 def _why_unusable(size: tuple[int, int], rgb: np.ndarray, features: Features) -> str | None:

@@ -19,7 +19,7 @@ from veduta_workers.photos.matching.pair_selection import RETRIEVED, extend_matc
 from veduta_workers.photos.matching.retrieval import RetrievalIndex, tag_coordinates
 from veduta_workers.photos.matching.verification import verify_pair
 from veduta_workers.photos.sfm.image_registration import register_images
-from veduta_workers.photos.sfm.reconstruction import Pose
+from veduta_workers.photos.sfm.reconstruction import Pose, Reconstruction
 from veduta_workers.photos.sites.catalogue import (
     GLOBAL_DESCRIPTORS_SEGMENT,
     STATE_SEGMENT,
@@ -38,26 +38,33 @@ _NO_POSE = "it shows this site, but too few points agree on one pose"
 
 def locate(snapshot: Snapshot, image: bytes, limits: Limits) -> Located:
     """Find the site, pose and cluster of a photo. Raises `InputError` if it cannot be read."""
+    return register(snapshot, image, limits)[0]
+
+
+def register(
+    snapshot: Snapshot, image: bytes, limits: Limits
+) -> tuple[Located, Reconstruction | None]:
+    """Locate a photo, and also return its site's model with the photo as the last camera."""
     FEATURES.require_comparable(snapshot.manifest)
     localizer = snapshot.opened(_Localizer)
     photo = methods.extract(localizer.recipe, image, limits)
     facts = photo.record(PhotoFacts)
     nowhere = Located(snapshot=snapshot.manifest.id, found=False, reason=facts.unusable or _NO_SITE)
     if facts.unusable:
-        return nowhere
+        return nowhere, None
     matches = localizer.matches(photo)
     if found := localizer.pose_of(photo, matches):
-        site, pose = found
+        site, pose, grown = found
         camera = full_size_camera(solved_camera(pose), facts)
         if fit := site.georeference:
             camera = camera.model_copy(update={"position": position_of(fit, pose.center)})
         points = points_of([camera, *site.photos], site.viewing_distance)
         nearest = site.photos[np.linalg.norm(points[1:] - points[0], axis=1).argmin()].path
         answer = {"found": True, "reason": None, "camera": camera}
-        return nowhere.model_copy(update=_place(site, nearest) | answer)
+        return nowhere.model_copy(update=_place(site, nearest) | answer), grown
     if shown := localizer.site_shown(matches):
-        return nowhere.model_copy(update=_place(*shown) | {"reason": _NO_POSE})
-    return nowhere
+        return nowhere.model_copy(update=_place(*shown) | {"reason": _NO_POSE}), None
+    return nowhere, None
 
 
 def _place(site: Site, nearest: str) -> dict[str, object]:
@@ -108,7 +115,9 @@ class _Localizer:
         for pair, summary in restrict(graph, self._members).items():
             self._pairs[pair[0]][pair] = self._pairs[pair[1]][pair] = summary
 
-    def pose_of(self, photo: Bundle, matches: Mapping[int, np.ndarray]) -> tuple[Site, Pose] | None:
+    def pose_of(
+        self, photo: Bundle, matches: Mapping[int, np.ndarray]
+    ) -> tuple[Site, Pose, Reconstruction] | None:
         by_site: dict[str, dict[int, int]] = defaultdict(dict)
         view, best = read_view(photo), None
         for row in matches:
@@ -124,7 +133,7 @@ class _Localizer:
             if len(grown) > query:
                 pose = grown.pose(query, int(grown.observation_counts()[query]))
                 if best is None or pose.points > best[1].points:
-                    best = self._catalogue.site(site_id), pose
+                    best = self._catalogue.site(site_id), pose, grown
         return best
 
     def site_shown(self, matches: Mapping[int, np.ndarray]) -> tuple[Site, str] | None:

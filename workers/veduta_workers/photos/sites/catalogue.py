@@ -1,6 +1,7 @@
 """A photo collection's snapshot, joined with the user's annotations."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import TypeVar
 
@@ -18,6 +19,7 @@ from veduta_schemas.photos import (
 )
 from veduta_workers.photos.sfm.reconstruction import Reconstruction
 from veduta_workers.photos.sites.serialization import read_reconstruction
+from veduta_workers.photos.sites.titles import site_titles, sites_called
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.lookup import ItemLookup, pack_ids
 from veduta_workers.storage.paths import Paths, pack_paths
@@ -64,7 +66,10 @@ class Catalogue:
         return ItemLookup(self._snapshot, pack_ids(paths), Paths(packed))
 
     def site(self, wanted: str | None) -> Site:
-        """Find a site by its id or name, present or former. None means the only site."""
+        """Find a site by its id or name, present or former, or by part of its title.
+
+        None means the only site.
+        """
         sites = self.sites.sites
         if wanted is None and len(sites) == 1:
             return sites[0]
@@ -76,16 +81,12 @@ class Catalogue:
         found = [site for id in ids for site in sites if id in (site.id, *site.former_ids)]
         found += [site for site in sites if site.name == wanted]
         found += [site for site in sites if wanted in site.former_names]
+        if not found and len(found := sites_called(wanted or "", sites)) > 1:
+            some = "; ".join(site.title for site in found[:5])
+            raise UsageError(f"{wanted} fits {len(found)} sites, so give more of one name: {some}")
         if not found:
             raise NotFoundError(f"there is no site {wanted or 'yet'}; see `veduta sites`")
         return found[0]
-
-    def key_of(self, photo_id: str) -> str:
-        """Return the key of a photo's features and thumbnail."""
-        for id in self._snapshot.annotations.lineage(photo_id):
-            if id in self._keys:
-                return self._keys[id]
-        raise NotFoundError(f"there is no photo with the id {photo_id}")
 
     def keyframe_jpeg(self, photo_id: str) -> bytes | None:
         """Return a frame of a video at its full size, or None for any other photo."""
@@ -95,10 +96,6 @@ class Catalogue:
     @cached_property
     def _keyframes(self) -> dict[str, Keyframe]:
         return {self.state.id_of(origin): frame for origin, frame in self.state.keyframes.items()}
-
-    @cached_property
-    def _keys(self) -> dict[str, str]:
-        return dict(zip(map(self.state.id_of, self.state.photos), self.state.keys, strict=True))
 
     def _model(self, site_id: str) -> Reconstruction:
         """Rows follow the solved site's `cameras`."""
@@ -116,10 +113,13 @@ class Catalogue:
 
         sites = []
         for site in self._stored.sites:
-            given = (annotations.sites.get(id) for id in (site.id, *site.former_ids))
-            names = [*dict.fromkeys(one.name for one in given if one and one.name)]
+            names = names_of([site.id, *site.former_ids], annotations)
             joined: dict[str, object] = {"name": next(iter(names), None), "former_names": names[1:]}
             sites.append(site.model_copy(update=joined | {"photos": tagged(site.photos)}))
+        sites = [
+            site.model_copy(update=_cover_fields(site, annotations) | {"title": title})
+            for site, title in zip(sites, site_titles(sites), strict=True)
+        ]
         return Sites(
             snapshot=self._snapshot.manifest.id,
             sites=sites,
@@ -164,3 +164,25 @@ class Catalogue:
             for given in (*zip(annotations.excluded_photos), *annotations.excluded_pairs)
             for ids in [[*map(present, given)]]
         ]
+
+
+def names_of(site_ids: Iterable[str], annotations: Annotations) -> list[str]:
+    """Return the distinct names that users have given to these sites, in order."""
+    given = map(annotations.sites.get, site_ids)
+    return [*dict.fromkeys(one.name for one in given if one and one.name)]
+
+
+def _cover_fields(site: Site, annotations: Annotations) -> dict[str, object]:
+    """While a chosen cover is in the site, it represents its cluster in every layer."""
+    paths = {photo.id: photo.path for photo in reversed(site.photos)}
+    given = map(annotations.sites.get, (site.id, *site.former_ids))
+    chosen = (id for one in given if one and one.cover for id in annotations.lineage(one.cover))
+    if (cover := next(filter(paths.__contains__, chosen), None)) is None:
+        first = site.layers[0][0].representative
+        return {"cover": next(photo.id for photo in site.photos if photo.path == first)}
+    path = paths[cover]
+    layers = [
+        [c.model_copy(update={"representative": path}) if path in c.photos else c for c in layer]
+        for layer in site.layers
+    ]
+    return {"cover": cover, "cover_chosen": True, "layers": layers}

@@ -49,6 +49,12 @@ def points_of(cameras: Sequence[Camera], viewing_distance: float) -> Floats:
     return view_space(rotations, np.array([camera.center for camera in cameras]), viewing_distance)
 
 
+def merit_of(photo: Photo) -> float:
+    """Return a photo's quality, marked down for a copy and for a doubtful pose."""
+    quality = 1 if photo.quality is None else photo.quality
+    return quality * (0.8 if photo.copy_of else 1) * (0.8 if photo.doubtful else 1)
+
+
 def present_site(
     solved: SolvedSite,
     photos: Sequence[Photo],
@@ -61,7 +67,8 @@ def present_site(
     tags = [None if photo.copy_of else photo.geotag for photo in photos]
     control = control or GroundControl()
     fit = fit_control(control, geotags.fit_geotags(centers, tags), centers, tags)
-    hierarchy = build_hierarchy(points_of(photos, solved.viewing_distance), wanted)
+    merits = np.array(list(map(merit_of, photos)))
+    hierarchy = build_hierarchy(points_of(photos, solved.viewing_distance), wanted, merits)
     spacings = _spacings(centers, hierarchy, solved.viewing_distance)
     known = [pin.position for pin in control.points] or [p.geotag for p in photos if p.geotag]
     rough = geodesy.middle_of(known) if known else None

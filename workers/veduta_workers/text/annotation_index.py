@@ -1,4 +1,4 @@
-"""One revision of the annotations, joined to a snapshot's models and indexed for searching."""
+"""One revision of the annotations, joined to a snapshot's items and indexed for searching."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -17,37 +17,37 @@ class AnnotationIndex:
         self.annotations = annotations
         self._paths = lookup.paths
         self._items: dict[int, ItemAnnotation] = {
-            model: annotations.items[lookup.id_of(model)]
-            for model in lookup.having_ids(annotations.items).tolist()
+            row: annotations.items[lookup.id_of(row)]
+            for row in lookup.having_ids(annotations.items).tolist()
         }
 
     def tagged(self, tag: str) -> NDArray[np.int64]:
-        return np.array(self._models_by_tag.get(tag_key(tag), ()), np.int64)
+        return np.array(self._rows_by_tag.get(tag_key(tag), ()), np.int64)
 
     @cached_property
     def tag_counts(self) -> list[tuple[str, int]]:
-        """Each tag in one of its spellings, with its number of models, the commonest first."""
+        """Each tag in one of its spellings, with its number of rows, the commonest first."""
         tags = distinct_tags(tag for item in self._items.values() for tag in item.shown_tags())
-        counts = [(tag, len(self._models_by_tag[tag_key(tag)])) for tag in tags]
+        counts = [(tag, len(self._rows_by_tag[tag_key(tag)])) for tag in tags]
         return sorted(counts, key=lambda pair: -pair[1])
 
     @cached_property
     def words(self) -> InvertedIndex:
-        """Its documents are the paths of the annotated models."""
+        """Its documents are the paths of the annotated items."""
         return InvertedIndex(pack_postings(self._texts()))
 
     @cached_property
-    def _models_by_tag(self) -> dict[str, list[int]]:
-        models: dict[str, list[int]] = {}
-        for model, item in self._items.items():
+    def _rows_by_tag(self) -> dict[str, list[int]]:
+        rows: dict[str, list[int]] = {}
+        for row, item in self._items.items():
             for tag in item.shown_tags():
-                models.setdefault(tag_key(tag), []).append(model)
-        return models
+                rows.setdefault(tag_key(tag), []).append(row)
+        return rows
 
     def _texts(self) -> Iterator[tuple[int, Field, list[str]]]:
-        for model, item in self._items.items():
+        for row, item in self._items.items():
             tags = split_words(" ".join([*item.shown_tags(), *item.external_ids]))
             notes = split_words(item.shown_note() or "")
-            for document in self._paths.places_of(model).tolist():
+            for document in self._paths.places_of(row).tolist():
                 yield document, Field.TAG, tags
                 yield document, Field.NOTE, notes

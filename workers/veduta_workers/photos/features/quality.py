@@ -1,0 +1,46 @@
+"""No-reference picture quality: sharpness, exposure and resolution as one number."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+_SIDE = 480
+_BLURRED, _SHARP = 0.35, 0.7
+"""Values of `_sharpness` at and beyond which a picture scores 0 and 1."""
+_AMPLE_PIXELS = 1e6
+_FLOOR = 0.02
+
+
+def picture_quality(grey: NDArray[np.uint8], full_size: tuple[int, int]) -> float:
+    """Score a thumbnail (height, width) from 0 to 1. A single bad factor makes the score low."""
+    scale = _SIDE / max(grey.shape)
+    size = [max(round(side * scale), 2) for side in grey.shape[::-1]]
+    pixels = cv2.resize(grey, size).astype(np.float32)
+    sharpness = np.interp(_sharpness(pixels), [_BLURRED, _SHARP], [_FLOOR, 1])
+    resolution = min(full_size[0] * full_size[1] / _AMPLE_PIXELS, 1) ** 0.2
+    return round(float(sharpness * _exposure(grey) * resolution), 3)
+
+
+def _sharpness(pixels: NDArray[np.float32]) -> float:
+    """Return the share of the gradients that a further blur removes (Crété-Roffet et al. 2007).
+
+    A picture that is blurred already loses little. The worse axis counts, for camera shake.
+    """
+    shares = []
+    for rows in (pixels, np.ascontiguousarray(pixels.T)):
+        before, after = (np.abs(np.diff(one)) for one in (rows, cv2.blur(rows, (9, 1))))
+        shares.append(np.maximum(before - after, 0).sum() / max(before.sum(), 1))
+    return float(min(shares))
+
+
+def _exposure(grey: NDArray[np.uint8]) -> float:
+    """Mark down clipped pixels, a dark or washed-out median, and a narrow range of tones."""
+    below = np.cumsum(np.bincount(grey.ravel(), minlength=256)) / grey.size
+    darkest, median, brightest = np.searchsorted(below, [0.02, 0.5, 0.98])
+    clipped = below[8] + 1 - below[250]
+    factors = (
+        np.interp(clipped, [0.1, 0.8], [1, _FLOOR]),
+        np.interp(median, [0, 80, 190, 255], [0.2, 1, 1, 0.3]),
+        np.interp(brightest - darkest, [0, 130], [_FLOOR, 1]),
+    )
+    return float(np.prod(factors))
