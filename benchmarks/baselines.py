@@ -52,7 +52,7 @@ def as_printed(index, queries):
     views = index.columns.take("view_magnitudes") * np.float32(MAGNITUDE_STEP)
     represents, statistics = index.columns.take("view_represents"), index.statistics("silhouettes")
     weights = statistics["view_numerators"][represents] - statistics["view_denominators"][:, None]
-    priors = np.exp(weights + statistics["log_prior"][:, None])
+    priors = np.exp(weights + index.log_prior()[:, None])
     for _, image, _ in queries:
         grey = cv2.cvtColor(flatten(decode(image, Limits())), cv2.COLOR_RGB2GRAY)
         edges = cv2.Canny(grey, 50, 150) > 0

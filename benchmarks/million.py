@@ -1,126 +1,66 @@
-"""Default search over a million models, whose descriptors are synthetic.
-
-Each is a PSB model's, moved at random towards another's and then by noise. The outline columns are
-PSB's own, one file mapped once for each part. The reduce and the search are the product's.
-"""
+"""Default search over ten million synthetic models, and bare outlines among 100,000."""
 
 import json
-import mmap
 import resource
 from pathlib import Path
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks.outlines import outlines_of, rows_of
 from benchmarks.processes import timed
 from benchmarks.retrieval import psb
 from benchmarks.search_speed import percentiles, photos_in, wall_seconds
+from benchmarks.synthetic_models import SyntheticSnapshot, reduce, synthesise
 from benchmarks.table import Row, main
-from veduta.meshes.parts import PART_MODELS
-from veduta_schemas.annotations import Annotations
 from veduta_schemas.limits import Limits
-from veduta_schemas.meshes import MeshSummary, Prior
-from veduta_workers.encoders.projection import load_projection
-from veduta_workers.encoders.siglip import SIGLIP
-from veduta_workers.meshes.appearance import scoring
-from veduta_workers.meshes.index.columns import Columns
-from veduta_workers.meshes.index.mesh_index import MeshIndex
+from veduta_schemas.meshes import MeshRecipe
+from veduta_workers.meshes.appearance import embedding_index, scoring
+from veduta_workers.meshes.appearance.diffusion import diffuse
+from veduta_workers.meshes.search import fusion
 from veduta_workers.meshes.search.query import Query, QueryImage
 from veduta_workers.meshes.search.searcher import search
-from veduta_workers.meshes.silhouette import descriptors
-from veduta_workers.meshes.stages import STAGES
-from veduta_workers.storage.bundle import Bundle
-from veduta_workers.storage.paths import pack_paths
 
-SIZES = (100_000, 1_000_000)
-_MADE_UP = ("pooled_embedding", "view_embeddings", "zernike_summary")
+SIZES = (1_000_000, 10_000_000)
 _TIMED, _CHECKED = 100, 20
-_EXACTLY_COMPARED = 20_000
+_EXACTLY_RANKED, _EXACTLY_COMPARED = 200_000, 20_000
+_OUTLINE_SIZE, _OUTLINED_EVERY = 100_000, 6
 
 
-def mapped(path):
-    with path.open("rb") as file:
-        return Bundle.decode(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+def hits(snapshot, picture):
+    result = search(snapshot, Query([QueryImage(picture.read_bytes())]), Limits())
+    return [int(hit.id, 16) for hit in result.results]
 
 
-def part_names(size):
-    return [f"part-{number}" for number in range(-(-size // PART_MODELS))]
+def diffused_over_all(scorer, models):
+    index = scorer._embeddings
+    nodes, own = np.arange(len(index)), index.node_of[models]
+    cosines = index.cosines(scorer._query, nodes)
+    graph = (index.base[f"graph_{name}"] for name in ("indptr", "indices", "weights"))
+    return cosines[own], diffuse(cosines, nodes, *graph)[own]
 
 
-def synthesise(real, folder):
-    folder.mkdir(exist_ok=True)
-    parents = np.arange(PART_MODELS) % len(real)
-    shared = {name: real.take(name, parents) for name in real._parts[0].arrays}
-    (folder / "shared").write_bytes(Bundle(shared).encode())
-    pooled, views, summaries = (shared[name].astype(np.float32) for name in _MADE_UP)
-    for seed, name in enumerate(part_names(max(SIZES))):
-        if not (folder / name).exists():
-            rng = np.random.default_rng(seed)
-            towards = rng.uniform(0, 0.4, (PART_MODELS, 1)) * (rng.permutation(pooled) - pooled)
-            move = (towards + 0.008 * rng.standard_normal(pooled.shape)).astype(np.float32)
-            made = {"pooled_embedding": pooled + move, "view_embeddings": views + move[:, None]}
-            made["zernike_summary"] = summaries + 0.3 * summaries.std(axis=0) * rng.standard_normal(
-                summaries.shape
-            )
-            arrays = {name: array.astype(np.float16) for name, array in made.items()}
-            (folder / name).write_bytes(Bundle(arrays).encode())
+def build(folder, size, recipe):
+    reduce(folder, size, MeshRecipe(**recipe))
 
 
-def parts_in(folder, size):
-    return {
-        name: Bundle({**mapped(folder / "shared").arrays, **mapped(folder / name).arrays})
-        for name in part_names(size)
-    }
-
-
-def reduce(folder, size):
-    from veduta_workers.meshes.appearance import augmentation
-
-    columns = Columns(list(parts_in(folder, size).values()), np.arange(size))
-    projection = load_projection(SIGLIP.projection)
-    (folder / f"appearance-{size}").write_bytes(
-        Bundle(augmentation.collection_statistics(columns, projection)).encode()
+def ask(folder, size, recipe, data):
+    """The exact ranking scans every model, walks the whole graph, and compares 20,000 by view."""
+    snapshot, photos = (
+        SyntheticSnapshot(folder, size, MeshRecipe(**recipe)),
+        photos_in(data, _TIMED),
     )
-    (folder / "silhouettes").write_bytes(
-        Bundle(descriptors.collection_statistics(columns, Prior())).encode()
-    )
-    table = {name: columns.take(name) for name in ("dimensions", "unit", "faces")}
-    table |= {"rows": np.arange(size), "ids": np.arange(size, dtype=">u8")[:, None].view(np.uint8)}
-    table |= pack_paths([[f"/models/{number}.stl"] for number in range(size)])
-    (folder / "models").write_bytes(Bundle(table).encode())
-
-
-def snapshot_in(folder, size):
-    segments = parts_in(folder, size)
-    summary = MeshSummary(models=size, parts=list(segments)).model_dump()
-    segments |= {name: mapped(folder / name) for name in ("models", "silhouettes")}
-    segments["appearance"] = mapped(folder / f"appearance-{size}")
-    recipe = {"projection": SIGLIP.projection}
-    manifest = SimpleNamespace(
-        id="synthetic", collection="synthetic", recipe=recipe, options={}, summary=summary
-    )
-    manifest.sources, manifest.versions = [], {stage.name: stage.version for stage in STAGES}
-    stored = SimpleNamespace(manifest=manifest, segment=segments.get, annotations=Annotations())
-    index = MeshIndex(stored)
-    return SimpleNamespace(manifest=manifest, opened=lambda _: index)
-
-
-def ask(folder, size, data):
-    """The exact ranking walks the whole graph, and compares the views of 20,000 models."""
-    snapshot = snapshot_in(folder, size)
-
-    def top_ten(photo):
-        return {hit.id for hit in search(snapshot, Query([QueryImage(photo)]), Limits()).results}
-
-    photos = [path.read_bytes() for path in photos_in(data, _TIMED)]
-    latency = percentiles(wall_seconds(top_ten, photos))
+    latency = percentiles(wall_seconds(lambda photo: hits(snapshot, photo), photos))
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     checked = photos[:: _TIMED // _CHECKED]
-    found = list(map(top_ten, checked))
-    with patch.multiple(scoring, MAX_DIFFUSED=size, MAX_RERANKED=_EXACTLY_COMPARED):
-        exact = list(map(top_ten, checked))
-    recall = np.mean([len(a & b) / 10 for a, b in zip(found, exact, strict=True)])
+    found = [hits(snapshot, photo) for photo in checked]
+    with (
+        patch.multiple(scoring, MAX_DIFFUSED=_EXACTLY_RANKED, MAX_RERANKED=_EXACTLY_COMPARED),
+        patch.object(embedding_index, "MAX_SCANNED", size),
+        patch.object(scoring.AppearanceScorer, "_cosines_and_diffused", diffused_over_all),
+    ):
+        exact = [hits(snapshot, photo) for photo in checked]
+    recall = np.mean([len(set(a) & set(b)) / 10 for a, b in zip(found, exact, strict=True)])
     print(json.dumps([latency, peak_bytes, recall]))
 
 
@@ -129,16 +69,45 @@ def in_child(function, *arguments):
     return timed("-c", f"{script}; {function}{arguments!r}")
 
 
-def measure(data: Path, work: Path) -> list[Row]:
-    folder, rows = work / "million", []
-    synthesise(psb(data, work)._index().columns, folder)
+def at_scale(data, work):
+    folder, index = work / "million", psb(data, work)._index()
+    recipe = index.recipe.model_dump()
+    synthesise(index.columns, np.arange(len(index)), folder, max(SIZES))
     for size in SIZES:
-        run = in_child("reduce", folder, size)
-        figures = f"{run.cpu_s:.0f} s of CPU, {run.peak_bytes / 1e9:.1f} GB"
-        rows.append(Row(f"The reduce stage, {size:,} synthetic models", figures))
-    latency, peak_bytes, recall = json.loads(in_child("ask", folder, max(SIZES), data).output)
-    figures = f"{latency}; {peak_bytes / 1e9:.1f} GB; {recall:.3f} of the exact top ten"
-    return [*rows, Row(f"One photo, warm, on {max(SIZES):,} synthetic models", figures)]
+        if not (folder / f"models-{size}").exists():
+            run = in_child("build", folder, size, recipe)
+            figures = f"{run.cpu_s:.0f} s of CPU, {run.peak_bytes / 1e9:.1f} GB"
+            yield Row(f"The reduce stage, {size:,} synthetic models", figures)
+        latency, peak_bytes, recall = json.loads(in_child("ask", folder, size, recipe, data).output)
+        figures = f"{latency}; {peak_bytes / 1e9:.1f} GB; {recall:.3f} of the exact top ten"
+        yield Row(f"One photo, warm, on {size:,} synthetic models", figures)
+
+
+def bare_outlines(data, work):
+    """PSB's test half is hidden among models that are derived from its training half."""
+    folder, index = work / "outline-crowd", psb(data, work)._index()
+    labels = rows_of(data / "meshes" / "psb-labels.csv")
+    tested = [data / "meshes" / "psb" / row["file"] for row in labels if row["split"] == "test"]
+    real, numbers = np.unique([index.find(str(path)) for path in tested], return_inverse=True)
+    synthesise(index.columns, np.setdiff1d(range(len(index)), real), folder, _OUTLINE_SIZE, real)
+    drawn = outlines_of(tested[::_OUTLINED_EVERY], work / "outlines")
+    queries = [(files[0], n) for files, n in zip(drawn, numbers[::_OUTLINED_EVERY], strict=True)]
+
+    def first_is_right(size):
+        if not (folder / f"models-{size}").exists():
+            reduce(folder, size, index.recipe)
+        snapshot = SyntheticSnapshot(folder, size, index.recipe)
+        return f"{np.mean([hits(snapshot, picture)[0] == n for picture, n in queries]):.3f}"
+
+    title = f"The exact model first from one of {len(queries)} outlines, among {{:,}} models"
+    yield Row(title.format(len(real)), first_is_right(len(real)))
+    with patch.object(fusion, "_COMPARED_WITH_OUTLINES", 256):
+        shortlisted = f"the best 256 by appearance: {first_is_right(_OUTLINE_SIZE)}"
+    yield Row(title.format(_OUTLINE_SIZE), first_is_right(_OUTLINE_SIZE), shortlisted)
+
+
+def measure(data: Path, work: Path) -> list[Row]:
+    return [*at_scale(data, work), *bare_outlines(data, work)]
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def fitted(meshes, pictures):
 def by_the_paper(meshes, pictures):
     """Equations 7 to 9 alone, with equation 9 mended and the pictures' posteriors multiplied."""
     index, limits = meshes._index(), meshes.workspace.settings.limits
-    total = index.statistics("silhouettes")["log_prior"]
+    total = index.log_prior()
     for path in pictures:
         picture = read_picture(path.read_bytes(), limits, max_side=512)
         matcher = OutlineMatcher(index, find_outline(picture.rgb, picture.alpha))

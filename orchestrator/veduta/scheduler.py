@@ -9,13 +9,14 @@ import logging
 import signal
 import subprocess
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from celery.beat import Scheduler, Service
 
 from veduta.client import Veduta
 from veduta.monitoring import history
+from veduta.pipeline.gc import collect_garbage
 from veduta.pipeline.leases import leased
 from veduta.scheduling import times
 from veduta.sources.request import Request
@@ -30,6 +31,7 @@ from veduta_workers.storage import manifests
 
 log = logging.getLogger("veduta.scheduler")
 _POLL_EVERY_S = 2
+_COLLECT_EVERY = timedelta(days=1)
 
 
 def run_scheduler(veduta: Veduta, jobs: int | None) -> None:
@@ -54,7 +56,10 @@ def run_scheduler(veduta: Veduta, jobs: int | None) -> None:
 
 
 def serve_schedule(veduta: Veduta, name: str, jobs: int | None = None) -> RunReport | None:
-    """Run a schedule if it is due. Raises `BusyError` while another run has its collection."""
+    """Run a schedule if it is due, and once a day free its collection's expired snapshots.
+
+    Raises `BusyError` while another run has its collection.
+    """
     schedules, store = veduta.schedules, veduta.run_store
     if (schedule := schedules.find(name)) is None:
         return None
@@ -68,7 +73,8 @@ def serve_schedule(veduta: Veduta, name: str, jobs: int | None = None) -> RunRep
             lease.keeps_record = False
             return None
         tries = last.tries + 1 if last and times.is_to_be_resumed(last) else 1
-        tick = Tick(due=now, run=lease.id, tries=tries, served=False)
+        collected = last.collected if last else None
+        tick = Tick(due=now, run=lease.id, tries=tries, served=False, collected=collected)
         schedules.record_tick(name, tick)
         served = tick.model_copy(update={"served": True})
         request = Request(schedule.sources, jobs, schedule.shared, schedule.keep_missing)
@@ -79,8 +85,14 @@ def serve_schedule(veduta: Veduta, name: str, jobs: int | None = None) -> RunRep
         except Exception:
             schedules.record_tick(name, served)
             raise
-        schedules.record_tick(name, served)
-        return report
+        is_gc_due = collected is None or now > collected + _COLLECT_EVERY
+        schedules.record_tick(
+            name, served.model_copy(update={"collected": now} if is_gc_due else {})
+        )
+    if is_gc_due and collected:  # The first run only starts the clock.
+        settings = veduta.settings
+        collect_garbage(store, settings.cache, settings.keep_days, False, only=collection.name)
+    return report
 
 
 class _Planners:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, FiniteFloat
 
-from veduta_schemas.meshes import MAX_IMAGES, Box, Model, Vector, Viewpoint
+from veduta_schemas.meshes import MAX_IMAGES, Box, Coverage, Model, Vector, Viewpoint
 from veduta_schemas.photos import Camera, Matrix
 from veduta_schemas.record import Record
 
@@ -89,3 +89,4 @@ class Identification(Record):
 
     snapshot: str
     results: list[Candidate]
+    coverage: Coverage = 1

@@ -118,6 +118,10 @@ class MeshSummary(Record):
     models: int
     parts: list[str]
     """The names of the segments that hold the models' descriptors."""
+    unembedded: int = 0
+    """Models that were published before their embeddings were ready."""
+    early_base: bool = False
+    """The appearance statistics date from the middle of a run, and will be computed again."""
 
 
 class Viewpoint(Record):
@@ -205,10 +209,20 @@ class Hit(Model):
     """With `by_kit`, the kit's other models that rank above every kit that is not returned."""
 
 
+Coverage = Annotated[
+    float,
+    Field(
+        description="The share of the models that were compared by appearance, if the collection "
+        "uses it. Below 1, a run is still embedding the rest, which match by name and outline only."
+    ),
+]
+
+
 class SearchResult(Record):
     snapshot: str
     method: Method
     results: list[Hit]
+    coverage: Coverage = 1
 
 
 class FailedQuery(Record):

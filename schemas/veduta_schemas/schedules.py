@@ -36,6 +36,8 @@ class Tick(Record):
     tries: int
     served: bool
     """Whether the run finished, with or without success, rather than being interrupted."""
+    collected: datetime | None = None
+    """When the schedule last collected its garbage."""
 
 
 class ScheduleStatus(Record):

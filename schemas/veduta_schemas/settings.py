@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from veduta_schemas.errors import ArgumentError
@@ -57,6 +57,8 @@ class Settings(BaseSettings, Limits):
     """How long a run works before it publishes the meshes added so far."""
     embed_photos: bool = True
     """Whether a photo collection embeds its photos, if it has not been told either way."""
+    keep_days: NonNegativeFloat = 30
+    """How long a schedule keeps its collection's snapshots after they were replaced."""
 
     def __init__(self, **given: Any) -> None:
         try:

@@ -21,6 +21,13 @@ class Segment(Record):
     size: int
     mirrored: bool = False
     """The store holds it twice, because it cannot be computed again."""
+    base: "Segment | None" = None
+    """If set, this object is a delta that gives the arrays when it is applied to `base`."""
+    delta_bytes: int = 0
+    """The total size of the deltas that have been written against `base`, this one included."""
+
+    def with_base(self) -> list["Segment"]:
+        return [self, self.base] if self.base else [self]
 
 
 class Manifest(Record):
@@ -82,7 +89,9 @@ class Manifest(Record):
         return [self.catalog, self.ledger, *filter(None, [self.replicas])]
 
     def every_segment(self) -> list[Segment]:
-        return [*self.bookkeeping(), *self.segments.values()]
+        """Return every object that the snapshot reads, the bases of deltas included."""
+        named = (*self.bookkeeping(), *self.segments.values())
+        return [stored for segment in named for stored in segment.with_base()]
 
 
 class StoreIdentity(Record):

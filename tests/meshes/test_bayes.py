@@ -13,7 +13,9 @@ def posterior(distances, represents, alpha, beta, temperature=1.0):
     magnitudes[..., 7] = np.rint(np.array(distances) / bayes.MAGNITUDE_STEP)
     numerators, denominators = bayes.log_view_weights(represents, beta)
     picture = np.zeros((1, 49), np.float32)
-    best = bayes.best_views(picture, magnitudes, represents, numerators, temperature)[:, 0]
+    best = bayes.best_views(
+        picture, magnitudes, represents, np.arange(len(represents)), numerators, temperature
+    )[:, 0]
     odds = np.exp(best - denominators + bayes.log_model_prior((represents > 0).sum(axis=1), alpha))
     return odds / odds.sum()
 

@@ -1,6 +1,8 @@
 """Geometry and embeddings as separate stages, with a toy encoder that needs no download."""
 
+import math
 import shutil
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +13,9 @@ import pytest
 from pipeline.parts import names, part, write, write_parts
 from veduta import Veduta
 from veduta.demo.models import write_models
+from veduta.pipeline import update
 from veduta_schemas.errors import InputError, RefusedError, UsageError
+from veduta_schemas.settings import Settings
 from veduta_workers.encoders import registry
 from veduta_workers.encoders.base import Encoder
 from veduta_workers.geometry.vectors import l2_normalise
@@ -61,6 +65,72 @@ def test_a_toy_encoder_indexes_and_searches(collection, tmp_path):
     assert [hit.path for hit in collection.search(text="a mug").results] == [str(paths[0])]
     with pytest.raises(UsageError, match="no encoder named huge; choose from siglip"):
         collection.index(encoder="huge")
+
+
+def test_a_long_run_answers_by_name_and_outline_before_it_has_embedded_all(tmp_path, monkeypatch):
+    monkeypatch.setattr(update, "_MIN_LONG_RUN_FILES", 10)
+    folder = write_parts(tmp_path / "parts", range(24))
+    store = Veduta(tmp_path / "store", "").store.location
+    meshes = Veduta(store, settings=Settings(publish_every_s=0.001)).meshes()
+    patient = Veduta(tmp_path / "other", "").meshes()
+    monkeypatch.setattr(update, "_SHARE_FOR_PUBLISHING", math.inf)
+    patient.index(folder, encoder="tiny")
+    answers, counts = {}, defaultdict(list)
+
+    def look(progress):
+        counts[progress.phase].append((progress.done, progress.total))
+        if progress.phase != "Embedding" or (snapshot := meshes.snapshot().manifest.id) in answers:
+            return
+        answers[snapshot] = meshes.search(patient.picture("part-7.obj"), k=24)
+        assert first(meshes.search(text="part 7")) == "part-7.obj"
+        assert first(meshes.search(mesh=folder / "part-7.obj")) == "part-7.obj"
+        assert len(meshes.search(like="part-7.obj", k=24).results) == 23
+        assert meshes.thumbnail("part-7.obj")
+
+    meshes.index(folder, encoder="tiny", progress=look)
+    results = list(answers.values())
+    coverages = [result.coverage for result in results]
+    assert coverages == sorted(coverages) and coverages[0] == 0 < coverages[-1] < 1
+    assert results[0].method == "silhouette" and first(results[0]) == "part-7.obj"
+    assert {len(result.results) for result in results} == {24}
+    for phase in ("Indexing", "Embedding"):
+        assert counts[phase] == sorted(counts[phase]) and {t for _, t in counts[phase]} == {24}
+    final, clean = (one.search(patient.picture("part-7.obj")) for one in (meshes, patient))
+    assert final.coverage == 1 and final.results == clean.results
+
+
+def test_a_run_that_stops_while_embedding_leaves_a_usable_index_and_resumes(
+    collection, tmp_path, monkeypatch
+):
+    def stop(progress):
+        if progress.phase == "Embedding":
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(update, "_MIN_LONG_RUN_FILES", 3)
+    folder = write_parts(tmp_path / "parts", range(4))
+    with pytest.raises(KeyboardInterrupt):
+        collection.index(folder, encoder="tiny", progress=stop)
+    early = collection.model("part-2.obj").id
+    assert collection.search(text="part").coverage == 0
+    assert collection.index().published
+    assert collection.search(text="part").coverage == 1
+    assert collection.model("part-2.obj").id == early
+    assert not collection.index().published
+
+
+def test_small_changes_keep_the_statistics_and_their_models_are_found(collection, tmp_path):
+    folder = write_parts(tmp_path / "parts", range(48))
+    collection.index(folder, encoder="tiny")
+    base = collection.snapshot().manifest.segments["appearance"]
+    (folder / "part-3.obj").unlink()
+    for seed in (48, 49):
+        collection.index(write_parts(folder, [seed]))
+        assert collection.snapshot().manifest.segments["appearance"] == base
+    for name in ("part-48.obj", "part-49.obj", "part-4.obj"):
+        result = collection.search(collection.picture(name), k=100)
+        assert (first(result), len(result.results)) == (name, 49)
+    collection.index(write_parts(folder, [50]))
+    assert collection.snapshot().manifest.segments["appearance"] != base
 
 
 def test_a_new_encoder_recomputes_no_geometry_and_needs_no_files(collection, tmp_path):

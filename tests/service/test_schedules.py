@@ -11,12 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deploy.servers import free_ports
-from pipeline.parts import published, wait_until, write_parts
+from pipeline.parts import index, published, wait_until, write_parts
 from veduta import Veduta
 from veduta.scheduler import serve_schedule
 from veduta.scheduling.times import next_due, next_tick
 from veduta_schemas.errors import UnavailableError, UsageError
 from veduta_schemas.schedules import Schedule, Tick
+from veduta_schemas.settings import Settings
 from veduta_workers.storage import documents
 
 MADE = datetime(2026, 1, 1, tzinfo=UTC)
@@ -78,6 +79,28 @@ def test_missed_ticks_are_made_up_once_and_a_failure_leaves_a_record(clean_store
     assert serve_schedule(veduta, "s") is None
     (run,) = [run for run in veduta.status().runs if run.schedule]
     assert (run.state, "unmounted" in run.error) == ("failed", True)
+
+
+def test_once_a_day_a_schedule_frees_its_own_expired_snapshots_and_no_others(inline, tmp_path):
+    store = Veduta(tmp_path / "store", "").store.location
+    veduta, folder = Veduta(store, settings=Settings(keep_days=0)), tmp_path / "parts"
+    own, other = veduta.meshes("own"), veduta.meshes("other")
+    for seed in (0, 1):
+        for collection in (own, other):
+            index(collection, write_parts(folder, [seed]))
+    veduta.schedules.add("often", collection="own", every=timedelta(seconds=1))
+
+    def serve():
+        wait_until(lambda: serve_schedule(veduta, "often"))
+        return len(own.snapshots()), len(other.snapshots())
+
+    before = serve()
+    assert serve() == before and min(before) == 2
+    tick = veduta.schedules.last_tick("often")
+    yesterday = {"collected": tick.collected - timedelta(days=1)}
+    veduta.schedules.record_tick("often", tick.model_copy(update=yesterday))
+    assert serve() == (1, 2)
+    assert own.thumbnail("part-0.obj") and other.restore(1)
 
 
 def test_two_schedulers_without_a_broker_never_overlap(cli, start, tmp_path):

@@ -16,6 +16,14 @@ def top_k(values: NDArray[np.floating], k: int) -> NDArray[np.int64]:
     return indices[np.argsort(-values[indices], kind="stable")]
 
 
+def look_up(
+    keys: NDArray[np.integer], values: NDArray[Any], wanted: NDArray[np.integer], default: Any
+) -> NDArray[Any]:
+    """Read a sparse array: `keys` are ascending, and a key that is absent gives `default`."""
+    places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    return np.where(keys[places] == wanted, values[places], default)
+
+
 def log_softmax(logits: NDArray[np.floating]) -> NDArray[np.float64]:
     """Normalise log-probabilities. Importing SciPy's version would slow every search command."""
     shifted = logits.astype(np.float64) - logits.max()

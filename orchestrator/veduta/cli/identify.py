@@ -10,6 +10,7 @@ from typer import Argument, Option, Typer
 from veduta.cli import options as shared
 from veduta.cli.batches import answer_batch
 from veduta.cli.output import dimensions, note, paths_of, say, say_json, say_table
+from veduta.cli.runs import note_coverage
 from veduta_schemas.errors import UsageError
 
 if TYPE_CHECKING:
@@ -105,6 +106,7 @@ def identify(
 
 
 def say_identification(result: "Identification") -> None:
+    note_coverage(result.coverage)
     found = [candidate for candidate in result.results if candidate.found]
     shown = found or result.results[:_SHOWN_UNLIKELY]
     if not found:

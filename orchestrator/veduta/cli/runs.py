@@ -49,6 +49,14 @@ def finish(report: "RunReport", as_json: bool) -> None:
         raise typer.Exit(3)
 
 
+def note_coverage(coverage: float) -> None:
+    if coverage < 1:
+        note(
+            f"Indexing has not finished: {int(100 * coverage)}% of the models were compared by "
+            "appearance, and the rest only by name and outline."
+        )
+
+
 def _summarise(report: "RunReport") -> None:
     changes = f"{report.added:,} added, {report.changed:,} changed, {report.removed:,} removed"
     if report.moved:

@@ -10,6 +10,7 @@ from typer import Argument, Option, Typer
 from veduta.cli import options as shared
 from veduta.cli.batches import answer_batch
 from veduta.cli.output import dimensions, note, paths_of, say, say_json, say_table
+from veduta.cli.runs import note_coverage
 from veduta_schemas.errors import UsageError
 
 if TYPE_CHECKING:
@@ -112,6 +113,7 @@ def search(
 
 
 def say_hits(result: "SearchResult") -> None:
+    note_coverage(result.coverage)
     if not result.results:
         note("No model matches.")
         return

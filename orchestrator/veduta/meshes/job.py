@@ -13,6 +13,7 @@ from veduta.pipeline.run import Run, Work
 from veduta_schemas.errors import UsageError
 from veduta_schemas.meshes import GeometryRecipe, MeshRecipe, MeshSummary, Method, Prior
 from veduta_schemas.record import ID_LENGTH, checked
+from veduta_schemas.snapshots import Segment
 from veduta_schemas.sources import SourceFile
 from veduta_workers.arrays import Arrays
 from veduta_workers.encoders.registry import (
@@ -99,9 +100,8 @@ class MeshJob(Job):
     def usual_cpu_s(self, recipe: MeshRecipe) -> float:
         return 0.02 if recipe.method == "silhouette" else 0.3
 
-    def before_work(self, recipe: MeshRecipe) -> None:
-        if recipe.method == "appearance":
-            encoder_of(recipe).fetch()
+    def before_second_stage(self, recipe: MeshRecipe) -> None:
+        encoder_of(recipe).fetch()
 
     def side_file_names(self, recipe: MeshRecipe, data: bytes, name: str) -> list[str]:
         from veduta_workers.io.meshes.load import side_file_names
@@ -115,13 +115,21 @@ class MeshJob(Job):
         columns = Columns(mapped, table["rows"])
         made = {"models": table | _facts(columns)}
         made["names"] = pack_names(Paths(Bundle(table)), SourceRoots(run.sources))
-        if items:
-            run.progress("Reducing")
-            made |= _statistics(run, columns)
         segments = {f"part-{number}": part for number, part in enumerate(parts)}
         summary = MeshSummary(models=len(columns), parts=list(segments))
-        segments |= {name: run.write_segment(Bundle(arrays)) for name, arrays in made.items()}
-        return Reduced(segments, summary)
+        if items:
+            from veduta_workers.meshes.silhouette import descriptors
+
+            run.progress("Reducing")
+            made["silhouettes"] = descriptors.collection_statistics(columns, run.options)
+        if items and run.recipe.method == "appearance":
+            if embedded := len(columns.having("pooled_embedding")):
+                base, is_new, made["appearance-additions"] = _appearance(run, columns, previous)
+                segments["appearance"] = base
+                summary = summary.model_copy(update={"early_base": is_new and run.is_early})
+            summary = summary.model_copy(update={"unembedded": len(columns) - embedded})
+        segments |= run.write_segments({n: Bundle(a) for n, a in made.items()}, previous)
+        return Reduced(segments, summary, settled=not summary.unembedded)
 
 
 def _format_1_embeddings(recipe: MeshRecipe, file: SourceFile) -> str | None:
@@ -157,12 +165,24 @@ def _facts(columns: Columns) -> Arrays:
     return {name: columns.take(name) for name in ("dimensions", "unit", "faces")}
 
 
-def _statistics(run: Run, columns: Columns) -> dict[str, Arrays]:
-    from veduta_workers.meshes.silhouette import descriptors
+def _appearance(
+    run: Run, columns: Columns, previous: Snapshot | None
+) -> tuple[Segment, bool, Arrays]:
+    """Return the embedding index's base, whether it is new, and its additions.
 
-    made = {"silhouettes": descriptors.collection_statistics(columns, run.options)}
-    if run.recipe.method == "appearance":
-        from veduta_workers.meshes.appearance import augmentation
+    A base from the middle of a run is never extended, so the outcome does not depend on timing.
+    """
+    from veduta_workers.meshes.appearance import augmentation
 
-        made["appearance"] = augmentation.collection_statistics(columns, projection_of(run.recipe))
-    return made
+    projection = projection_of(run.recipe)
+    if (
+        previous
+        and "appearance-additions" in previous.manifest.segments
+        and MeshRecipe.model_validate(previous.manifest.recipe) == run.recipe
+        and not MeshSummary.model_validate(previous.manifest.summary).early_base
+    ):
+        layers = (previous.segment(name).arrays for name in ("appearance", "appearance-additions"))
+        if additions := augmentation.extend(columns, projection, *layers):
+            return previous.manifest.segments["appearance"], False, additions
+    base, additions = augmentation.build_base(columns, projection)
+    return run.write_segment(Bundle(base)), True, additions

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.snapshots import Snapshot
 
 PART_MODELS = 4096
+_CLASS_BITS = 4
 
 Keys = tuple[str, str]
 """Of a file's geometry result and its embedding result. Without the second, both are the first."""
@@ -44,31 +46,68 @@ def write_parts(
 
     The rows of a file's objects follow its own.
 
-    An earlier part is kept while more than half a full part's rows are in use. The rest are packed
-    again, so adding a few models costs a few parts and no more than half the space is wasted.
+    Parts are merged as in a size-tiered log-structured merge tree. New models go into a part of
+    their own, and small parts are merged when 16 of one size class have gathered, so a row is
+    written at most four times. A part is also packed again when half of its rows are out of use.
     """
     keys = [(item.key, item.second_key or item.key) for item in items]
-    wanted = set(keys)
-    rows: dict[Keys, int] = {}
-    parts: list[Segment] = []
-    start = 0
+    unplaced = set(keys)
+    kept: list[tuple[Segment, list[Keys]]] = []
     for part, held in _earlier_parts(run, previous):
-        used = [(key, start + row) for row, key in enumerate(held) if key in wanted]
-        if sum(key not in rows for key, _ in used) > PART_MODELS // 2:
-            parts.append(part)
-            rows |= dict(reversed(used))
-            start += len(held)
-    fresh = [key for key in keys if key not in rows]
-    waiting: list[Arrays] = []
-    for done, (key, models) in enumerate(zip(fresh, _read_models(run, fresh), strict=True), 1):
-        rows[key], start = start, start + len(models)
-        waiting += models
-        if len(waiting) >= PART_MODELS or done == len(fresh):
-            run.progress("Packing the index", done, len(fresh))
-            stacked = {name: np.stack([one.pop(name) for one in waiting]) for name in [*waiting[0]]}
-            parts.append(run.write_segment(Bundle(stacked)))
-            waiting = []
-    return parts, np.array([rows[key] for key in keys], np.int64)
+        if 2 * sum(key in unplaced for key in held) > len(held):
+            kept.append((part, held))
+            unplaced.difference_update(held)
+    fresh = [key for key in keys if key in unplaced]
+    if merged := _count_to_merge([len(held) for _, held in kept], len(fresh)):
+        wanted = set(keys)
+        moved = (key for _, held in kept[-merged:] for key in held if key in wanted)
+        kept, fresh = kept[:-merged], [*dict.fromkeys(moved), *fresh]
+    parts = [part for part, _ in kept]
+    in_order = [key for _, held in kept for key in held]
+    for held, columns in _stacked(run, fresh):
+        parts.append(run.write_segment(Bundle(columns)))
+        in_order += held
+    first_rows = {key: row for row, key in reversed(list(enumerate(in_order)))}
+    return parts, np.array([first_rows[key] for key in keys], np.int64)
+
+
+def _count_to_merge(sizes: list[int], fresh: int) -> int:
+    """Return how many of the last parts to pack again, together with `fresh` new rows."""
+
+    def size_class(size: int) -> int:
+        return (size.bit_length() - 1) // _CLASS_BITS
+
+    kept = len(sizes)
+    while fresh:
+        own = size_class(fresh + sum(sizes[kept:]))
+        small = takewhile(
+            lambda size: size < PART_MODELS and size_class(size) <= own,  # noqa: B023
+            reversed(sizes[:kept]),
+        )
+        classes = list(map(size_class, small))
+        peers = classes.count(own)
+        taken = len(classes) if peers + 1 >= 2**_CLASS_BITS else len(classes) - peers
+        if not taken:
+            break
+        kept -= taken
+    return len(sizes) - kept
+
+
+def _stacked(run: Run, keys: Sequence[Keys]) -> Iterator[tuple[list[Keys], Arrays]]:
+    """Yield new parts, each with its rows' keys. Models that lack embeddings are kept apart."""
+    waiting: dict[frozenset[str], list[tuple[Keys, Arrays]]] = {}
+
+    def stack(names: frozenset[str]) -> tuple[list[Keys], Arrays]:
+        held, models = zip(*waiting.pop(names), strict=True)
+        return list(held), {n: np.stack([one.pop(n) for one in models]) for n in sorted(names)}
+
+    for done, (key, models) in enumerate(zip(keys, _read_models(run, keys), strict=True), 1):
+        rows = waiting.setdefault(names := frozenset(models[0]), [])
+        rows += [(key, model) for model in models]
+        if len(rows) >= PART_MODELS:
+            run.progress("Packing the index", done, len(keys))
+            yield stack(names)
+    yield from map(stack, list(waiting))
 
 
 def _earlier_parts(run: Run, previous: Snapshot | None) -> Iterator[tuple[Segment, list[Keys]]]:

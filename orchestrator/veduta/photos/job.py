@@ -158,11 +158,9 @@ class PhotoJob(Job):
             GLOBAL_DESCRIPTORS_SEGMENT: Bundle.of(signatures=photos.descriptors),
             SITES_SEGMENT: Bundle.of(listed),
         }
-        segments = {name: run.write_segment(b, mirrored=True) for name, b in bundles.items()}
-        table = pack_table(listed, state, run.sources)
-        segments[TABLE_SEGMENT] = run.write_segment(table, mirrored=True)
+        table = bundles[TABLE_SEGMENT] = pack_table(listed, state, run.sources)
         if embeddings := embedding.segment([id.tobytes().hex() for id in table["ids"]], previous):
-            segments[EMBEDDINGS_SEGMENT] = run.write_segment(embeddings, mirrored=True)
+            bundles[EMBEDDINGS_SEGMENT] = embeddings
         warnings = videos.failures + mapping.warnings + embedding.warnings
         if state.unmatched:
             warnings.append(
@@ -170,7 +168,7 @@ class PhotoJob(Job):
                 "the next run, or else `veduta retry`, tries them again"
             )
         return Reduced(
-            segments=segments,
+            segments=run.write_segments(bundles, previous, mirrored=True),
             summary=PhotoSummary(
                 sites=len(listed.sites),
                 placed=sum(len(site.photos) for site in listed.sites),

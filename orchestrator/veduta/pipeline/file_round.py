@@ -1,7 +1,6 @@
 """The per-file round: which files need a task, and what the next snapshot holds afterwards."""
 
 import posixpath
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -70,13 +69,20 @@ class FileRound:
         first = {self._keys[work.identity] for work in self.work}
         return len(first | {work.needs[0] for work in self.second_work})
 
-    def compute(self, state: State, deadline: float) -> int:
-        """Run both stages until the deadline. Return how many files went through their last."""
+    def compute(self, state: State, deadline: float, pause_between: bool) -> int:
+        """Finish the first stage, and then the second, unless the deadline passes.
+
+        With `pause_between`, return once the first stage is finished, if it had anything left to
+        do. Return how many files went through their last stage.
+        """
         job, run, before = self._job, self._run, self._run.computed
-        share = (time.monotonic() + deadline) / 2 if self.second_work else deadline
-        run.compute(job.stage, self.recipe, self.work, job.phase, share)
+        keys = run.compute(job.stage, self.recipe, self.work, job.phase, deadline)
         between = run.computed
+        if not all(map(run.known.get, keys)) or (pause_between and between > before):
+            return 0 if self.second_work else between - before
         if second := list(self._ready_second_tasks(state)):
+            if self.second_work and not run.settings.broker:
+                job.before_second_stage(run.recipe)
             run.compute(job.stages[1], run.recipe, second, job.second_phase, deadline)
         return run.computed - between or between - before
 
@@ -115,6 +121,22 @@ class FileRound:
     def _is_complete(self, file: SourceFile) -> bool:
         return self._run.is_done(self._second_key(file, file.result) or file.result)
 
+    def _is_publishable(self, file: SourceFile, state: State) -> bool:
+        """Tell whether a file is complete, or may be published before its second task is done."""
+        if self._is_complete(file):
+            return True
+        if not (self._job.publishes_early and self._run.is_done(file.result)):
+            return False
+        second = self._run.known.get(self._second_key(file, file.result) or "")
+        return second is None or (second.verdict == "unread" and self._was_early(state))
+
+    def _was_early(self, state: State) -> bool:
+        """Tell whether the last snapshot may hold files whose second task had not been done."""
+        recipe = self._run.recipe.model_dump(mode="json")
+        return bool(
+            state.manifest and not state.manifest.settled and state.manifest.recipe == recipe
+        )
+
     def gather(self, state: State) -> Contents:
         """A file that is not done yet, or could not be read, keeps any earlier form."""
         run, scan, contents = self._run, self._scan, Contents()
@@ -136,10 +158,13 @@ class FileRound:
             if result is None or result.verdict == "unread":
                 contents.pending |= result is None
                 contents.unread += [path] if result else []
-                if (old := state.files.get(path)) is None:
-                    continue
-                if self._is_complete(old):
+                old = state.files.get(path)
+                if old and self._is_complete(old):
                     file, key = old, old.result
+                elif self._is_publishable(file.model_copy(update={"result": key}), state):
+                    pass
+                elif old is None:
+                    continue
                 elif result and shown(path) not in was_failed:
                     contents.lost.append(path)
                     continue
@@ -147,7 +172,7 @@ class FileRound:
         contents.files, contents.id_changes = assign_ids(
             files, state.files, same_content, state.annotations
         )
-        contents.items = self._items(contents.files)
+        contents.items = self._items(contents.files, state)
         seconds = (self._second_key(file, file.result) for file in contents.files)
         contents.results = {file.result for file in contents.files} | set(filter(None, seconds))
         by_key = run.failures(failing.values())
@@ -197,16 +222,16 @@ class FileRound:
             del self._scan.files[path]
         return matched
 
-    def _items(self, files: list[SourceFile]) -> list[Item]:
+    def _items(self, files: list[SourceFile], state: State) -> list[Item]:
         copies = defaultdict(list)
         for file in files:
-            if self._is_complete(file):
+            if self._is_publishable(file, state):
                 copies[file.digest].append(file)
         items = []
         for digest, group in sorted(copies.items()):
             listed = [file for file in group if not file.missing] or group
             best = max(listed, key=lambda file: file.path in self._scan.seen)
             paths = tuple(file.path for file in listed)
-            second = self._second_key(best, best.result)
+            second = self._second_key(best, best.result) if self._is_complete(best) else None
             items.append(Item(digest, best.result, paths, best.id, best.origin, best, second))
         return items

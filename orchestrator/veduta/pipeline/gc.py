@@ -31,10 +31,13 @@ Garbage = tuple[str, Entry]
 """What kind of object it is, and the object."""
 
 
-def collect_garbage(store: Store, cache: Path, keep_days: float, dry_run: bool) -> GcReport:
+def collect_garbage(
+    store: Store, cache: Path, keep_days: float, dry_run: bool, only: str | None = None
+) -> GcReport:
+    """With `only`, the snapshots of all other collections are kept, however old they are."""
     if keep_days < 0:
         raise UsageError("--keep-days cannot be negative")
-    sweep = _Sweep(store, cache, keep_days * _DAY_S)
+    sweep = _Sweep(store, cache, keep_days * _DAY_S, only)
     freed: list[Garbage] = []
     if dry_run:
         freed += sweep.garbage()
@@ -92,11 +95,11 @@ def _is_writable(store: Store) -> bool:
 class _Sweep:
     """New runs wait for gc. A run already under way may reuse any result of its kind."""
 
-    def __init__(self, store: Store, cache: Path, keep_s: float) -> None:
+    def __init__(self, store: Store, cache: Path, keep_s: float, only: str | None) -> None:
         self._store = store
         self._cache = cache
         self._now = time.time()
-        self._horizon = self._now - keep_s
+        self._horizon, self._only = self._now - keep_s, only
         self.skipped: list[str] = []
         self._used_packs: set[str] = set()
         self._protected_kinds: set[str] = set()
@@ -128,7 +131,8 @@ class _Sweep:
         series = manifests.series(self._store, name)
         revisions = series.revisions()
         # A snapshot's age counts from when the next one replaced it.
-        count = 1 + sum(newer.written > self._horizon for newer in revisions[:-1])
+        horizon = self._horizon if self._only in (None, name) else 0
+        count = 1 + sum(newer.written > horizon for newer in revisions[:-1])
         kept = list(series.readable(revisions[:count]))
         needed = {manifest.resumes for manifest in kept} - {m.number for m in kept}
         kept += series.readable(r for r in revisions if r.number in needed)

@@ -38,7 +38,7 @@ class Item:
     file: SourceFile
     """The copy to read, for a later round that needs the file itself."""
     second_key: str | None = None
-    """The key of the result of its `Job.second_task`, if it has one."""
+    """The key of the result of its `Job.second_task`, if it has one and that is done."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Job(ABC):
     """What the progress bar calls the per-file round."""
     second_phase: ClassVar[str] = ""
     publishes_early: ClassVar[bool] = False
-    """Whether a long run may publish what it has so far."""
+    """Whether a long run may publish what it has so far, even files whose second task waits."""
     reads_metadata: ClassVar[bool] = False
     """Whether tags and notes are taken from 3MF files and data packages."""
     applies: ClassVar[frozenset[str]] = frozenset()
@@ -130,8 +130,8 @@ class Job(ABC):
         """Hash what a per-file result says of the file's content, leaving out its metadata."""
         raise NotImplementedError
 
-    def before_work(self, recipe: Any) -> None:  # noqa: B027
-        """Called before the local pool's first task: the place for a download's progress bar."""
+    def before_second_stage(self, recipe: Any) -> None:  # noqa: B027
+        """Called before the local pool starts on it: the place for a download's progress bar."""
 
     def side_file_names(self, recipe: Any, data: bytes, name: str) -> list[str]:
         """Name the files that this one refers to, relative to its folder."""

@@ -55,6 +55,7 @@ def draft_manifest(
             "segments": dict(reduced.segments),
             "summary": reduced.summary.model_dump(mode="json"),
             "settled": reduced.settled
+            and not contents.pending
             and not any(at.verdict == "failed_for_now" for at in later if at),
         }
     if not run.verify and (pack := run.known.a_missing_pack(run.used)):
@@ -65,6 +66,8 @@ def draft_manifest(
         if (at := run.known.get(k)) and at.verdict in ("done", "failed", "sliced")
     }
     catalog = Catalog(files=contents.files, archives=[a for _, a in sorted(scan.archives.items())])
+    before = state.whole.manifest if state.whole else None
+    ledger = encode_ledger(kept, state.whole.ledger.packs if state.whole else ())
     manifest = Manifest(
         collection=collection,
         kind=job.kind,
@@ -72,8 +75,8 @@ def draft_manifest(
         created=datetime.now(UTC),
         sources=list(scan.sources.values()),
         resumes=state.manifest.resumes if state.manifest and not state.resumed else None,
-        catalog=run.write_segment(Bundle.of(catalog), mirrored=True),
-        ledger=run.write_segment(encode_ledger(kept), mirrored=True),
+        catalog=run.write_segment(Bundle.of(catalog), True, before.catalog if before else None),
+        ledger=run.write_segment(ledger, True, before.ledger if before else None),
         replicas=_replicate_inboxes(run, state, scan, contents, reduced),
         **fields,
     )
@@ -100,7 +103,8 @@ def _replicate_inboxes(
     else:
         keys |= state.replicas.keys() & run.used
     replicas = run.replicate(set(filter(run.is_done, keys)))
-    return run.write_segment(encode_ledger(replicas), mirrored=True)
+    earlier = state.whole.manifest.replicas if state.whole else None
+    return run.write_segment(encode_ledger(replicas), True, earlier)
 
 
 def _has_same_input(state: State, contents: Contents, fields: dict[str, Any]) -> bool:

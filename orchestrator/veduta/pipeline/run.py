@@ -1,7 +1,8 @@
 """What a job can ask of the run that it is part of."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +52,8 @@ class Run:
     """After a restore, the snapshot that it replaced."""
     verify = False
     """Whether to check each known result's bytes before relying on it."""
+    is_early = False
+    """Whether it is publishing while files still wait. The waiting phase stays on display."""
 
     def __init__(
         self,
@@ -73,6 +76,8 @@ class Run:
         self._segments = segments
         self._jobs = jobs
         self._progress = progress
+        self._done: Counter[str] = Counter()
+        """For each phase that a deadline cut short, its count, which goes on when it resumes."""
         self._executor: Executor | None = None
         self._staging = Staging(
             store, run_id, lambda path: not settings.broker or is_shared(path), settings.limits
@@ -97,12 +102,14 @@ class Run:
             return keys
         missing.sort(key=lambda task: archives_of(task[1].file.path) if task[1].file else [])
         planner = self._planner(stage, recipe)
-        done = 0
+        total = self._done[phase] + len(missing)
         for fresh in planner.run(len(missing), lambda i: self._task(*missing[i]), deadline):
             self.known.add(fresh)
-            done += len(fresh)
+            self._done[phase] += len(fresh)
             self.computed += len(fresh)
-            self.progress(phase, done, len(missing))
+            self.progress(phase, self._done[phase], total)
+        if self._done[phase] == total:
+            del self._done[phase]
         self.cpu_s += planner.cpu_s
         return keys
 
@@ -145,15 +152,25 @@ class Run:
         originals = {key: self.known[key] for key in sorted(keys - replicas.keys())}
         return replicas | packs.copy_results(self._store, originals)
 
-    def write_segment(self, bundle: Bundle, mirrored: bool = False) -> Segment:
+    def write_segment(
+        self, bundle: Bundle, mirrored: bool = False, earlier: Segment | None = None
+    ) -> Segment:
         """Store a segment. Mirror one that holds anything that could not be computed again."""
-        return self._segments.write(bundle, mirrored)
+        return self._segments.write(bundle, mirrored, earlier)
+
+    def write_segments(
+        self, bundles: Mapping[str, Bundle], previous: Snapshot | None, mirrored: bool = False
+    ) -> dict[str, Segment]:
+        """Store each segment as a delta against the previous snapshot's of the same name."""
+        earlier = previous.manifest.segments if previous else {}
+        return {n: self.write_segment(b, mirrored, earlier.get(n)) for n, b in bundles.items()}
 
     def read_segment(self, segment: Segment) -> Bundle:
         return self._segments.read(segment)
 
     def progress(self, phase: str, done: int = 0, total: int | None = None) -> None:
-        self._progress(phase, done, total)
+        if not self.is_early:
+            self._progress(phase, done, total)
 
     def release_workers(self) -> None:
         """End the local pool's processes; a later round starts new ones."""

@@ -34,6 +34,9 @@ from veduta_workers.storage.segments import Segments
 from veduta_workers.storage.snapshots import require_kind
 
 _MAX_REPAIRS = 3
+_SHARE_FOR_PUBLISHING = 0.05
+_MIN_LONG_RUN_FILES, _FIRST_PUBLISH_S = 100, 20
+"""A long run publishes this soon, between its two stages, and then at doubling intervals."""
 
 
 class _StartOverError(Exception):
@@ -146,19 +149,21 @@ class Update:
             or state.manifest.versions != stage_versions(self._job)
         )
         early = self._job.publishes_early and not from_scratch
-        period_s = self._settings.publish_every_s if early else math.inf
+        is_long = early and tasks.files_due >= _MIN_LONG_RUN_FILES
+        longest_s = self._settings.publish_every_s if early else math.inf
+        period_s = min(_FIRST_PUBLISH_S, longest_s) if is_long else longest_s
         try:
-            if tasks.files_due and not self._settings.broker:
-                self._job.before_work(run.recipe)
             while True:
-                contents = self._describe(run, state, scan, tasks, time.monotonic() + period_s)
+                deadline = time.monotonic() + period_s
+                contents = self._describe(run, state, scan, tasks, deadline, is_long)
                 self._require_containers(state, contents)
-                started = time.monotonic()
+                started, run.is_early = time.monotonic(), contents.pending
                 number = self._publish(lease, run, state, scan, contents)
                 if not contents.pending:
                     break
-                state = self._read_state()
-                period_s = max(period_s, 20 * (time.monotonic() - started))
+                state, run.is_early = self._read_state(), False
+                shortest_s = (time.monotonic() - started) / _SHARE_FOR_PUBLISHING
+                period_s = max(min(2 * period_s, longest_s), shortest_s)
         finally:
             run.release_workers()
             with contextlib.suppress(UnavailableError), without_retries():
@@ -196,10 +201,10 @@ class Update:
         }
 
     def _describe(
-        self, run: Run, state: State, scan: Scan, tasks: FileRound, deadline: float
+        self, run: Run, state: State, scan: Scan, tasks: FileRound, deadline: float, is_long: bool
     ) -> Contents:
         cpu_s = run.cpu_s
-        self._timed_files += tasks.compute(state, deadline)
+        self._timed_files += tasks.compute(state, deadline, pause_between=is_long)
         self._timed_cpu_s += run.cpu_s - cpu_s
         contents = tasks.gather(state)
         troubled = (enclosing(path, scan.sources) for path in contents.unread if path in scan.seen)

@@ -1,6 +1,6 @@
 """A snapshot's ledger: where each of its results lies, as arrays sorted by key."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import get_args
 
 import numpy as np
@@ -17,9 +17,11 @@ class _Packs(Record):
     keys: list[str]
 
 
-def encode_ledger(locations: Mapping[str, Location]) -> Bundle:
-    keys = sorted(locations)
-    packs = {pack: i for i, pack in enumerate(sorted({at.pack for at in locations.values()}))}
+def encode_ledger(locations: Mapping[str, Location], earlier_packs: Sequence[str] = ()) -> Bundle:
+    """Packs keep their order in `earlier_packs`, so that the ledger's delta stays small."""
+    keys, used = sorted(locations), {at.pack for at in locations.values()}
+    ordered = dict.fromkeys([*filter(used.__contains__, earlier_packs), *sorted(used)])
+    packs = {pack: i for i, pack in enumerate(ordered)}
     rows = [
         (packs[at.pack], at.offset, at.length, at.crc32, _VERDICTS.index(at.verdict))
         for at in map(locations.__getitem__, keys)

@@ -1,31 +1,37 @@
 """Collection statistics for appearance search, computed in the reduce stage.
 
 The pooled embeddings are centred and linked in a k-nearest-neighbour graph. Database-side
-augmentation then blends each with its neighbours, which draws a category together. Every step
-works in blocks, so memory use is a few hundred bytes a model.
+augmentation then blends each with its neighbours, which draws a category together. A large
+collection is first cut into cells of similar models, and neighbours are sought within a cell, so
+time grows in proportion to its size. A few new models are linked to the graph as it stands.
 """
-
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import softmax
 
 from veduta_workers.arrays import Arrays
 from veduta_workers.encoders.projection import Projection
 from veduta_workers.geometry.vectors import l2_normalise
-from veduta_workers.meshes.appearance.neighbours import nearest_neighbours
+from veduta_workers.meshes.appearance.embedding_index import (
+    QUANTISATION_STEP,
+    EmbeddingIndex,
+    Layer,
+)
+from veduta_workers.meshes.appearance.neighbours import nearest_neighbours, partition
 from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.meshes.silhouette.zernike_summary import summary_features
 
-QUANTISATION_STEP = 1 / 320
-"""The value of one step of an int8 augmented embedding. Few components exceed 127 steps."""
 SUMMARY_WEIGHT = 0.2
 """The weight of the Zernike summary, beside the embedding, in the similarity of two meshes."""
 
 _BLOCK = 4096
 _MAX_SAMPLE = 20_000
+_MAX_ONE_CELL, _MAX_CELL = 20_000, 2048
+_MODELS_PER_CHANGE = 16
+"""The base is built again once it has this few models for each one added or removed since."""
+_CANDIDATES, _SCANNED = 192, 20_000
+"""An added model's neighbours are chosen among this many, from an approximate search."""
 _PRIOR_MODELS = 30
 """The centre is shrunk towards the mean view of everyday objects, which counts as this many models.
 
@@ -38,33 +44,121 @@ _ONE_WAY_WEIGHT = 0.3
 """The weight of an edge between models that are not reciprocal neighbours."""
 _SELF_LOOP, _SMALL_COLLECTION = 0.05, 100
 """Self-loops grow in a small collection, where many models are alone in their category."""
+_BY_NODE = ("keys", "augmented_embeddings", "graph_indices", "graph_weights")
 _NEIGHBOUR_WEIGHT = 0.7
 _NOUN_WEIGHT, _NOUN_TEMPERATURE = 0.4, 0.02
 
 
-def collection_statistics(columns: Columns, projection: Projection) -> Arrays:
-    """Return the centre, the whitening, the k-NN graph and the augmented embeddings."""
-    sample = slice(None, None, 1 + len(columns) // _MAX_SAMPLE)
-    pooled = columns.take("pooled_embedding", sample).astype(np.float32)
-    summaries = columns.take("zernike_summary", sample).astype(np.float32)
+def build_base(columns: Columns, projection: Projection) -> tuple[Arrays, Arrays]:
+    """Return the statistics, cells, k-NN graph and augmented embeddings; and empty additions."""
+    models = columns.having("pooled_embedding")
+    pooled, summaries = (columns.take(n, models) for n in ("pooled_embedding", "zernike_summary"))
+    sample = slice(None, None, 1 + len(models) // _MAX_SAMPLE)
+    base = _statistics(pooled[sample].astype("f4"), summaries[sample].astype("f4"), projection)
+    max_size = _MAX_ONE_CELL if len(models) <= _MAX_ONE_CELL else _MAX_CELL
+    cells = list(partition(pooled, base["centre"], max_size))
+    starts = np.cumsum([0, *map(len, cells)])
+    augmented = np.empty(pooled.shape, np.int8)
+    edges, centroids = [], []
+    for cell, start in zip(cells, starts.tolist(), strict=False):
+        centred = l2_normalise(pooled[cell] - base["centre"])
+        graph = _knn_graph(_features(centred, summaries[cell], base), len(models))
+        edges.append((np.diff(graph.indptr), graph.indices.astype(np.int32) + start, graph.data))
+        own = augmented[start : start + len(cell)] = _augment(centred, graph @ centred, projection)
+        centroids.append(own.mean(axis=0, dtype=np.float32))
+    del pooled, summaries
+    degrees, indices, weights = map(np.concatenate, zip(*edges, strict=True))
+    models = models[np.concatenate(cells)]
+    base |= {
+        "keys": _keys(columns)[models],
+        "augmented_embeddings": augmented,
+        "graph_indptr": np.concatenate([[0], degrees.cumsum()]),
+        "graph_indices": indices,
+        "graph_weights": weights,
+    }
+    node_of_model = np.full(len(columns), -1, np.int32)
+    node_of_model[models] = np.arange(len(models))
+    additions = {name: base[name][:0].copy() for name in _BY_NODE}
+    additions |= {"graph_indptr": np.zeros(1, np.int64), "node_of_model": node_of_model}
+    return base | {
+        "cell_starts": starts,
+        "cell_centroids": l2_normalise(np.stack(centroids)),
+    }, additions
+
+
+def extend(
+    columns: Columns, projection: Projection, base: Layer, additions: Layer
+) -> Arrays | None:
+    """Return the additions for the models as they are now, or None if a new base is due."""
+    models, keys = columns.having("pooled_embedding"), _keys(columns)
+    held = np.concatenate([base["keys"], additions["keys"]])
+    order = np.argsort(held)
+    nodes = order[np.searchsorted(held[order], keys[models]).clip(max=len(held) - 1)]
+    is_new = held[nodes] != keys[models]
+    fresh, size = models[is_new], len(base["keys"])
+    removed = size - np.count_nonzero(nodes[~is_new] < size)
+    if _MODELS_PER_CHANGE * (len(additions["keys"]) + len(fresh) + removed) > size:
+        return None
+    nodes[is_new] = len(held) + np.arange(len(fresh))
+    extended = dict(additions) | {"node_of_model": np.full(len(columns), -1, np.int32)}
+    extended["node_of_model"][models] = nodes
+    if not len(fresh):
+        return extended
+    centred = l2_normalise(columns.take("pooled_embedding", fresh) - base["centre"])
+    # New models must find each other too, so they enter the index before they have neighbours.
+    alone = _augment(centred, centred, projection)
+    extended = _appended(extended, {"keys": keys[fresh], "augmented_embeddings": alone})
+    index, embeddings = EmbeddingIndex(base, extended), extended["augmented_embeddings"]
+    for start in range(0, len(fresh), _BLOCK // 8):
+        block = slice(start, start + _BLOCK // 8)
+        linked, weights, means = _link(columns, index, fresh[block], alone[block])
+        embeddings[-len(fresh) :][block] = _augment(centred[block], means, projection)
+        ends = extended["graph_indptr"][-1] + linked.shape[1] * np.arange(1, len(linked) + 1)
+        edges = {"graph_indices": linked.ravel(), "graph_weights": weights.ravel()}
+        extended = _appended(extended, edges | {"graph_indptr": ends})
+    return extended
+
+
+def _link(
+    columns: Columns, index: EmbeddingIndex, models: NDArray[np.int64], queries: NDArray[np.int8]
+) -> tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.float32]]:
+    """Return new models' rows of the transition matrix, and the means of their neighbourhoods."""
+    size = len(index.base["keys"])
+    found = np.stack([index.nearest(q.astype("f4"), _CANDIDATES, None, _SCANNED) for q in queries])
+    distinct, rows = np.unique(np.column_stack([models, found]), return_inverse=True)
+    centred = l2_normalise(columns.take("pooled_embedding", distinct) - index.base["centre"])
+    features = _features(centred, columns.take("zernike_summary", distinct), index.base)
+    cosines = np.stack([features[others] @ features[others[0]] for others in rows])
+    weights = np.where(rows == rows[:, :1], 0, _edge_weights(cosines))
+    weights[:, 0] = np.inf
+    best = np.argsort(-weights, axis=1, kind="stable")[:, : 1 + _neighbour_count(size)]
+    rows, weights = np.take_along_axis(rows, best, 1), np.take_along_axis(weights, best, 1)
+    weights[:, 0] = _self_loop(size)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return index.node_of[distinct[rows]], weights, np.einsum("mk,mkd->md", weights, centred[rows])
+
+
+def _appended(layer: Arrays, more: Arrays) -> Arrays:
+    return layer | {name: np.concatenate([layer[name], array]) for name, array in more.items()}
+
+
+def _keys(columns: Columns) -> NDArray[np.uint64]:
+    """Name each model's embedding, by its result's key and its place in its file."""
+    return columns.scan(
+        lambda part: part["embedding_key"].view(np.uint64)[:, 0] + part["object"].astype(np.uint64)
+    )
+
+
+def _statistics(
+    pooled: NDArray[np.float32], summaries: NDArray[np.float32], projection: Projection
+) -> Arrays:
     prior = _PRIOR_MODELS * projection.mean_view
     centre = (pooled.sum(axis=0) + prior) / (len(pooled) + _PRIOR_MODELS)
-    statistics = {
+    return {
         "centre": centre,
         "whitening": _half_whitening(l2_normalise(pooled - centre)),
         "summary_mean": summaries.mean(axis=0),
         "summary_std": np.array(np.sqrt(summaries.var(axis=0).mean()) + 1e-3),
-    }
-    graph = _knn_graph(columns, statistics)
-    embeddings = np.empty((len(columns), len(centre)), np.float16)
-    for block in _blocks(len(columns)):
-        embeddings[block] = l2_normalise(columns.take("pooled_embedding", block) - centre)
-    return {
-        **statistics,
-        "augmented_embeddings": _augment(graph, embeddings, projection.nouns),
-        "graph_indptr": graph.indptr.astype(np.int64),
-        "graph_indices": graph.indices.astype(np.int32),
-        "graph_weights": graph.data,
     }
 
 
@@ -75,46 +169,51 @@ def _half_whitening(embeddings: NDArray[np.float32]) -> NDArray[np.float32]:
     return (axes * (1 + variances.clip(0) / floor) ** -0.25) @ axes.T
 
 
-def _knn_graph(columns: Columns, statistics: Arrays) -> sparse.csr_array:
-    """Return the transition matrix (models, models) of a random walk over nearest neighbours."""
-    size = len(columns)
-    self_loop = _SELF_LOOP + (_SMALL_COLLECTION / size) ** 2
-    edges = sparse.eye_array(size, dtype=np.float32, format="csr") * self_loop
-    if k := min(_MAX_NEIGHBOURS, size // _MODELS_PER_NEIGHBOUR):
+def _features(
+    centred: NDArray[np.float32], summaries: NDArray[np.float16], statistics: Layer
+) -> NDArray[np.float32]:
+    """Return the unit vectors by which neighbours are chosen."""
+    whitened = l2_normalise(centred @ statistics["whitening"])
+    shapes = summary_features(summaries, statistics)
+    return np.hstack([whitened * (1 - SUMMARY_WEIGHT) ** 0.5, shapes * SUMMARY_WEIGHT**0.5])
 
-        def features(models: slice) -> NDArray[np.float32]:
-            centred = columns.take("pooled_embedding", models) - statistics["centre"]
-            whitened = l2_normalise(centred @ statistics["whitening"])
-            shapes = summary_features(columns.take("zernike_summary", models), statistics)
-            return np.hstack([whitened * (1 - SUMMARY_WEIGHT) ** 0.5, shapes * SUMMARY_WEIGHT**0.5])
 
-        indices, cosines = nearest_neighbours(features, size, k)
-        indptr = np.arange(size + 1, dtype=np.int32) * k
-        knn = sparse.csr_array((cosines.clip(0).ravel() ** 3, indices.ravel(), indptr), edges.shape)
+def _knn_graph(features: NDArray[np.float32], collection_size: int) -> sparse.csr_array:
+    """Return the transition matrix (models, models) of a random walk over one cell's models."""
+    size = len(features)
+    edges = sparse.eye_array(size, dtype=np.float32, format="csr") * _self_loop(collection_size)
+    if k := min(_neighbour_count(collection_size), size - 1):
+        indices, cosines = nearest_neighbours(features, k)
+        rows = _edge_weights(cosines).ravel(), indices.ravel(), np.arange(size + 1, dtype="i4") * k
+        knn = sparse.csr_array(rows, edges.shape)
         either, reciprocal = knn.maximum(knn.T), knn.minimum(knn.T)
         edges = edges + _ONE_WAY_WEIGHT * either + (1 - _ONE_WAY_WEIGHT) * reciprocal
     return sparse.csr_array(sparse.diags_array(1 / edges.sum(axis=1)) @ edges, dtype=np.float32)
 
 
+def _edge_weights(cosines: NDArray[np.float32]) -> NDArray[np.float32]:
+    return cosines.clip(0) ** 3
+
+
+def _neighbour_count(collection_size: int) -> int:
+    return min(_MAX_NEIGHBOURS, collection_size // _MODELS_PER_NEIGHBOUR)
+
+
+def _self_loop(collection_size: int) -> float:
+    return _SELF_LOOP + (_SMALL_COLLECTION / collection_size) ** 2
+
+
 def _augment(
-    graph: sparse.csr_array, embeddings: NDArray[np.float16], nouns: NDArray[np.float32]
+    centred: NDArray[np.float32], neighbourhoods: NDArray[np.float32], projection: Projection
 ) -> NDArray[np.int8]:
-    """Blend the embeddings with their neighbours, in place, and then with their nearest nouns.
+    """Blend embeddings with the means of their neighbourhoods, and then with their nearest nouns.
 
     A noun's embedding lacks the style of a grey view, so it is closer to photos of its category.
     """
-    for start in range(0, embeddings.shape[1], 32):
-        own = embeddings[:, start : start + 32].astype(np.float32)
-        blended = _NEIGHBOUR_WEIGHT * (graph @ own) + (1 - _NEIGHBOUR_WEIGHT) * own
-        embeddings[:, start : start + 32] = blended
-    quantised = np.empty(embeddings.shape, np.int8)
-    for block in _blocks(len(embeddings)):
-        blended = l2_normalise(embeddings[block].astype(np.float32))
-        weights = softmax(blended @ nouns.T / _NOUN_TEMPERATURE, axis=1)
-        augmented = l2_normalise(blended + _NOUN_WEIGHT * l2_normalise(weights @ nouns))
-        quantised[block] = np.rint(augmented / QUANTISATION_STEP).clip(-127, 127)
-    return quantised
-
-
-def _blocks(size: int) -> Iterator[slice]:
-    return (slice(start, start + _BLOCK) for start in range(0, size, _BLOCK))
+    blended = l2_normalise(_NEIGHBOUR_WEIGHT * neighbourhoods + (1 - _NEIGHBOUR_WEIGHT) * centred)
+    for block in np.array_split(blended, 1 + len(blended) // _BLOCK):
+        # This softmax cannot overflow, since cosines are at most 1.
+        weights = (block / np.float32(_NOUN_TEMPERATURE)) @ projection.nouns.T
+        nouns = np.exp(weights, out=weights) @ projection.nouns
+        block += _NOUN_WEIGHT * l2_normalise(nouns / weights.sum(axis=1, keepdims=True))
+    return np.rint(l2_normalise(blended) / QUANTISATION_STEP).clip(-127, 127).astype(np.int8)

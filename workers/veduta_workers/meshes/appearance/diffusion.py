@@ -18,24 +18,22 @@ def diffuse(
     scores: NDArray[np.float32],
     nodes: NDArray[np.int64],
     indptr: NDArray[np.int64],
-    indices: NDArray[np.int32],
+    indices: NDArray[np.int64],
     weights: NDArray[np.float32],
 ) -> NDArray[np.float32]:
-    """Return the diffused scores of `nodes`, given every model's score and a CSR transition matrix.
+    """Return the diffused scores of `nodes`, given their rows of a CSR transition matrix.
 
-    It diffuses exp(score / temperature), so the result is a soft maximum over each neighbourhood.
-    The diffusion is truncated: models outside `nodes` keep their own scores.
+    `nodes` and `indices` are positions in `scores`. It diffuses exp(score / temperature), so the
+    result is a soft maximum over each neighbourhood. The diffusion is truncated: neighbours
+    outside `nodes` keep their own scores.
     """
-    odds = np.zeros(len(scores), np.float32)
-    for node in nodes:
-        for edge in range(indptr[node], indptr[node + 1]):
-            odds[indices[edge]] = np.exp(scores[indices[edge]] / _TEMPERATURE)
-    initial = odds[nodes]  # The loop above has set these too, since every node has a self-loop.
+    odds = np.exp(scores / np.float32(_TEMPERATURE))
+    initial = odds[nodes]
     updated = initial.copy()
     for _ in range(_ITERATIONS):
-        for i, node in enumerate(nodes):
+        for i in range(len(nodes)):
             total = 0.0
-            for edge in range(indptr[node], indptr[node + 1]):
+            for edge in range(indptr[i], indptr[i + 1]):
                 total += weights[edge] * odds[indices[edge]]
             updated[i] = _DAMPING * total + (1 - _DAMPING) * initial[i]
         for i, node in enumerate(nodes):

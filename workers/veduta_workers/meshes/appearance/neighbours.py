@@ -1,56 +1,57 @@
-"""The k nearest neighbours of every point, by faiss: exact for few points, IVF for many."""
+"""Nearest neighbours: exact within a cell, and cells of similar points by hierarchical k-means."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
 
-import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-Points = Callable[[slice], NDArray[np.float32]]
-"""Computes a slice of the unit vectors on demand, so that they need not all be in memory."""
+from veduta_workers.geometry.vectors import l2_normalise
 
-_MAX_EXACT = 20_000
-_BLOCK = 8192
-_CELLS_SEARCHED = 3
-_SAMPLES_PER_CELL = 40
+_BLOCK = 1024
+_MAX_BRANCHES = 64
+_SAMPLES_PER_BRANCH = 64
+_ITERATIONS = 8
 
 
 def nearest_neighbours(
-    points: Points, size: int, k: int
+    points: NDArray[np.float32], k: int
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-    """Return each point's neighbours (size, k), nearest first, and their cosines.
-
-    Where fewer than `k` are found, the row is padded with the point itself, at cosine 0.
-    """
-    points = _padded(points)
-    index = _build_index(points, size)
-    neighbours, cosines = np.empty((size, k), np.int32), np.empty((size, k), np.float32)
-    for start in range(0, size, _BLOCK):
+    """Return each unit vector's `k` nearest others (points, k), in any order, and their cosines."""
+    neighbours, cosines = np.empty((len(points), k), np.int32), np.empty((len(points), k), "f4")
+    for start in range(0, len(points), _BLOCK):
         block = slice(start, start + _BLOCK)
-        found, others = index.search(points(block), k + 1)
-        own = np.arange(start, start + len(others))[:, None]
-        invalid = (others == own) | (others < 0)
-        order = np.argsort(invalid, axis=1, kind="stable")[:, :k]
-        neighbours[block] = np.take_along_axis(np.where(invalid, own, others), order, axis=1)
-        cosines[block] = np.take_along_axis(np.where(invalid, 0, found), order, axis=1)
+        products = points[block] @ points.T
+        np.fill_diagonal(products[:, start:], -np.inf)
+        neighbours[block] = np.argpartition(products, -k, axis=1)[:, -k:]
+        cosines[block] = np.take_along_axis(products, neighbours[block], axis=1)
     return neighbours, cosines
 
 
-def _padded(points: Points) -> Points:
-    """Pad the points with zeros: faiss scans twenty times faster at a multiple of 16 columns."""
-    extra = -points(slice(1)).shape[1] % 16
-    return lambda rows: np.pad(points(rows), ((0, 0), (0, extra)))
+def partition(
+    points: NDArray[np.floating], centre: NDArray[np.float32], max_size: int
+) -> Iterator[NDArray[np.int64]]:
+    """Yield cells of points that lie in similar directions from `centre`, as sorted indices."""
+    rng, waiting = np.random.default_rng(0), [np.arange(len(points))]
+    while waiting:
+        if len(members := waiting.pop()) <= max_size:
+            yield members
+            continue
+        branches = min(_MAX_BRANCHES, -(-3 * len(members) // (2 * max_size)))
+        sample = rng.choice(members, min(len(members), branches * _SAMPLES_PER_BRANCH), False)
+        centroids = _spherical_k_means(l2_normalise(points[sample] - centre), branches)
+        blocks = (members[start : start + _BLOCK] for start in range(0, len(members), _BLOCK))
+        labels = np.concatenate([((points[b] - centre) @ centroids.T).argmax(1) for b in blocks])
+        if (sizes := np.bincount(labels)).max() == len(members):  # Equal points cannot be split.
+            waiting += np.array_split(members, branches)
+        else:
+            grouped = members[np.argsort(labels, kind="stable")]
+            waiting += filter(len, np.split(grouped, sizes.cumsum()))
 
 
-def _build_index(points: Points, size: int) -> Any:
-    """Return an exact index, or for many points an inverted file with 2√n cells."""
-    width, cells = points(slice(1)).shape[1], 2 * int(size**0.5)
-    factory = "Flat" if size <= _MAX_EXACT else f"IVF{cells},SQ8"
-    index: Any = faiss.index_factory(width, factory, faiss.METRIC_INNER_PRODUCT)
-    if not index.is_trained:
-        index.train(points(slice(None, None, max(size // (_SAMPLES_PER_CELL * cells), 1))))
-        index.nprobe = _CELLS_SEARCHED
-    for start in range(0, size, _BLOCK):
-        index.add(points(slice(start, start + _BLOCK)))
-    return index
+def _spherical_k_means(points: NDArray[np.float32], k: int) -> NDArray[np.float32]:
+    """The points are in random order, so the first `k` serve as seeds."""
+    centroids = points[:k]
+    for _ in range(_ITERATIONS):
+        membership = np.eye(k, dtype=np.float32)[(points @ centroids.T).argmax(axis=1)]
+        centroids = l2_normalise(membership.T @ points + 1e-3 * centroids)
+    return centroids

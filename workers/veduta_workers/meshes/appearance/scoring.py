@@ -3,16 +3,15 @@
 from typing import Literal
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from veduta_workers.arrays import Arrays, top_k
+from veduta_workers.arrays import Arrays, log_softmax, top_k
 from veduta_workers.geometry.vectors import l2_normalise
-from veduta_workers.meshes.appearance.augmentation import QUANTISATION_STEP, SUMMARY_WEIGHT
+from veduta_workers.meshes.appearance.augmentation import SUMMARY_WEIGHT
 from veduta_workers.meshes.appearance.diffusion import diffuse
+from veduta_workers.meshes.appearance.embedding_index import EmbeddingIndex
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.silhouette.zernike_summary import summary_features, zernike_summary
-from veduta_workers.parallel import in_halves
 
 MAX_DIFFUSED = 8192
 """Diffusion is truncated to this many of the best models."""
@@ -40,22 +39,42 @@ class AppearanceScorer:
         mesh: Arrays | None = None,
     ) -> None:
         self._index, self._modality, self._mesh = index, modality, mesh
-        self._statistics = statistics = index.statistics("appearance").arrays
+        self._embeddings = EmbeddingIndex.of(index)
+        self._statistics = self._embeddings.base
         centring = 1.0 if modality == "mesh" else _QUERY_CENTRING
-        self._query = l2_normalise(embedding - centring * statistics["centre"])
-        database = statistics["augmented_embeddings"]
-        query = self._query * np.float32(QUANTISATION_STEP)
-        halves = in_halves(lambda rows: _inner_products(database[rows], query), len(database))
-        self.coarse_scores = np.concatenate(halves)
-        """Shape (all models,): the cosine with each augmented embedding."""
+        self._query = l2_normalise(embedding - centring * self._statistics["centre"])
+        self._unfiltered: NDArray[np.int64] | None = None
+
+    def best(self, k: int, allowed: NDArray[np.bool_] | None) -> NDArray[np.int64]:
+        """Return the `k` allowed models with the nearest augmented embeddings, best first."""
+        best = self._embeddings.nearest(self._query, k, allowed)
+        if allowed is None and k >= MAX_DIFFUSED:
+            self._unfiltered = best[:MAX_DIFFUSED]
+        return best
+
+    def unembedded(self, allowed: NDArray[np.bool_] | None) -> NDArray[np.int64]:
+        """Return the allowed models whose embeddings a run has still to compute."""
+        models = self._embeddings.unembedded
+        return models if allowed is None else models[allowed[models]]
 
     def log_likelihood(self, models: NDArray[np.int64]) -> NDArray[np.float32]:
-        """Return a value for each of `models`, up to a constant."""
-        scores = self._diffused_scores(models)
+        """Return a value for each of `models`, up to a constant.
+
+        A model that has no embedding yet gets the others' mean likelihood.
+        """
+        is_known = self._embeddings.node_of[models] >= 0
+        values = np.zeros(len(models), np.float32)
+        if is_known.any():
+            values[is_known] = known = self._of_embedded(models[is_known])
+            values[~is_known] = known[0] - log_softmax(known)[0] - np.log(len(known))
+        return values
+
+    def _of_embedded(self, models: NDArray[np.int64]) -> NDArray[np.float32]:
+        cosines, scores = self._cosines_and_diffused(models)
         if self._modality == "text":
             # Diffusion alone would merge a small named category into a large one beside it.
-            return _LOGIT_SCALE * (scores + self.coarse_scores[models])
-        best = top_k(self.coarse_scores[models], MAX_RERANKED)
+            return _LOGIT_SCALE * (scores + cosines)
+        best = top_k(cosines, MAX_RERANKED)
         views = self._centred(self._index.columns.take("view_embeddings", models[best]))
         if self._mesh:
             scores[best] += self._mesh_match_bonus(self._mesh, models[best], views)
@@ -73,10 +92,18 @@ class AppearanceScorer:
     def _centred(self, embeddings: NDArray[np.floating]) -> NDArray[np.float32]:
         return l2_normalise(embeddings - self._statistics["centre"])
 
-    def _diffused_scores(self, models: NDArray[np.int64]) -> NDArray[np.float32]:
-        nodes = np.union1d(models, top_k(self.coarse_scores, MAX_DIFFUSED))
-        graph = (self._statistics[f"graph_{name}"] for name in ("indptr", "indices", "weights"))
-        return diffuse(self.coarse_scores, nodes, *graph)[np.searchsorted(nodes, models)]
+    def _cosines_and_diffused(
+        self, models: NDArray[np.int64]
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """Diffuse over these models and the best of all, whether or not a filter allows them."""
+        best = self.best(MAX_DIFFUSED, None) if self._unfiltered is None else self._unfiltered
+        own = self._embeddings.node_of[models]
+        nodes = np.union1d(own, self._embeddings.node_of[best]).astype(np.int64)
+        indptr, ends, weights = self._embeddings.edges(nodes)
+        reached, indices = np.unique(ends, return_inverse=True)  # Each node has a self-loop.
+        cosines = self._embeddings.cosines(self._query, reached.astype(np.int64))
+        diffused = diffuse(cosines, np.searchsorted(reached, nodes), indptr, indices, weights)
+        return cosines[np.searchsorted(reached, own)], diffused[np.searchsorted(nodes, own)]
 
     def _instance_bonus(self, views: NDArray[np.float32]) -> NDArray[np.float32]:
         """Return a bonus for models whose best view clearly beats the fifth-best model's.
@@ -102,15 +129,3 @@ class AppearanceScorer:
         distances = np.maximum(1 - (1 - SUMMARY_WEIGHT) * by_views - SUMMARY_WEIGHT * by_summary, 0)
         bonus = -_MESH_MATCH_WEIGHT * np.log(distances + 0.002)
         return bonus - bonus.min()
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _inner_products(rows: NDArray[np.int8], vector: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Return `rows @ vector`, without the float copy of `rows` that NumPy would make."""
-    products = np.empty(len(rows), np.float32)
-    for row in range(len(rows)):
-        total = np.float32(0)
-        for column in range(len(vector)):
-            total += np.float32(rows[row, column]) * vector[column]
-        products[row] = total
-    return products

@@ -109,7 +109,7 @@ class Analysis:
 
     def _embedding_cue(self, crop: Crop, model: int, view: NDArray[np.uint8]) -> float:
         """The calibration holds for one encoder. Without its stored views, embed the rendering."""
-        if self._embedder is self._calibrated:
+        if self._embedder is self._calibrated and self.models.index.is_embedded(model):
             views = self.models.index.columns.row("view_embeddings", model)
         else:
             views = SIGLIP.embed_view(view)[None] @ self._calibrated.projection.basis

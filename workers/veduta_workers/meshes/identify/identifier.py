@@ -34,7 +34,7 @@ def identify(
         raise UsageError("a scene needs one camera for each picture")
     index = open_index(snapshot)
     allowed = index.select(query.under, query.size, query.tag)
-    candidates = np.arange(len(index)) if allowed is None else np.flatnonzero(allowed)
+    candidates = index.allowed_models(allowed)
     if not len(candidates):
         results: list[Candidate] = []
     elif query.mesh:
@@ -50,7 +50,7 @@ def identify(
         one.model_copy(update=dict(index.describe(index.find(one.id), query.under)))
         for one in results
     ]
-    return Identification(snapshot=snapshot.manifest.id, results=results)
+    return Identification(snapshot=snapshot.manifest.id, results=results, coverage=index.coverage)
 
 
 def analyse(index: MeshIndex, images: Sequence[QueryImage], limits: Limits) -> dict[int, Analysis]:

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.arrays import top_k
 from veduta_workers.encoders.base import Encoder
 from veduta_workers.encoders.projection import Projection
 from veduta_workers.encoders.registry import encoder_of, projection_of
@@ -20,6 +19,7 @@ from veduta_workers.meshes.silhouette.scoring import SilhouetteScorer
 
 _SHORTLIST = 2048
 """Of a larger collection, only this many models are compared view by view and by outline."""
+_UNEMBEDDED_QUANTILE = 0.9
 _QUERY_CENTRING = 0.7
 _CONTEXT_WEIGHT = 0.45
 """The whole photo's share of an object's embedding. It falls for objects under half its size."""
@@ -53,7 +53,7 @@ class Embedder:
 
 def embedder_of(index: MeshIndex, photo: Photo) -> Embedder | None:
     """Return the embedder that suits the collection's stored views, if it has any."""
-    if index.recipe.method == "silhouette":
+    if index.method == "silhouette":
         return None
     return Embedder(photo, encoder_of(index.recipe), projection_of(index.recipe))
 
@@ -64,13 +64,19 @@ def retrieve(
     """Return the candidates that were worth scoring for one object, and their scores."""
     models = candidates
     if embedder and len(models) > _SHORTLIST:
-        coarse = AppearanceScorer(index, embedder.of_object(crop), "image")
-        models = models[top_k(coarse.coarse_scores[models], _SHORTLIST)]
+        scorer, allowed = AppearanceScorer(index, embedder.of_object(crop), "image"), None
+        if len(models) < len(index):
+            allowed = np.bincount(models, minlength=len(index)) > 0
+        models = np.union1d(scorer.best(_SHORTLIST, allowed), scorer.unembedded(allowed))
     outline = Outline(crop.masks, (0, 0, 1, 1), confidence=1, is_drawing=False)
-    errors = SilhouetteScorer(index, outline, models).errors[models]
+    errors = SilhouetteScorer(index, outline, models).errors(models)
     scores = _SALIENCE_WEIGHT * np.log(crop.salience) - _OUTLINE_WEIGHT * np.log(
         errors + _OUTLINE_NOISE
     )
     if embedder:
-        scores += embedder.similarity(crop, index.columns.take("view_embeddings", models))
+        views = index.columns.take("view_embeddings", models)
+        similarities, is_embedded = embedder.similarity(crop, views), views[:, 0].any(axis=1)
+        if is_embedded.any():  # A model that is not embedded yet is retrieved by its outline.
+            usual = np.quantile(similarities[is_embedded], _UNEMBEDDED_QUANTILE)
+            scores += np.where(is_embedded, similarities, usual)
     return models, scores

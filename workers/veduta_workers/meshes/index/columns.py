@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from veduta_workers.arrays import Arrays
 from veduta_workers.storage.bundle import Bundle
 
 
@@ -15,46 +16,64 @@ class Columns:
     """Models are numbered in order of digest, whichever parts hold them.
 
     Snapshots share parts, so a part may hold rows of models that have since been removed.
+    During a first run, some parts have no embeddings.
     """
 
     def __init__(self, parts: Sequence[Bundle], rows: NDArray[np.int64]) -> None:
         self._parts = parts
         self._rows = rows
-        self._starts = np.cumsum([0, *(len(part["key"]) for part in parts)])
+        self._empty: Arrays = {}
+        self._touched: set[int] = set()
+        sizes = []
+        for part in parts:
+            sizes.append(len(part["key"]))
+            for name in part.arrays.keys() - self._empty.keys():
+                self._empty[name] = part[name][:0].copy()
+        self._starts = np.cumsum([0, *sizes])
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __contains__(self, name: str) -> bool:
-        return bool(self._parts) and name in self._parts[0]
+        return name in self._empty
 
     def take(self, name: str, models: NDArray[np.int64] | slice = slice(None)) -> NDArray[Any]:
-        """Copy some models' rows of a column, in the order given."""
-        first = self._parts[0][name]
-        taken = np.empty((len(self._rows[models]), *first.shape[1:]), first.dtype)
+        """Copy some models' rows of a column, in the order given. They are 0 if a part lacks it."""
+        empty = self._empty[name]
+        taken = np.zeros((len(self._rows[models]), *empty.shape[1:]), empty.dtype)
         for chosen, part, rows in self.by_part(models):
-            taken[chosen] = part[name][rows]
+            if name in part:
+                taken[chosen] = part[name][rows]
         return taken
+
+    def having(self, name: str) -> NDArray[np.int64]:
+        """Return the models whose parts hold this column."""
+        return np.flatnonzero(self.scan(lambda part: np.full(len(part["key"]), name in part)))
 
     def by_part(
         self, models: NDArray[np.int64] | slice
-    ) -> Iterator[tuple[NDArray[np.bool_], Bundle, NDArray[np.int64]]]:
-        """Yield which of the models a part holds, the part, and their rows in it."""
+    ) -> Iterator[tuple[NDArray[np.int64], Bundle, NDArray[np.int64]]]:
+        """Yield the positions of the models that a part holds, the part, and their rows in it."""
         rows = self._rows[models]
-        owners = np.searchsorted(self._starts, rows, "right") - 1
-        for owner in np.unique(owners):
-            chosen = owners == owner
-            yield chosen, self._parts[owner], rows[chosen] - self._starts[owner]
+        order = np.argsort(rows, kind="stable")
+        bounds = np.searchsorted(rows[order], self._starts)
+        for number in np.flatnonzero(np.diff(bounds)).tolist():
+            chosen = order[bounds[number] : bounds[number + 1]]
+            self._touched.add(number)
+            yield chosen, self._parts[number], rows[chosen] - self._starts[number]
 
     def row(self, name: str, model: int) -> NDArray[Any]:
         return self.take(name, np.array([model]))[0]
 
     def scan(self, measure: Callable[[Bundle], NDArray[Any]]) -> NDArray[Any]:
         """Apply a row-wise function to every part, and return its values in order of model."""
+        self._touched.update(range(len(self._parts)))
         return np.concatenate([measure(part) for part in self._parts])[self._rows]
 
     def release(self) -> None:
-        """Drop the mapped pages from this process's resident memory. They stay readable."""
-        for held in {array.base for part in self._parts for array in part.arrays.values()}:
+        """Drop the pages read so far from this process's resident memory. They stay readable."""
+        touched, self._touched = self._touched, set()
+        for number in list(touched):
+            held = self._parts[number]["key"].base
             if isinstance(held, mmap.mmap) and sys.platform != "win32":
                 held.madvise(mmap.MADV_DONTNEED)

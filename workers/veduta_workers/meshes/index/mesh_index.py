@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_schemas.meshes import MeshRecipe, MeshSummary, Model, Prior, Viewpoint
+from veduta_schemas.meshes import MeshRecipe, MeshSummary, Method, Model, Prior, Viewpoint
 from veduta_schemas.record import shown
 from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.meshes.index.format1 import with_current_names
@@ -37,6 +37,10 @@ class MeshIndex:
         self.recipe = MeshRecipe.model_validate(snapshot.manifest.recipe)
         self.prior = Prior.model_validate(snapshot.manifest.options)
         summary = MeshSummary.model_validate(snapshot.manifest.summary)
+        self.coverage = 1 - summary.unembedded / max(summary.models, 1)
+        """The share of the models that have all that the recipe asks for."""
+        self.method: Method = self.recipe.method if self.coverage else "silhouette"
+        """The best method that can answer now."""
         self._table = snapshot.segment("models")
         parts = [with_current_names(snapshot.segment(name)) for name in summary.parts]
         self.columns = Columns(parts, self._table["rows"])
@@ -54,6 +58,19 @@ class MeshIndex:
     def statistics(self, name: str) -> Bundle:
         """Return the collection statistics of `silhouettes` or `appearance`."""
         return with_current_names(self.snapshot.segment(name))
+
+    def log_prior(self, models: NDArray[np.int64] | slice = slice(None)) -> NDArray[np.float64]:
+        """Return equation 7 for some models."""
+        statistics = self.statistics("silhouettes")
+        if "log_prior" in statistics:  # Format 1 stored it for each model.
+            return statistics["log_prior"][models]
+        return statistics["log_prior_by_count"][statistics["view_counts"][models]]
+
+    def allowed_models(self, allowed: NDArray[np.bool_] | None) -> NDArray[np.int64]:
+        return np.arange(len(self)) if allowed is None else np.flatnonzero(allowed)
+
+    def is_embedded(self, model: int) -> bool:
+        return "pooled_embedding" in next(self.columns.by_part(np.array([model])))[1]
 
     def result(self, model: int) -> Bundle:
         """Fetch a model's geometry result, which includes its surface."""

@@ -14,7 +14,8 @@ from veduta_workers.meshes.silhouette.scoring import PIXEL_ERROR, SilhouetteScor
 
 MAX_SILHOUETTE_CANDIDATES = 20_000
 """With more candidates than this, silhouettes are compared only for the best by appearance."""
-_BEST_BY_APPEARANCE = 256
+_COMPARED_WITH_PHOTOS, _COMPARED_WITH_OUTLINES = 1024, 250_000
+"""Appearance says little about a bare outline, so far more of its candidates are compared."""
 _BEST_BY_SILHOUETTE = 64
 _CHANCE_ERROR = 0.025
 """Unrelated models often fit this well, so only a smaller error suggests the exact model."""
@@ -34,7 +35,7 @@ class FusedScorer:
         self,
         index: MeshIndex,
         part: QueryFeatures,
-        candidates: NDArray[np.int64],
+        allowed: NDArray[np.bool_] | None,
         k: int,
         *,
         may_be_outlier: bool,
@@ -44,14 +45,20 @@ class FusedScorer:
         self._may_be_outlier = may_be_outlier and part.modality == "image"
         self._appearance = scoring.AppearanceScorer(index, part.embedding, part.modality, part.mesh)
         self._by_appearance: NDArray[np.float32] | None = None
-        coarse_scores = self._appearance.coarse_scores[candidates]
-        self.shortlist = candidates[top_k(coarse_scores, max(scoring.MAX_DIFFUSED, k))]
-        self._silhouette = None
+        compared = 0
         if part.outline and part.outline.confidence >= MIN_OUTLINE_CONFIDENCE:
-            if len(candidates) > MAX_SILHOUETTE_CANDIDATES:
-                candidates = self.shortlist[:_BEST_BY_APPEARANCE]
+            count = len(index) if allowed is None else int(np.count_nonzero(allowed))
+            limit = _COMPARED_WITH_OUTLINES if part.is_binary else _COMPARED_WITH_PHOTOS
+            compared = count if count <= MAX_SILHOUETTE_CANDIDATES else limit
+        depth = max(scoring.MAX_DIFFUSED, k)
+        best = self._appearance.best(max(depth, compared), allowed)
+        unembedded = self._appearance.unembedded(allowed)
+        self.shortlist = np.concatenate([best[:depth], unembedded[:k]])
+        self._silhouette = None
+        if part.outline and compared:
+            candidates = np.sort(np.concatenate([best[:compared], unembedded]))
             self._silhouette = SilhouetteScorer(index, part.outline, candidates)
-            best_fits = top_k(-self._silhouette.errors[candidates], _BEST_BY_SILHOUETTE)
+            best_fits = top_k(-self._silhouette.errors(candidates), _BEST_BY_SILHOUETTE)
             self.shortlist = np.concatenate([self.shortlist, candidates[best_fits]])
 
     def log_likelihood(self, models: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -68,7 +75,7 @@ class FusedScorer:
         """Reward a good fit. A poor one costs nothing: most of the right category fits poorly."""
         if not self._silhouette:
             return by_appearance
-        errors = self._silhouette.errors[models] + PIXEL_ERROR
+        errors = self._silhouette.errors(models) + PIXEL_ERROR
         fused = by_appearance + np.log1p((_CHANCE_ERROR / errors) ** _FIT_EXPONENT)
         if not self._part.is_binary:
             return fused
@@ -88,7 +95,7 @@ class FusedScorer:
         if not (self._silhouette and self._part.outline):
             return self._index.columns.take("standard_view", models)
         rotations = upright_viewpoints(self._index, self._part.outline, models)
-        errors = self._silhouette.errors[models]
+        errors = self._silhouette.errors(models)
         exact = (errors < _EXACT_ERROR) | ((errors < _CHANCE_ERROR) & (scores > 0.5))
         if exact.any():
             rotations[exact] = self._silhouette.viewpoints(models[exact])

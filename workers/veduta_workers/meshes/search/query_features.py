@@ -60,7 +60,8 @@ def extract_features(
 
 def model_features(index: MeshIndex, model: int) -> QueryFeatures:
     """Return the stored features of an indexed model."""
-    names = (*VIEW_COLUMNS, "pooled_embedding", "view_embeddings", "colour_offset")
+    appearance = ("pooled_embedding", "view_embeddings", "colour_offset")
+    names = (*VIEW_COLUMNS, *(appearance if index.is_embedded(model) else ()))
     columns = {name: index.columns.row(name, model) for name in names if name in index.columns}
     return QueryFeatures("mesh", columns.get("pooled_embedding"), mesh=columns)
 

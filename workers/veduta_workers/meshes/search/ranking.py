@@ -28,7 +28,10 @@ class QueryScorer(Protocol):
     """The models that this part puts forward. The union of all parts' shortlists is ranked."""
 
     def log_likelihood(self, models: NDArray[np.int64]) -> NDArray[np.floating]:
-        """Return a value for each of `models`, up to a constant. Every call has the same models."""
+        """Return a value for each of `models`, up to a constant.
+
+        Every call has the same models, in ascending order.
+        """
 
     def refine(self, models: NDArray[np.int64]) -> None:
         """Spend more time on these models, so that their likelihoods become more exact."""
@@ -65,35 +68,32 @@ def rank(
     `choose` is given those `k` in order and the matches of the words. It returns the
     positions of the ones to keep.
     """
-    candidates = np.arange(len(index)) if allowed is None else np.flatnonzero(allowed)
     several = len(parts) > 1
 
     def scorer_of(part: QueryFeatures) -> QueryScorer:
         fused = None
         if method == "appearance" and part.embedding is not None:
-            fused = FusedScorer(index, part, candidates, k, may_be_outlier=several)
+            fused = FusedScorer(index, part, allowed, k, may_be_outlier=several)
         if part.text:
             return TextScorer(index, part.text, fused, allowed, k, is_alone=not several)
-        return fused or _silhouette_scorer(index, part, candidates)
+        return fused or _silhouette_scorer(index, part, index.allowed_models(allowed))
 
     scorers = list(map(scorer_of, parts))
-    is_copy = np.zeros(len(index), bool)
+    copies = np.empty(0, np.int64)
     if not several and (mesh := parts[0].mesh) and "shape_invariants" in mesh:
-        is_copy[copies_of(index, mesh, allowed)] = True
-    shortlisted = is_copy.copy()
-    for scorer in scorers:
-        shortlisted[scorer.shortlist] = True
-    models = np.flatnonzero(shortlisted)
+        copies = copies_of(index, mesh, allowed)
+    models = np.sort(np.concatenate([copies, *(scorer.shortlist for scorer in scorers)]))
+    models = models[np.diff(models, prepend=-1) > 0]
     if not len(models):
         return Ranking(models, np.empty(0), lambda: np.empty((0, 3, 3), np.float32))
-    log_prior = index.statistics("silhouettes")["log_prior"][models]
+    log_prior = index.log_prior(models)
+    is_copy = np.isin(models, copies)
 
     def log_posterior() -> NDArray[np.float64]:
         joint = log_prior + sum(scorer.log_likelihood(models) for scorer in scorers)
         # A query mesh's copies come first, and keep their order, which colours may decide.
-        copies = is_copy[models]
-        lift = joint[~copies].max(initial=-np.inf) - joint[copies].min(initial=np.inf)
-        return log_softmax(joint + copies * max(lift + 1e-3, 0))
+        lift = joint[~is_copy].max(initial=-np.inf) - joint[is_copy].min(initial=np.inf)
+        return log_softmax(joint + is_copy * max(lift + 1e-3, 0))
 
     if count := _REFINED[method][several]:
         leaders = models[top_k(log_posterior(), count)]

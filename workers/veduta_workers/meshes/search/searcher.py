@@ -43,7 +43,9 @@ def search(snapshot: Snapshot, query: Query, limits: Limits) -> SearchResult:
         hits = _hits(index, query, method, allowed, limits)
     if method == "appearance":
         release_pages(index)
-    return SearchResult(snapshot=snapshot.manifest.id, method=method, results=hits)
+    return SearchResult(
+        snapshot=snapshot.manifest.id, method=method, results=hits, coverage=index.coverage
+    )
 
 
 def _hits(
@@ -78,4 +80,4 @@ def choose_method(index: MeshIndex, asked: Method | None) -> Method:
             f"the collection {name} holds silhouettes only, and appearance needs more: "
             f"`veduta index -c {name} --method appearance --reindex` adds it"
         )
-    return method
+    return method if index.coverage else index.method

@@ -51,14 +51,13 @@ class TextScorer:
             self.shortlist = np.concatenate([self.shortlist, appearance.shortlist])
 
     def log_likelihood(self, models: NDArray[np.int64]) -> NDArray[np.floating]:
-        by_name = np.full(len(self._index), -np.inf, np.float32)
-        np.maximum.at(by_name, self._named, self._log_odds)
+        by_name = np.full(len(models), -np.inf, np.float32)
+        listed = np.isin(self._named, models, kind="table")
+        np.maximum.at(by_name, np.searchsorted(models, self._named[listed]), self._log_odds[listed])
         if not self._appearance:
-            return np.logaddexp(by_name[models], _UNMATCHED_LOG_ODDS)
+            return np.logaddexp(by_name, _UNMATCHED_LOG_ODDS)
         appearance = self._appearance.log_likelihood(models)
-        return log_softmax(
-            np.logaddexp(appearance, by_name[models] + _APPEARANCE_TIEBREAK * appearance)
-        )
+        return log_softmax(np.logaddexp(appearance, by_name + _APPEARANCE_TIEBREAK * appearance))
 
     def refine(self, models: NDArray[np.int64]) -> None:
         """Do nothing: no pose is fitted for words."""

@@ -52,18 +52,19 @@ def best_views(
     query: NDArray[np.float32],
     magnitudes: NDArray[np.uint16],
     represents: NDArray[np.uint16],
+    rows: NDArray[np.int64],
     numerators: NDArray[np.float32],
     temperature: float,
 ) -> NDArray[np.float32]:
     """Return the maximum over each model's views of the log numerators of equations 8 and 9.
 
-    `query` holds pictures' magnitudes (pictures, 49), and the result has shape (models, pictures).
+    `query` holds pictures' magnitudes (pictures, 49), and the result has shape (rows, pictures).
     As printed, equation 9 divides by a sum over the model's own views, which cancels how far the
     model is from the picture. That division is left out here.
     """
-    best = np.empty((len(magnitudes), len(query)), np.float32)
+    best = np.empty((len(rows), len(query)), np.float32)
     steps, scale = query / np.float32(MAGNITUDE_STEP), np.float32(MAGNITUDE_STEP / temperature)
-    for model in range(len(magnitudes)):
+    for place, model in enumerate(rows):
         for picture in range(len(query)):
             highest = np.float32(-1e30)
             for view in range(magnitudes.shape[1]):
@@ -76,5 +77,5 @@ def best_views(
                 highest = max(
                     highest, numerators[represents[model, view]] - scale * np.sqrt(square)
                 )
-            best[model, picture] = highest
+            best[place, picture] = highest
     return best

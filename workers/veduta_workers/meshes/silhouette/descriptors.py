@@ -41,15 +41,23 @@ def describe(shape: Shape) -> Arrays:
 
 def collection_statistics(columns: Columns, prior: Prior) -> Arrays:
     """Return the model prior (equation 7), the view weights (8) and the temperature (9)."""
-    represents = columns.take("view_represents")
-    numerators, denominators = bayes.log_view_weights(represents, prior.beta)
     sample = np.arange(0, len(columns), 1 + len(columns) // _TEMPERATURE_SAMPLE)
-    temperature = bayes.temperature(columns.take("view_magnitudes", sample), represents[sample])
+    magnitudes, represents = (
+        columns.take(f"view_{n}", sample) for n in ("magnitudes", "represents")
+    )
+    counts = columns.scan(lambda part: np.count_nonzero(part["view_represents"], axis=1))
+    # The prior is stored by number of views, so that one more model changes few bytes.
+    log_priors = np.zeros(MAX_CLUSTERS + 1)
+    log_priors[counts] = bayes.log_model_prior(counts, prior.alpha)
+    denominators = columns.scan(
+        lambda part: bayes.log_view_weights(part["view_represents"], prior.beta)[1]
+    )
     return {
-        "log_prior": bayes.log_model_prior(np.count_nonzero(represents, axis=1), prior.alpha),
-        "view_numerators": numerators,
+        "view_counts": counts.astype(np.uint8),
+        "log_prior_by_count": log_priors,
+        "view_numerators": bayes.log_view_weights(represents, prior.beta)[0],
         "view_denominators": denominators.astype(np.float32),
-        "temperature": np.array(temperature),
+        "temperature": np.array(bayes.temperature(magnitudes, represents)),
     }
 
 

@@ -28,17 +28,17 @@ def zernike_log_likelihood(
     statistics, query = index.statistics("silhouettes"), magnitudes.astype(np.float32)
     numerators, temperature = statistics["view_numerators"], statistics["temperature"].item()
 
-    def best(views: NDArray[np.uint16], represents: NDArray[np.uint16]) -> NDArray[np.float32]:
-        def of_rows(rows: slice) -> NDArray[np.float32]:
-            return bayes.best_views(query, views[rows], represents[rows], numerators, temperature)
+    chosen = np.arange(len(index)) if models is None else models
+    found = np.empty((len(chosen), len(query)), np.float32)
 
-        return np.concatenate(in_halves(of_rows, len(views)))
+    def compare(half: slice) -> None:
+        for places, part, rows in index.columns.by_part(chosen[half]):
+            views, represents = (part[name] for name in VIEW_COLUMNS)
+            found[half][places] = bayes.best_views(
+                query, views, represents, rows, numerators, temperature
+            )
 
-    chosen = slice(None) if models is None else models
-    if models is not None and len(models) < len(index) / 4:
-        found = best(*(index.columns.take(name, models) for name in VIEW_COLUMNS))
-    else:
-        found = index.columns.scan(lambda part: best(*(part[n] for n in VIEW_COLUMNS)))[chosen]
+    in_halves(compare, len(chosen))
     return found - statistics["view_denominators"][chosen, None]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.arrays import Arrays, top_k
+from veduta_workers.arrays import Arrays, look_up, top_k
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.segmentation.outline import Outline
 from veduta_workers.meshes.silhouette.bayes import MAGNITUDE_STEP
@@ -19,31 +19,39 @@ _ZERNIKE_WEIGHT = 0.1
 
 
 class SilhouetteScorer:
-    """Scores models against one outline. Only the most probable `candidates` are fitted."""
+    """Scores models against one outline. Only the most probable `candidates` are fitted.
+
+    `candidates` must be in ascending order.
+    """
 
     def __init__(self, index: MeshIndex, outline: Outline, candidates: NDArray[np.int64]) -> None:
         self.shortlist = candidates
         self._matcher = OutlineMatcher(index, outline)
         self._rotations: dict[int, NDArray[np.float32]] = {}
         zernike = self._matcher.zernike_log_likelihood(candidates)
-        posterior = zernike + index.statistics("silhouettes")["log_prior"][candidates, None]
+        posterior = zernike + index.log_prior(candidates)[:, None]
         pairs = top_k(posterior.ravel(), max(_MIN_PAIRS_FITTED, len(candidates) // 100))
         rows, pair_masks = np.divmod(pairs, zernike.shape[1])
         models, pair_models = np.unique(candidates[rows], return_inverse=True)
         fits = self._matcher.fit_pairs(models, pair_models, pair_masks, SCREENING)
-        self.errors = np.full(len(index), fits.errors[np.isfinite(fits.errors)].max())
-        """Shape (all models,). Models that were not fitted get the worst error of those fitted."""
-        self._zernike = np.full(len(index), zernike.min())
-        self._zernike[candidates] = zernike.max(axis=1)
+        self._worst_error = float(fits.errors[np.isfinite(fits.errors)].max())
+        self._errors: dict[int, float] = {}
+        self._zernike = zernike.max(axis=1), zernike.min()
         self._keep_better(models, fits)
+
+    def errors(self, models: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Models that were not fitted get the worst error of those fitted."""
+        fitted, errors = map(np.array, zip(*sorted(self._errors.items()), strict=True))
+        return look_up(fitted, errors, models, self._worst_error)
 
     def log_likelihood(self, models: NDArray[np.int64]) -> NDArray[np.floating]:
         """Return a value for each of `models`, up to a constant.
 
         It is a power law of the error, so an outline that fits no model vetoes none.
         """
-        by_fit = -_ERROR_EXPONENT * np.log(self.errors[models] + PIXEL_ERROR)
-        return by_fit + _ZERNIKE_WEIGHT * self._zernike[models]
+        by_fit = -_ERROR_EXPONENT * np.log(self.errors(models) + PIXEL_ERROR)
+        best, worst = self._zernike
+        return by_fit + _ZERNIKE_WEIGHT * look_up(self.shortlist, best, models, worst)
 
     def refine(self, models: NDArray[np.int64]) -> None:
         """Fit these models thoroughly, whether or not they passed the screening."""
@@ -60,8 +68,8 @@ class SilhouetteScorer:
         return np.stack([self._rotations[model] for model in models.tolist()])
 
     def _keep_better(self, models: NDArray[np.int64], fits: Fits) -> None:
-        better = fits.errors <= self.errors[models]
-        self.errors[models[better]] = fits.errors[better]
+        better = fits.errors <= [self._errors.get(m, self._worst_error) for m in models.tolist()]
+        self._errors.update(zip(models[better].tolist(), fits.errors[better].tolist(), strict=True))
         rotations = fits.cam_from_model[better]
         self._rotations.update(zip(models[better].tolist(), rotations, strict=True))
 
