@@ -1,58 +1,80 @@
-"""`veduta scheduler`: Celery beat keeps time, and each due schedule gets a planner process.
+"""Running schedules as they fall due, in `veduta scheduler` and in `veduta serve`.
 
 A planner is not sent to the workers as a task, since it would hold the worker that its own batches
-need. So beat's one entry runs in this process, with or without a broker.
+need. So each due schedule gets a process on this machine, with or without a broker.
 """
 
 import contextlib
 import logging
-import signal
-import subprocess
-import sys
+import os
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from celery.beat import Scheduler, Service
-
+from veduta.background.runner import Runner
 from veduta.client import Veduta
 from veduta.monitoring import history
 from veduta.pipeline.gc import collect_garbage
 from veduta.pipeline.leases import leased
 from veduta.scheduling import times
+from veduta.sources.moves import current_sources
 from veduta.sources.request import Request
 from veduta_schemas.errors import BusyError, VedutaError
 from veduta_schemas.runs import RunReport
-from veduta_schemas.schedules import Tick
-from veduta_schemas.settings import Settings
-from veduta_workers.execution.celery_app import celery_app
-from veduta_workers.execution.logs import log_as_json
-from veduta_workers.processes import start_module
+from veduta_schemas.schedules import Schedule, Tick
+from veduta_workers.io.folders import is_s3
 from veduta_workers.storage import manifests
+from veduta_workers.storage.annotations import AnnotationStore
 
 log = logging.getLogger("veduta.scheduler")
-_POLL_EVERY_S = 2
+POLL_EVERY_S = 2
 _COLLECT_EVERY = timedelta(days=1)
 
 
 def run_scheduler(veduta: Veduta, jobs: int | None) -> None:
     """Serve schedules until interrupted. Any number of schedulers may share a store."""
-    planners = _Planners(veduta, jobs)
+    from celery.beat import Scheduler, Service  # The web service starts faster without Celery.
+
+    from veduta_workers.execution.celery_app import celery_app
+
+    runner = Runner(veduta)
 
     class InProcess(Scheduler):
         producer = None
 
         def apply_entry(self, entry: Any, producer: Any = None) -> None:
-            planners.start_due()
+            start_due(veduta, runner, jobs)
 
     app = celery_app(veduta.settings.broker)
     app.conf.result_expires = None  # Otherwise beat adds an entry that clears old results.
-    app.conf.beat_schedule = {"poll": {"task": "veduta.poll", "schedule": _POLL_EVERY_S}}
+    app.conf.beat_schedule = {"poll": {"task": "veduta.poll", "schedule": POLL_EVERY_S}}
     log.info("scheduler ready", extra={"store": veduta.store.location})
+    with contextlib.closing(runner):
+        start_due(veduta, runner, jobs)
+        Service(app, max_interval=POLL_EVERY_S, scheduler_cls=InProcess).start()
+
+
+def start_due(
+    veduta: Veduta, runner: Runner, jobs: int | None = None, *, only_visible: bool = False
+) -> None:
+    """Start the schedules that are due and whose collections are free.
+
+    `only_visible` leaves those whose folders are not here to a scheduler that can see them.
+    """
+    schedules, now = veduta.schedules, datetime.now(UTC)
     try:
-        planners.start_due()
-        Service(app, max_interval=_POLL_EVERY_S, scheduler_cls=InProcess).start()
-    finally:
-        planners.stop()
+        timed = [(times.next_due(s, schedules.last_tick(s.name)), s) for s in schedules.stored()]
+        due = [schedule for at, schedule in sorted(timed, key=lambda pair: pair[0]) if at <= now]
+        due = [schedule for schedule in due if not only_visible or _is_visible(veduta, schedule)]
+        runs = [*runner.pending(), *history.registered_runs(veduta.store)] if due else []
+        busy = {run.collection for run in runs if run.state == "running"}
+        for schedule in due:
+            if schedule.collection not in busy:
+                busy.add(schedule.collection)
+                task = _ServeSchedule(schedule.name, jobs)
+                runner.submit(schedule.collection, schedule.kind, task, schedule=schedule.name)
+    except VedutaError as error:
+        log.warning("schedules could not be read", extra={"cause": str(error)})
 
 
 def serve_schedule(veduta: Veduta, name: str, jobs: int | None = None) -> RunReport | None:
@@ -95,57 +117,19 @@ def serve_schedule(veduta: Veduta, name: str, jobs: int | None = None) -> RunRep
     return report
 
 
-class _Planners:
-    def __init__(self, veduta: Veduta, jobs: int | None) -> None:
-        self._veduta = veduta
-        self._jobs = jobs
-        self._by_collection: dict[str, subprocess.Popen[bytes]] = {}
+@dataclass(frozen=True)
+class _ServeSchedule:
+    name: str
+    jobs: int | None
 
-    def start_due(self) -> None:
-        self._by_collection = {c: p for c, p in self._by_collection.items() if p.poll() is None}
-        try:
-            now = datetime.now(UTC)
-            due = [
-                schedule for schedule in self._veduta.schedules.list() if schedule.next_due <= now
-            ]
-            runs = history.registered_runs(self._veduta.store) if due else []
-        except VedutaError as error:
-            log.warning("schedules could not be read", extra={"cause": str(error)})
-            return
-        busy = {run.collection for run in runs if run.state == "running"}
-        for schedule in sorted(due, key=lambda schedule: schedule.next_due):
-            if schedule.collection not in busy | self._by_collection.keys():
-                self._by_collection[schedule.collection] = self._start(schedule.name)
-
-    def stop(self) -> None:
-        for planner in self._by_collection.values():
-            planner.terminate()
-        for planner in self._by_collection.values():
-            planner.wait()
-
-    def _start(self, name: str) -> subprocess.Popen[bytes]:
-        planner = start_module(__name__, name, str(self._jobs or 0), stdin=subprocess.PIPE)
-        if planner.stdin:
-            with contextlib.suppress(OSError), planner.stdin:
-                planner.stdin.write(self._veduta.settings.model_dump_json().encode())
-        return planner
+    def __call__(self, veduta: Veduta) -> RunReport | None:
+        with contextlib.suppress(BusyError):
+            return serve_schedule(veduta, self.name, self.jobs)
+        return None
 
 
-def _plan(name: str, jobs: int) -> None:
-    log_as_json()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    veduta = Veduta(settings=Settings.model_validate_json(sys.stdin.buffer.read()))
-    try:
-        report = serve_schedule(veduta, name, jobs or None)
-    except (BusyError, KeyboardInterrupt):
-        return
-    except VedutaError as error:
-        log.error("run failed", extra={"schedule": name, "cause": str(error)})
-        return
-    if report:
-        counts = report.model_dump(exclude={"failed", "unread", "dry_run"})
-        log.info("run done", extra={"schedule": name, "failed": len(report.failed), **counts})
-
-
-if __name__ == "__main__":
-    _plan(sys.argv[1], int(sys.argv[2]))
+def _is_visible(veduta: Veduta, schedule: Schedule) -> bool:
+    annotations = AnnotationStore(veduta.store, schedule.collection).read()
+    manifest = manifests.latest_manifest(veduta.store, schedule.collection)
+    sources = schedule.sources or current_sources(annotations, manifest)
+    return all(is_s3(source) or os.path.exists(source) for source in sources)  # noqa: PTH110

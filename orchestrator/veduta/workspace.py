@@ -32,7 +32,7 @@ class Workspace:
         if not (may_be_empty and (self._is_default_store or (folder and folder.is_dir()))):
             raise NotFoundError(
                 f"there is no store at {shown(self.store.location)}; check the name, or make one "
-                "with `veduta index FOLDER`, `veduta ingest FOLDER` or `veduta init`"
+                "with `veduta serve --open`, `veduta index FOLDER` or `veduta init`"
             )
 
     def create_store(self, dry_run: bool = False) -> None:

@@ -1,11 +1,12 @@
 """What an operator is shown."""
 
 from datetime import datetime
+from typing import Self
 
-from veduta_schemas.record import Record
+from veduta_schemas.record import Record, shown
 from veduta_schemas.runs import RunRecord
 from veduta_schemas.schedules import ScheduleStatus
-from veduta_schemas.sources import FailedFile, Kind
+from veduta_schemas.sources import FailedFile, Kind, Source
 from veduta_schemas.work import Queue, WorkerStatus
 
 
@@ -14,6 +15,15 @@ class SourceStatus(Record):
     shared: bool
     keep_missing: bool
     exclude: list[str] = []
+
+    @classmethod
+    def of(cls, source: Source) -> Self:
+        return cls(
+            location=shown(source.location),
+            shared=source.shared,
+            keep_missing=source.keep_missing,
+            exclude=list(map(shown, source.exclude)),
+        )
 
 
 class CollectionStatus(Record):

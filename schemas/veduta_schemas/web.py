@@ -30,11 +30,17 @@ class WebSettings(BaseSettings):
     """A second token, which also allows changes."""
     allowed_hosts: str = ""
     """Further names by which the service is reached, with commas between them."""
+    roots: str = ""
+    """The folders under which sources may be added, separated as in `PATH`."""
+    run_schedules: bool = True
+    """Whether a service through which changes can be made also runs the store's schedules."""
     tiles: str | None = None
     """A map's tiles, such as `https://tiles.example/{z}/{x}/{y}.png`."""
     tiles_credit: str = ""
     max_upload_bytes: PositiveInt = 2**27
-    """Of one request."""
+    """Of one query."""
+    max_original_bytes: PositiveInt = 2**34
+    """Of one file or archive that is uploaded to a collection."""
     max_upload_pixels: PositiveInt = 120_000_000
     """Of one picture."""
     max_upload_faces: PositiveInt = 5_000_000
@@ -96,12 +102,16 @@ class Info(Record):
     collections: list[CollectionInfo]
     may_edit: bool
     """Whether this client may make changes."""
+    may_add_folders: bool
+    """Whether it may also add folders, which needs the service to have roots."""
     queue: bool
     """Whether there is a broker for queued queries."""
     tiles: str | None
     tiles_credit: str
     max_upload_bytes: int
+    max_original_bytes: int
     mesh_suffixes: list[str]
+    photo_suffixes: list[str]
 
 
 class ModelDetail(Model):

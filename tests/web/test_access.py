@@ -184,6 +184,7 @@ def test_only_the_edit_token_writes_and_only_from_the_services_own_origin(client
     assert edit(**BEARER).status_code == 403
 
 
+@pytest.mark.slow
 def test_uploads_are_limited_in_bytes_and_pixels(client):
     small = client(max_upload_bytes=5000, max_upload_pixels=100**2, token=TOKEN)
     small.headers.update(BEARER)

@@ -3,7 +3,6 @@
 import shlex
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 
 commands = Typer()
 _MARK = ".veduta-demo"
-_PHOTOS = 36
 
 
 @commands.command()
@@ -72,14 +70,12 @@ def _best_method() -> "Method":
 
 
 def _generated_files() -> dict[str, bytes]:
+    from veduta.demo.files import demo_files
     from veduta.demo.model_photo import photo_of
-    from veduta.demo.models import model, write_models
-    from veduta.demo.scene import render_scene
+    from veduta.demo.models import model
 
-    with tempfile.TemporaryDirectory() as name:
-        root = Path(name)
-        paths = [*write_models(root / "models"), *render_scene(root / "photos", _PHOTOS)]
-        files = {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+    files = {f"models/{name}": data for name, data in demo_files("meshes").items()}
+    files |= {f"photos/{name}": data for name, data in demo_files("photos").items()}
     return {_MARK: b"", "query.jpg": photo_of(model("teapot"))} | files
 
 

@@ -38,7 +38,7 @@ def add(
     keep_missing: options.KeepMissing = None,
     store: options.Store = None,
 ) -> None:
-    """Add a schedule. `veduta scheduler` runs it."""
+    """Add a schedule. `veduta serve` or `veduta scheduler` runs it."""
     added = options.connect(store).schedules.add(
         name,
         *(sources or ()),

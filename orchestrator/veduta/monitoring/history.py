@@ -13,7 +13,7 @@ import psutil
 from veduta_schemas.errors import DamagedError, NotFoundError
 from veduta_schemas.runs import Process, RunRecord
 from veduta_workers.storage import Store, documents
-from veduta_workers.storage.keys import ACTIVE_RUNS, PAST_RUNS, own_entries
+from veduta_workers.storage.keys import ACTIVE_RUNS, PAST_RUNS, is_own, own_entries
 
 LEASE_S = 60
 """A run that has not renewed its lease for this long is considered dead."""
@@ -33,10 +33,14 @@ def this_process() -> Process:
 
 def registered_runs(store: Store) -> list[RunRecord]:
     """Return the runs that have not closed their record; the dead ones as `interrupted`."""
-    return [
-        run if _is_alive(run) else run.model_copy(update={"state": "interrupted"})
-        for run in _read(store, sorted(entry.key for entry in own_entries(store, ACTIVE_RUNS)))
-    ]
+    keys = sorted(entry.key for entry in own_entries(store, ACTIVE_RUNS))
+    return list(map(_as_it_stands, _read(store, keys)))
+
+
+def find_run(store: Store, run: str) -> RunRecord | None:
+    """A run writes its closed record and then deletes its lease, so they are read in reverse."""
+    found = list(_read(store, filter(is_own, [active_key(run), past_key(run)])))
+    return _as_it_stands(found[-1]) if found else None
 
 
 def past_runs(store: Store, limit: int | None = None) -> Iterator[RunRecord]:
@@ -63,6 +67,11 @@ def _read(store: Store, keys: Iterable[str]) -> Iterator[RunRecord]:
             yield documents.read(store, key, RunRecord)
         except (NotFoundError, DamagedError):
             continue
+
+
+def _as_it_stands(run: RunRecord) -> RunRecord:
+    is_dead = run.state == "running" and not _is_alive(run)
+    return run.model_copy(update={"state": "interrupted"}) if is_dead else run
 
 
 def _is_alive(run: RunRecord) -> bool:

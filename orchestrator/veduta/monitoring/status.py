@@ -63,15 +63,7 @@ def _describe(manifest: Manifest, annotations: Annotations) -> CollectionStatus:
         published=manifest.created,
         items=manifest.items,
         failed=manifest.failed,
-        sources=[
-            SourceStatus(
-                location=shown(s.location),
-                shared=s.shared,
-                keep_missing=s.keep_missing,
-                exclude=list(map(shown, s.exclude)),
-            )
-            for s in current_sources(annotations, manifest).values()
-        ],
+        sources=list(map(SourceStatus.of, current_sources(annotations, manifest).values())),
         recipe=dict(manifest.recipe),
         upgrades=_upgrades(manifest),
     )

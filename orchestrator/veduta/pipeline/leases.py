@@ -12,6 +12,7 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -27,6 +28,9 @@ log = logging.getLogger(__name__)
 _RENEW_EVERY_S = 2
 _MAX_TRIES = 4
 _MAX_LISTED = 100
+Action = Literal["index", "ingest", "edit", "gc"]
+reserved_run_id: ContextVar[str | None] = ContextVar("reserved_run_id", default=None)
+"""The id that the next lease takes, where a client was told it before the run began."""
 
 
 class Lease:
@@ -111,19 +115,11 @@ class Lease:
         self._store.put(key, documents.encode(self._record.model_copy(update=fields)))
 
 
-@contextlib.contextmanager
-def leased(
-    store: Store,
-    action: Literal["index", "ingest", "edit", "gc"],
-    collection: str | None = None,
-    kind: Kind | None = None,
-    *,
-    schedule: str | None = None,
-    wait: bool = True,
-) -> Iterator[Lease]:
-    """Hold a collection. `gc` names none: new runs wait for it, and it skips those under way."""
+def new_record(
+    action: Action, collection: str | None, kind: Kind | None, schedule: str | None
+) -> RunRecord:
     now = datetime.now(UTC)
-    record = RunRecord(
+    return RunRecord(
         id=f"{now:%Y%m%dT%H%M%S.%f}-{secrets.token_hex(2)}",
         action=action,
         collection=collection,
@@ -133,6 +129,23 @@ def leased(
         started=now,
         updated=now,
     )
+
+
+@contextlib.contextmanager
+def leased(
+    store: Store,
+    action: Action,
+    collection: str | None = None,
+    kind: Kind | None = None,
+    *,
+    schedule: str | None = None,
+    wait: bool = True,
+) -> Iterator[Lease]:
+    """Hold a collection. `gc` names none: new runs wait for it, and it skips those under way."""
+    record = new_record(action, collection, kind, schedule)
+    if reserved := reserved_run_id.get():
+        record = record.model_copy(update={"id": reserved})
+        reserved_run_id.set(None)
     lease = Lease(store, record)
     lease.take(wait)
     try:

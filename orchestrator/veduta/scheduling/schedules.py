@@ -30,7 +30,7 @@ _KEY_PATTERN = rf"{SCHEDULES}({NAME_PATTERN.strip('^$')})\.(json|copy)"
 
 @checks_arguments
 class Schedules:
-    """Adds, lists and removes the schedules that `veduta scheduler` runs."""
+    """Adds, lists and removes the schedules that `veduta scheduler` and `veduta serve` run."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace

@@ -16,8 +16,10 @@ from veduta.client import Veduta
 from veduta.web import errors
 from veduta.web.access import Access
 from veduta.web.guard import Guard
+from veduta.web.request_log import RequestLog
 from veduta.web.routes import (
     duplicates,
+    library,
     meshes,
     model_files,
     model_lists,
@@ -48,13 +50,13 @@ def create_app(
     access = Access(settings, host, veduta.settings)
     if not settings.token:
         log.warning("VEDUTA_TOKEN is not set, so this process's token is %s", access.token)
-    return build_app(Service(veduta, settings, access))
+    return build_app(Service(veduta, settings, access, has_editors=bool(settings.edit_token)))
 
 
 def build_app(service: Service) -> FastAPI:
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        service.warm_up()
+        service.start()
         yield
         service.close()
 
@@ -72,9 +74,14 @@ def build_app(service: Service) -> FastAPI:
     app.state.service = service
     app.state.token = service.access.token
     app.add_middleware(Guard, access=service.access, settings=service.settings)
+    app.add_middleware(RequestLog, metrics=service.metrics)
     errors.handle_errors(app)
     documented_token = [Depends(HTTPBearer(auto_error=False))]  # The guard is what checks it.
-    for module in (meshes, model_lists, model_files, duplicates, photos, sites, queued, runs, own):
+    for module in (
+        *(meshes, model_lists, model_files, duplicates),
+        *(photos, sites),
+        *(queued, library, runs, own),
+    ):
         app.include_router(module.router, prefix=_API, dependencies=documented_token)
     app.include_router(own.sessions, prefix=_API)
     app.include_router(own.probes)

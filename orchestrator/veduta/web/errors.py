@@ -7,6 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
+from veduta.web.wording import plain
 from veduta_schemas.errors import VedutaError
 from veduta_schemas.record import Fault, shown
 from veduta_schemas.web import Failure
@@ -17,9 +18,12 @@ STATUSES = {
     "forbidden": 403,
     "not_found": 404,
     "method_not_allowed": 405,
+    "stopped": 409,
     "too_large": 413,
     "bad_input": 422,
     "missing_extra": 422,
+    "sliced_file": 422,
+    "client_left": 499,  # As nginx logs it.
     "unavailable": 503,
     "busy": 503,
 }
@@ -33,7 +37,7 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 
 
 def failure(code: str, message: str) -> JSONResponse:
-    body = Failure(error=Fault(code=code, message=shown(message)))
+    body = Failure(error=Fault(code=code, message=plain(shown(message))))
     headers = {"WWW-Authenticate": "Bearer"} if code == "unauthorized" else None
     return JSONResponse(body.model_dump(), STATUSES.get(code, 500), headers)
 
@@ -52,7 +56,3 @@ def handle_errors(app: FastAPI) -> None:
     async def http_error(request: Request, error: HTTPException) -> JSONResponse:
         codes = (code for code, status in STATUSES.items() if status == error.status_code)
         return failure(next(codes, "error"), error.detail)
-
-    @app.exception_handler(Exception)
-    async def unexpected_error(request: Request, error: Exception) -> JSONResponse:
-        return failure("error", "the service failed; its log has the cause")

@@ -15,6 +15,7 @@ from veduta_schemas.errors import UsageError
 from veduta_schemas.meshes import MAX_IMAGES, Box, SearchParameters
 from veduta_schemas.record import ID_PATTERN
 from veduta_schemas.web import Page
+from veduta_workers.io.isolation import Untrusted
 from veduta_workers.io.meshes.load import side_file_names
 from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh
 
@@ -44,7 +45,7 @@ Paging = Annotated[_Paging, Depends()]
 def _blank_examples(schema: dict[str, Any]) -> None:
     """Without an empty example, the reference page fills each field with "string"."""
     for name, field in schema["properties"].items():
-        if name not in ("k", "method", "mesh", "by_kit"):
+        if name not in ("k", "mesh", "by_kit"):
             field["examples"] = [[] if field.get("type") == "array" else ""]
 
 
@@ -119,12 +120,12 @@ IdentifyForm = Annotated[SearchUpload, Depends(_identify_form)]
 
 
 def image_of(upload: UploadFile, crop: Box | None = None) -> QueryImage:
-    return QueryImage(upload.file.read(), _name_of(upload) or "the picture", crop)
+    return QueryImage(Untrusted(upload.file.read()), _name_of(upload) or "the picture", crop)
 
 
 def _mesh_of(upload: UploadFile, sides: list[UploadFile]) -> QueryMesh:
     """A browser gives no folders, so side files are matched by their base names."""
-    data, name = upload.file.read(), _name_of(upload)
+    data, name = Untrusted(upload.file.read()), _name_of(upload)
     given = {_name_of(side): side.file.read() for side in sides}
     named = [*map(PurePosixPath, side_file_names(data, name, materials=True) if given else ())]
     found: dict[str, bytes] = {}

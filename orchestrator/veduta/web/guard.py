@@ -41,15 +41,16 @@ class Guard:
             return await self._app(scope, receive, send)
         request, path = HTTPConnection(scope), get_route_path(scope)
         is_public = path in _PUBLIC_PATHS or path.startswith(_PUBLIC_FOLDERS)
-        limit, received = _MAX_PUBLIC_BYTES if is_public else self._max_bytes, 0
-        declared = request.headers.get("content-length", "")
+        limit = _MAX_PUBLIC_BYTES if is_public else self._max_bytes
+        allow_body(request, limit, "VEDUTA_MAX_UPLOAD_BYTES")
+        declared, received = request.headers.get("content-length", ""), 0
 
         async def receive_bounded() -> Message:
             nonlocal received
-            _check_size(int(declared) if declared.isdecimal() else 0, limit)
+            _check_size(int(declared) if declared.isdecimal() else 0, *request.state.body_limit)
             message = await receive()
             received += len(message.get("body", b""))
-            _check_size(received, limit)
+            _check_size(received, *request.state.body_limit)
             return message
 
         async def send_with_headers(message: Message) -> None:
@@ -79,8 +80,11 @@ class Guard:
         return None
 
 
-def _check_size(size: int, limit: int) -> None:
+def allow_body(request: HTTPConnection, limit: int, setting: str) -> None:
+    """Set how many bytes a request may send. A route that streams its body may allow more."""
+    request.state.body_limit = limit, setting
+
+
+def _check_size(size: int, limit: int, setting: str) -> None:
     if size > limit:
-        raise HTTPException(
-            413, f"the upload is past the limit of {limit:,} bytes; see VEDUTA_MAX_UPLOAD_BYTES"
-        )
+        raise HTTPException(413, f"the upload is past the limit of {limit:,} bytes; see {setting}")

@@ -35,7 +35,8 @@ def serve(
     never holds a configured token, since it may end up in a log.
     """
     access = Access(settings, host, veduta.settings)
-    app = build_app(Service(veduta, settings, access))
+    has_editors = open_browser or bool(settings.edit_token) or not settings.token
+    app = build_app(Service(veduta, settings, access, has_editors))
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=512)
@@ -48,6 +49,7 @@ def serve(
     config = uvicorn.Config(
         app,
         log_config=None,
+        log_level="warning",
         access_log=False,
         server_header=False,
         ws="none",

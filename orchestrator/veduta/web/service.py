@@ -1,21 +1,32 @@
-"""What the routes share: the store, the limits, and the threads that do heavy work."""
+"""What the routes share: the store, the limits, and what does the heavy work."""
 
 import asyncio
 import logging
+import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, HTTPException, Request
+from starlette.requests import ClientDisconnect
 
+from veduta import scheduler
+from veduta.background.runner import Runner
+from veduta.background.tasks import Call
 from veduta.client import Veduta
 from veduta.web.access import Access, is_same_origin
 from veduta.web.plans import Plans
+from veduta.web.request_log import RequestMetrics, client_left
+from veduta.web.roots import Roots
+from veduta.web.wording import worded
 from veduta_schemas.errors import BusyError, DamagedError, LimitError, VedutaError
 from veduta_schemas.limits import Limits
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.web import WebSettings
+from veduta_workers.execution.decoders import Decoders
 from veduta_workers.execution.machine import default_jobs
+from veduta_workers.io.isolation import call_elsewhere
 from veduta_workers.storage import keys, manifests
 
 log = logging.getLogger(__name__)
@@ -31,10 +42,19 @@ _UPLOAD_LIMITS = {
 
 
 class Service:
-    def __init__(self, veduta: Veduta, settings: WebSettings, access: Access) -> None:
+    def __init__(
+        self, veduta: Veduta, settings: WebSettings, access: Access, has_editors: bool
+    ) -> None:
+        """Without `has_editors`, who have been given a way in, it does not run schedules either."""
         self.veduta = veduta
         self.settings = settings
         self.access = access
+        self.roots = Roots(settings.roots.split(os.pathsep), access.is_local)
+        self.runner = Runner(veduta)
+        self.metrics = RequestMetrics()
+        self._runs_schedules = has_editors and settings.run_schedules
+        self._closing = threading.Event()
+        self._decoders = Decoders(veduta.settings)
         self.limits = Limits(
             **{
                 name: min(getattr(veduta.settings, name), multiple * getattr(settings, setting))
@@ -43,8 +63,10 @@ class Service:
         )
         """For uploads."""
         # Use a few long-lived threads, since each one's malloc arena keeps its peak memory.
-        self._queries = ThreadPoolExecutor(default_jobs(), "query")
-        self._pictures = ThreadPoolExecutor(default_jobs(), "picture")
+        self._queries, self._pictures = (
+            ThreadPoolExecutor(default_jobs(), name, call_elsewhere.set, (self._decoders.call,))
+            for name in ("query", "picture")
+        )
         self._waiting = 0
 
     async def answer(self, work: Callable[[], T]) -> T:
@@ -53,7 +75,7 @@ class Service:
             raise BusyError("too many queries are waiting; try again, or queue them")
         self._waiting += 1
         try:
-            return await asyncio.wrap_future(self._queries.submit(work))
+            return await _unless_client_leaves(self._queries.submit(work))
         except LimitError as error:
             raise LimitError(self._name_upload_setting(str(error))) from error
         finally:
@@ -61,7 +83,12 @@ class Service:
 
     async def draw(self, work: Callable[[], T]) -> T:
         """Make a picture, without waiting behind queries."""
-        return await asyncio.wrap_future(self._pictures.submit(work))
+        return await _unless_client_leaves(self._pictures.submit(work))
+
+    async def edit(self, call: Call) -> Any:
+        """Return the result of a method that makes a run, called in a process of its own."""
+        run = self.runner.submit(call.collection, call.kind, call, is_edit=True)
+        return worded(await asyncio.wrap_future(run.outcome))
 
     def manifests(self) -> list[Manifest]:
         """Return every collection's latest manifest. `status` reports those that are damaged."""
@@ -73,16 +100,30 @@ class Service:
                 continue
         return [manifest for manifest in found if manifest]
 
-    def warm_up(self) -> None:
-        """Load kernels, encoders and indexes in the background, before anyone waits for them."""
+    def start(self) -> None:
+        """Load kernels, encoders and indexes before anyone waits for them, and run schedules."""
         self._queries.submit(self._warm_up)
+        if self._runs_schedules:
+            threading.Thread(target=self._run_schedules, daemon=True).start()
 
     def close(self) -> None:
+        self._closing.set()
         for pool in (self._queries, self._pictures):
             pool.shutdown(wait=False, cancel_futures=True)
+        self.runner.close()
+        self._decoders.close()
+
+    def _run_schedules(self) -> None:
+        while not self._closing.wait(scheduler.POLL_EVERY_S):
+            try:
+                scheduler.start_due(self.veduta, self.runner, only_visible=True)
+            except Exception:  # Nothing would start this thread again.
+                log.exception("schedules could not be started")
 
     def _warm_up(self) -> None:
         try:
+            if self.manifests():
+                self._decoders.warm_up()
             for manifest in self.manifests():
                 if manifest.kind == "photos":
                     self.veduta.photos(manifest.collection).snapshot().opened(Plans)
@@ -100,6 +141,20 @@ class Service:
             if getattr(self.limits, name) < getattr(self.veduta.settings, name):
                 message = message.replace(name.upper(), setting.upper())
         return message
+
+
+async def _unless_client_leaves(work: Future[T]) -> T:
+    """Wait for work. If its client goes away, as after a newer search, drop it from its queue."""
+    result = asyncio.wrap_future(work)
+    left: asyncio.Future[Any] = asyncio.ensure_future(client_left())
+    try:
+        await asyncio.wait([result, left], return_when=asyncio.FIRST_COMPLETED)
+        # Work that has begun cannot be stopped, and goes on reading the request's files.
+        if not result.done() and work.cancel():
+            raise ClientDisconnect
+        return await result
+    finally:
+        left.cancel()
 
 
 async def _service(request: Request) -> Service:

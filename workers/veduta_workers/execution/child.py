@@ -14,6 +14,7 @@ from typing import BinaryIO
 
 from veduta_schemas.settings import Settings
 from veduta_schemas.work import Batch
+from veduta_workers.execution import decoders
 from veduta_workers.execution.batches import BatchRunner
 from veduta_workers.processes import take_standard_input
 from veduta_workers.storage import open_store
@@ -46,6 +47,8 @@ def _serve(
         kind, _, body = waiting.get().partition(b" ")
         if kind == b"batch":
             reply(f"done {_run_batch(Batch.model_validate_json(body), runner, reply)}")
+        elif kind == b"decode":
+            reply(f"done {decoders.answer(body)}")
         else:
             from veduta_workers.execution.queries import QueryHandler
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple, Protocol
 
 
 class Entry(NamedTuple):
@@ -27,6 +27,9 @@ class Store(Protocol):
 
     def put(self, key: str, data: bytes) -> None:
         """Write an object, replacing any other of that key."""
+
+    def put_file(self, key: str, file: BinaryIO) -> None:
+        """Write a file's whole content as an object, in bounded memory."""
 
     def create(self, key: str, data: bytes) -> bool:
         """Write an object only if it is absent; return whether it now holds `data`."""

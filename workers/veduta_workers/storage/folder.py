@@ -2,12 +2,14 @@
 
 import errno
 import filecmp
+import io
 import os
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 from filelock import FileLock
 
@@ -51,7 +53,10 @@ class FolderStore:
         return self._with_retries(read)
 
     def put(self, key: str, data: bytes) -> None:
-        self._with_retries(lambda: self._write(key, data, _replace))
+        self.put_file(key, io.BytesIO(data))
+
+    def put_file(self, key: str, file: BinaryIO) -> None:
+        self._with_retries(lambda: self._write(key, file, _replace))
 
     def create(self, key: str, data: bytes) -> bool:
         # A hard link would be atomic too, but exFAT and many network shares have none.
@@ -60,7 +65,7 @@ class FolderStore:
                 if not target.exists():
                     written.replace(target)
 
-        self._with_retries(lambda: self._write(key, data, move_if_absent))
+        self._with_retries(lambda: self._write(key, io.BytesIO(data), move_if_absent))
         return self.get(key) == data
 
     def stat(self, key: str) -> Entry | None:
@@ -102,13 +107,14 @@ class FolderStore:
 
         return self._with_retries(scan)
 
-    def _write(self, key: str, data: bytes, move: Callable[[Path, Path], object]) -> None:
+    def _write(self, key: str, content: BinaryIO, move: Callable[[Path, Path], object]) -> None:
         target, written = self.local_path(key), self._root / SCRATCH / temporary_name()
         written.parent.mkdir(parents=True, exist_ok=True)
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with written.open("wb") as file:
-                file.write(data)
+                content.seek(0)
+                shutil.copyfileobj(content, file, 2**20)
                 file.flush()
                 os.fsync(file.fileno())
             move(written, target)

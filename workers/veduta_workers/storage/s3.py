@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 from urllib.parse import urlsplit
 
 import urllib3
@@ -82,12 +82,17 @@ class S3Store:
         return b"" if length == 0 else self._with_retries(read, key)
 
     def put(self, key: str, data: bytes) -> None:
+        self.put_file(key, io.BytesIO(data))
+
+    def put_file(self, key: str, file: BinaryIO) -> None:
         def write() -> None:
+            length = file.seek(0, io.SEEK_END)
+            file.seek(0)
             self._client.put_object(
                 bucket_name=self._bucket,
                 object_name=self._prefix + key,
-                data=io.BytesIO(data),
-                length=len(data),
+                data=file,
+                length=length,
                 content_type=_CONTENT_TYPE,
                 part_size=64 * 2**20,
             )

@@ -5,6 +5,7 @@ from fastapi import APIRouter
 from veduta.web.forms import IdentifyForm, SearchForm, Upload, image_of
 from veduta.web.routes.photos import PhotosForm
 from veduta.web.service import Serving
+from veduta.web.wording import plain
 from veduta_schemas.errors import NotFoundError, VedutaError
 from veduta_schemas.record import Fault
 from veduta_schemas.web import QueuedQuery
@@ -56,4 +57,6 @@ def get_queued(id: str, service: Serving) -> QueuedQuery:
     try:
         return QueuedQuery(id=id, state="done", result=ticket.result())
     except VedutaError as error:
-        return QueuedQuery(id=id, state="failed", error=Fault(code=error.code, message=str(error)))
+        return QueuedQuery(
+            id=id, state="failed", error=Fault(code=error.code, message=plain(str(error)))
+        )

@@ -8,6 +8,7 @@ from veduta import __version__
 from veduta.monitoring.metrics import metrics_registry
 from veduta.web.forms import Upload, image_of
 from veduta.web.pictures import Jpeg, as_jpeg
+from veduta.web.roots import PHOTO_SUFFIXES
 from veduta.web.service import Serving
 from veduta_schemas.errors import UnavailableError, VedutaError, prefix_errors
 from veduta_schemas.record import shown
@@ -42,9 +43,12 @@ def get_info(request: Request, service: Serving) -> Info:
     return Info(
         version=__version__,
         collections=collections,
-        may_edit=service.access.session(request).may_edit,
+        may_edit=(may_edit := service.access.session(request).may_edit),
+        may_add_folders=may_edit and bool(service.roots),
         queue=bool(service.veduta.settings.broker),
         mesh_suffixes=sorted(MESH_SUFFIXES),
+        photo_suffixes=sorted(PHOTO_SUFFIXES),
+        max_original_bytes=service.settings.max_original_bytes,
         **service.settings.model_dump(include={"tiles", "tiles_credit", "max_upload_bytes"}),
     )
 
@@ -101,6 +105,8 @@ def is_ready(service: Serving) -> Health:
 
 @probes.get("/metrics", response_class=PlainTextResponse)
 def metrics(service: Serving) -> Response:
-    """Prometheus metrics of the store and the broker."""
-    body = generate_latest(metrics_registry(service.veduta))
+    """Prometheus metrics of the store, the broker and this service's requests."""
+    body = b"".join(
+        map(generate_latest, (metrics_registry(service.veduta), service.metrics.registry))
+    )
     return Response(body, media_type=CONTENT_TYPE_LATEST)

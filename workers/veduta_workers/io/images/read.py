@@ -21,6 +21,7 @@ from veduta_workers.io.images.picture import Picture
 from veduta_workers.io.images.raw import open_raw
 from veduta_workers.io.images.tags import read_tags
 from veduta_workers.io.images.xmp import read_xmp
+from veduta_workers.io.isolation import isolated
 from veduta_workers.io.junk import reject_junk
 
 _TRANSPOSE_BY_ORIENTATION = {
@@ -36,6 +37,7 @@ _SWAPS_AXES = (5, 6, 7, 8)
 _LIMIT_LOCK = threading.Lock()
 
 
+@isolated
 def read_picture(data: bytes, limits: Limits = Limits(), *, max_side: int) -> Picture:
     """Return a picture no longer than `max_side`, or raise `InputError` with the cause.
 

@@ -11,6 +11,7 @@ import numpy as np
 from veduta_schemas.errors import InputError
 from veduta_schemas.limits import Limits
 from veduta_workers.geometry.mesh import Mesh
+from veduta_workers.io.isolation import isolated
 from veduta_workers.io.junk import reject_junk
 from veduta_workers.io.meshes.source import INCOMPLETE, Source
 
@@ -66,6 +67,7 @@ class MeshFile:
             return find_objects(self.scene, self.subject, self.limits)
 
 
+@isolated
 def load_mesh(
     data: bytes,
     name: str,
@@ -116,6 +118,7 @@ def load_file(
         return MeshFile(subject_of_scene(scene, merged), scene, limits)
 
 
+@isolated
 def side_file_names(data: bytes, name: str, *, materials: bool) -> list[str]:
     """Return the files that this one may need, relative to its folder; some may not exist.
 

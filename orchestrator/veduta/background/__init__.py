@@ -1,0 +1,1 @@
+"""Runs that the scheduler or the web service starts, each in a process of its own."""
