@@ -5,8 +5,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 _SIDE = 480
-_BLURRED, _SHARP = 0.35, 0.7
-"""Values of `_sharpness` at and beyond which a picture scores 0 and 1."""
 _AMPLE_PIXELS = 1e6
 _FLOOR = 0.02
 
@@ -16,7 +14,7 @@ def picture_quality(grey: NDArray[np.uint8], full_size: tuple[int, int]) -> floa
     scale = _SIDE / max(grey.shape)
     size = [max(round(side * scale), 2) for side in grey.shape[::-1]]
     pixels = cv2.resize(grey, size).astype(np.float32)
-    sharpness = np.interp(_sharpness(pixels), [_BLURRED, _SHARP], [_FLOOR, 1])
+    sharpness = np.interp(_sharpness(pixels), [0.35, 0.68, 0.8], [_FLOOR, 0.85, 1])
     resolution = min(full_size[0] * full_size[1] / _AMPLE_PIXELS, 1) ** 0.2
     return round(float(sharpness * _exposure(grey) * resolution), 3)
 
@@ -24,7 +22,7 @@ def picture_quality(grey: NDArray[np.uint8], full_size: tuple[int, int]) -> floa
 def _sharpness(pixels: NDArray[np.float32]) -> float:
     """Return the share of the gradients that a further blur removes (Crété-Roffet et al. 2007).
 
-    A picture that is blurred already loses little. The worse axis counts, for camera shake.
+    A sharp photo loses 0.7 to 0.8, and a blurred one less. The worse axis counts, for camera shake.
     """
     shares = []
     for rows in (pixels, np.ascontiguousarray(pixels.T)):

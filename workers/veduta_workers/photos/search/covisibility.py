@@ -27,9 +27,8 @@ _OCCLUDER_GAP = 0.1
 """A point hides the spot only if it is nearer by this share of the spot's distance."""
 _OCCLUDER_REACH = 0.03
 """And only within this share of the picture's longer side."""
-_MAX_TURN_DEG = 100
-"""From the nearest direction from which the spot was really matched."""
-_MIN_FACING = 0.05
+_MIN_FACING, _MIN_MATCHED_FACING = 0.05, 0.15
+"""Cosines with the normal, below which a surface cannot be seen, and cannot be matched."""
 _FLAT = 0.3
 """The greatest ratio of thickness to width at which points define a normal."""
 _AMPLE_SPOT_PX = 400
@@ -50,10 +49,8 @@ class Spot:
     """Shape (n, 3): a grid over the box, on the surface."""
     points: Ints
     """The site's points that lie in it."""
-    normal: Floats | None
-    """Towards the cameras, if the spot is flat."""
-    seen_from: Floats
-    """Shape (n, 3): unit vectors towards the cameras in whose tracks it is."""
+    normal: Floats
+    """The side from which it can be seen."""
 
 
 class SiteVisibility:
@@ -80,7 +77,7 @@ class SiteVisibility:
         samples = camera.center + ranges * (_unproject(camera, grid) @ np.array(camera.rotation))
         observers = np.unique(model.observations[np.isin(model.observations[:, 2], own), 0])
         seen_from = _unit(model.centers[observers] - samples.mean(axis=0))
-        return Spot(samples, own, _normal(model.points[own], seen_from), seen_from)
+        return Spot(samples, own, _normal(model.points[own], seen_from))
 
     def sighting(self, spot: Spot, camera: Camera, row: int) -> Sighting | None:
         """Return None unless at least half of the spot is in the frame, facing it and unhidden."""
@@ -89,12 +86,9 @@ class SiteVisibility:
         if visible.mean() < _MIN_VISIBLE:
             return None
         towards = _unit(camera.center - spot.samples.mean(axis=0, keepdims=True))[0]
-        usual = _unit(spot.seen_from.mean(axis=0, keepdims=True))[0]
-        facing = float(towards @ (usual if spot.normal is None else spot.normal))
+        facing = float(towards @ spot.normal)
         if np.isin(spot.points, self.points_of[row]).sum() < min(_MIN_POINTS, len(spot.points)):
-            if (spot.seen_from @ towards).max() < np.cos(np.radians(_MAX_TURN_DEG)):
-                return None
-            if spot.normal is not None and facing < _MIN_FACING:
+            if facing < _MIN_FACING:
                 return None
             visible[visible] = ~self._hidden(camera, row, at[visible], depths[visible])
             if visible.mean() < _MIN_VISIBLE:
@@ -149,13 +143,17 @@ def _lens(camera: Camera) -> tuple[Floats, CameraModel]:
     return intrinsics, CameraModel[camera.camera_model]
 
 
-def _normal(points: Floats, seen_from: Floats) -> Floats | None:
+def _normal(points: Floats, seen_from: Floats) -> Floats:
+    """Return the normal of flat points, or else the mean of the directions `seen_from`."""
+    usual = _unit(seen_from.mean(axis=0, keepdims=True))[0]
     if len(points) < 2 * _MIN_POINTS:
-        return None
+        return usual
     _, spreads, axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
     if spreads[2] > _FLAT * spreads[1]:
-        return None
-    return axes[2] * np.sign(np.median(seen_from @ axes[2]))
+        return usual
+    normal = axes[2] * np.sign(np.median(seen_from @ axes[2]))
+    # Two columns also lie in a plane. A real surface faces every camera that matched it.
+    return normal if (seen_from @ normal).min() > _MIN_MATCHED_FACING else usual
 
 
 def _unit(vectors: Floats) -> Floats:
