@@ -41,8 +41,9 @@ class Ingested:
 
 
 def ingest(source: Path, store: Path) -> Ingested:
-    """Ingest with one worker process."""
-    run = timed("-m", "veduta", "ingest", source, "--store", store, "--broker", "", "--jobs", 1)
+    """Ingest with one worker process. The peers embed nothing, so `photo_search` times that."""
+    options = "--store", store, "--broker", "", "--jobs", 1, "--no-embed"
+    run = timed("-m", "veduta", "ingest", source, *options)
     found = Veduta(store).photos().sites()
     return Ingested(found.sites, len(found.unplaced), run.cpu_s, run.peak_bytes / 2**20)
 

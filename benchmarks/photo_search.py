@@ -19,7 +19,6 @@ from veduta.pipeline.job import Item, Reduced
 from veduta.pipeline.run import Run
 from veduta.sources.request import Request
 from veduta_schemas.mapping import EmbeddingRecipe
-from veduta_schemas.photo_search import ListedPhoto
 from veduta_schemas.photos import Constraints
 from veduta_workers.photos.search.table import (
     EMBEDDINGS_SEGMENT,

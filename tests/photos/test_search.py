@@ -1,6 +1,5 @@
 """Listing and searching photos, covers and titles, on a small ingested shoebox."""
 
-import base64
 import json
 import shutil
 from datetime import date
@@ -13,12 +12,12 @@ from fastapi.testclient import TestClient
 from PIL import Image, ImageDraw, ImageFilter
 from PIL.ExifTags import Base
 
+from deploy import cluster
 from photos.album import jpeg, picture, shot, write
 from veduta import Veduta
 from veduta.web.app import create_app
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.web import WebSettings
-from veduta_workers.execution.queries import QueryHandler
 
 pytestmark = pytest.mark.slow
 BOX = (0.4, 0.35, 0.6, 0.55)
@@ -232,14 +231,12 @@ def test_a_chosen_cover_outlasts_renaming_rebuilding_and_a_new_store(
     assert (photos.site().cover, photos.site().name) == (usual.cover, "Praça Nova")
 
 
-def test_the_command_http_and_the_queue_answer_as_python_does(veduta, photos, shoebox, cli):
+def test_the_command_and_http_answer_as_python_does(veduta, photos, cli):
     id, crop = photos.photo("square0-003.jpg").id, ",".join(map(str, BOX))
     expected = photos.photos(showing=id, crop=BOX, since="2000").model_dump(mode="json")
     arguments = "photos", "--showing", "square0-003.jpg", "--crop", crop, "--since", "2000"
     assert json.loads(cli(*arguments, "--json", store=veduta.settings.store).stdout) == expected
     request = {"showing": id, "crop": BOX, "since": "2000"}
-    handler = QueryHandler(veduta.settings)
-    assert json.loads(handler.serve("photos", json.dumps(request)))["result"] == expected
     app = create_app(veduta, WebSettings(token="r" * 32, edit_token="e" * 32))
     url, reader = "http://127.0.0.1/api/v1/photos/photos/", {"Authorization": "Bearer " + "r" * 32}
     http = TestClient(app, url, headers=reader)
@@ -251,12 +248,24 @@ def test_the_command_http_and_the_queue_answer_as_python_does(veduta, photos, sh
     new = jpeg(picture(shot(9)))
     wanted = [photo.id for photo in photos.photos(showing=new, crop=BOX).results]
     posted = http.post("search", data={"crop": crop}, files={"showing_image": ("new.jpg", new)})
-    sent = {"showing_image": {"data": base64.b64encode(new).decode()}, "crop": BOX}
-    for reply in (posted.json(), json.loads(handler.serve("photos", json.dumps(sent)))["result"]):
-        assert [photo["id"] for photo in reply["results"]] == wanted
+    assert [photo["id"] for photo in posted.json()["results"]] == wanted
 
     editor = {"Authorization": "Bearer " + "e" * 32}
     assert http.put("sites/trip/cover", json={"photo": id}).status_code == 403
     assert http.put("sites/trip/cover", json={"photo": id}, headers=editor).json() == {"photo": id}
     http.patch(f"photos/{id}", json={"add": "door"}, headers=editor)
     assert http.get(f"photos/{id}").json()["tags"] == ["door"]
+
+
+def test_a_query_worker_answers_as_python_does(veduta, photos, valkey, tmp_path):
+    queue = Veduta(veduta.settings.store, valkey.url).queue
+    environment = {"VEDUTA_STORE": veduta.settings.store, "VEDUTA_BROKER": valkey.url}
+    with cluster.worker(environment, tmp_path / "worker.log", "--queues", "query", "--jobs", "1"):
+        for options in (
+            {"until": "1999", "camera": "leica"},
+            {"showing": "square0-003.jpg", "crop": BOX},
+            {"showing": jpeg(picture(shot(9))), "crop": BOX, "limit": 1},
+        ):
+            assert names(queue.photos(**options).result(120)) == names(photos.photos(**options))
+        with pytest.raises(NotFoundError, match="no photo absent"):
+            queue.photos(like="absent.jpg").result(120)

@@ -39,7 +39,7 @@ def plot_sites(
         figure = Figure(figsize=(14, 5 * len(sites)), layout="constrained")
         rows = figure.subplots(len(sites), 2, squeeze=False, width_ratios=[5, 9])
         for site, (plan, tree) in zip(sites, rows, strict=True):
-            title = f"{site.name or site.id}: {len(site.photos):,} photos"
+            title = f"{site.title}: {len(site.photos):,} photos"
             _draw_plan(plan, site, photos.points(site.id), _labels(site, 1), title)
             _draw_layers(tree, site, photos)
         save_figure(figure, target, force=force)

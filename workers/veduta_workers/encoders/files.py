@@ -22,7 +22,7 @@ class Checkpoint:
     revision: str
     weights_sha256: str
     megabytes: int
-    alternative: str = ", or use --method silhouette, which needs no download"
+    alternative: str = "; `index --method silhouette` and `ingest --no-embed` need no download"
     """Ends the advice that a failed download gives."""
 
     def file(self, name: str) -> Path:
