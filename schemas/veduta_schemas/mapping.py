@@ -37,8 +37,8 @@ class PhotoRecipe(Recipe):
 
 class PhotoOptions(Record):
     constraints: Constraints = Constraints()
-    embed: bool = True
-    """Whether new photos are embedded, for search by what they show."""
+    embed: bool | None = None
+    """Whether new photos are embedded for search. It is None until an ingest has decided."""
     encoder: str = "siglip"
 
 

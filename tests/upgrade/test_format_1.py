@@ -76,6 +76,11 @@ def test_photos_are_found_before_and_after_runs_and_gc(veduta):
         assert photos.snapshot().manifest.options["constraints"]["k_max"] == 3
         assert photos.locate("photos/square0-000.jpg").site_name == "The square"
         assert len(photos.points().xyz) > 100
+        assert {p.id for p in photos.photos(text="the square").results} >= {
+            p.id for p in site.photos
+        }
+        assert len(photos.photos(showing=site.cover, crop=(0.3, 0.3, 0.7, 0.7)).results) > 1
+        assert len(photos.photos(best=2).results) == 2
 
     check()
     assert [list(p.center) for p in photos.site().photos] == [
@@ -96,3 +101,15 @@ def test_an_edit_before_any_run_keeps_the_rest(veduta):
     photos.tag("square0-000.jpg", add="first")
     photos.restore(photos.snapshots()[0].number)
     assert (photos.site().name, len(photos.sites().exclusions)) == ("The square", 2)
+
+
+@pytest.mark.slow
+def test_the_next_ingest_embeds_every_photo_even_those_whose_files_are_gone(veduta, monkeypatch):
+    monkeypatch.delenv("VEDUTA_EMBED_PHOTOS")
+    photos = Veduta("store").photos()
+    photos.exclude("square0-004.jpg", undo=True)
+    assert photos.timeline().embedded == 0
+    photos.ingest()
+    found = photos.photos(text="a building")
+    assert (found.total, found.warnings) == (photos.timeline().embedded, []) == (6, [])
+    assert all(0 < photo.quality <= 1 for photo in found.results)

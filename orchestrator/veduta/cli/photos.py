@@ -279,5 +279,5 @@ def _say_outcome(photos: "PhotoCollection") -> None:
     summary = PhotoSummary.model_validate(photos.snapshot().manifest.summary)
     say(
         f"{counted(summary.placed, 'photo')} placed in {counted(summary.sites, 'site')}, "
-        f"{summary.unplaced:,} unplaced. `veduta sites` shows them."
+        f"{summary.unplaced:,} unplaced. `veduta sites` and `veduta photos` show them."
     )

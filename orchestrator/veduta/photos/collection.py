@@ -198,7 +198,7 @@ class PhotoCollection(Collection):
             return {field: sorted(entries - undone if undo else entries | {entry})}
 
         self.annotation_store.edit(change)
-        return self.update(self.job(), Request(scan=False))
+        return self._apply_edits()
 
     def split_site(self, *photos: PathLike) -> CorrectionReport:
         """Take photos out of their site, to form their own. The rest keep its id, name and frame.
@@ -242,7 +242,7 @@ class PhotoCollection(Collection):
         self.annotation_store.edit(
             lambda now: {"corrections": [one for one in now.corrections if one.id != id]}
         )
-        report = dict(self.update(self.job(), Request(scan=False)))
+        report = dict(self._apply_edits())
         if undone.kind == "merge" and correcting.share_a_site(self.sites(), undone):
             report["warnings"] += ["the two sites are still one; `veduta split` parts them"]
         return CorrectionReport(**report, correction=undone.model_copy(update={"applied": False}))
@@ -264,6 +264,12 @@ class PhotoCollection(Collection):
     def _catalogue(self) -> Catalogue:
         return self.snapshot().opened(Catalogue)
 
+    def _apply_edits(self) -> RunReport:
+        """Solve again without a scan. Unlike an ingest, this never turns embedding on."""
+        from veduta.photos.job import PhotoJob
+
+        return self.update(PhotoJob(), Request(scan=False))
+
     def _edit_site(
         self, site: Site, field: Literal["name", "cover"], value: str | None
     ) -> RunReport:
@@ -277,7 +283,7 @@ class PhotoCollection(Collection):
         self.annotation_store.edit(
             lambda now: {"corrections": [*(c for c in now.corrections if c.id != new.id), new]}
         )
-        report = self.update(self.job(), Request(scan=False))
+        report = self._apply_edits()
         listed = self._correction(new.id)
         found = [] if report.incomplete else conflicts(before, self.sites(), listed)
         fields = dict(report) | {"warnings": [*report.warnings, *found]}

@@ -67,10 +67,10 @@ class PhotoJob(Job):
         rebuild: bool = False,
         embed: bool | None = None,
         encoder: str | None = None,
-        embeds_by_default: bool = False,
+        embeds_by_default: bool | None = None,
     ) -> None:
         """The constraints that are set replace those remembered. With none set, all are reset."""
-        self._default = {"embed": embeds_by_default}
+        self._embeds_by_default = embeds_by_default
         self._embedding: dict[str, object] = {}
         if encoder is not None:
             self._embedding = {"embed": True, "encoder": find_encoder(encoder).name}
@@ -92,7 +92,9 @@ class PhotoJob(Job):
                     f"{first_fault(error)}, with the constraints that the collection remembers; "
                     "pass --auto-layers to forget those"
                 ) from None
-        chosen = {**self._default, **options, **self._embedding, "constraints": constraints}
+        chosen = {**options, **self._embedding, "constraints": constraints}
+        if chosen.get("embed") is None:
+            chosen["embed"] = self._embeds_by_default
         return PhotoRecipe.model_validate(recipe), PhotoOptions.model_validate(chosen)
 
     def file_recipe(self, recipe: PhotoRecipe) -> PhotoRecipe:
