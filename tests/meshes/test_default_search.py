@@ -112,6 +112,15 @@ def test_filters_come_before_the_shortlists(meshes, photo, monkeypatch):
     assert {hit.id for hit in small} == {each.id for each in meshes.models(size="..100").models}
 
 
+@pytest.mark.parametrize("draw", [lambda mask: mask, strokes], ids=["filled", "contour"])
+def test_a_bare_outline_is_compared_with_more_models_than_a_photo(meshes, monkeypatch, draw):
+    monkeypatch.setattr(fusion, "MAX_SILHOUETTE_CANDIDATES", 2)
+    monkeypatch.setattr(fusion, "_COMPARED_WITH_PICTURES", 1)
+    for name in ("dog", "car", "hammer"):
+        from_below = photographed(name, look_from([0.5, -1, 0.3], [0, 0, 1]))
+        assert names(meshes.search(dark_on_white(draw(from_below))))[0] == name
+
+
 def test_releasing_mapped_rows_changes_no_answer(meshes, monkeypatch):
     kept = meshes.search(like="mug.stl")
     monkeypatch.setattr(searcher, "_MAX_KEPT_MAPPED", 0)

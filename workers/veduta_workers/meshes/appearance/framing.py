@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from veduta_workers.meshes.segmentation import morphology
 from veduta_workers.meshes.segmentation.background import border
 from veduta_workers.meshes.segmentation.outline import Outline
 
@@ -63,3 +64,11 @@ def is_binary(framed: NDArray[np.uint8]) -> bool:
     flat = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < 32
     tones = np.sort(np.bincount(grey[flat] // 8, minlength=32))
     return bool(tones[:-2].sum() < 0.005 * grey.size)
+
+
+def is_closed_contour(framed: NDArray[np.uint8]) -> bool:
+    """Tell whether nearly all the ink of a drawing on white has an inside and an outside."""
+    ink = framed[..., 0] < 192
+    filled = morphology.fill_holes(ink)
+    between = morphology.dilate(filled & ~ink, 4) & morphology.dilate(~filled, 4)
+    return bool(np.count_nonzero(ink & between) > 0.9 * np.count_nonzero(ink))

@@ -3,6 +3,7 @@
 import mmap
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -56,11 +57,14 @@ class Columns:
         """Yield the positions of the models that a part holds, the part, and their rows in it."""
         rows = self._rows[models]
         order = np.argsort(rows, kind="stable")
-        bounds = np.searchsorted(rows[order], self._starts)
-        for number in np.flatnonzero(np.diff(bounds)).tolist():
-            chosen = order[bounds[number] : bounds[number + 1]]
-            self._touched.add(number)
-            yield chosen, self._parts[number], rows[chosen] - self._starts[number]
+        owners = np.searchsorted(self._starts, rows[order], "right") - 1
+        rows, firsts = (
+            rows[order] - self._starts[owners],
+            np.flatnonzero(np.diff(owners, prepend=-1)),
+        )
+        self._touched.update(numbers := owners[firsts].tolist())
+        for number, span in zip(numbers, pairwise([*firsts.tolist(), len(rows)]), strict=True):
+            yield order[slice(*span)], self._parts[number], rows[slice(*span)]
 
     def row(self, name: str, model: int) -> NDArray[Any]:
         return self.take(name, np.array([model]))[0]

@@ -14,7 +14,7 @@ from veduta_workers.meshes.silhouette.scoring import PIXEL_ERROR, SilhouetteScor
 
 MAX_SILHOUETTE_CANDIDATES = 20_000
 """With more candidates than this, silhouettes are compared only for the best by appearance."""
-_COMPARED_WITH_PHOTOS, _COMPARED_WITH_OUTLINES = 1024, 250_000
+_COMPARED_WITH_PICTURES, _COMPARED_WITH_OUTLINES = 256, 250_000
 """Appearance says little about a bare outline, so far more of its candidates are compared."""
 _BEST_BY_SILHOUETTE = 64
 _CHANCE_ERROR = 0.025
@@ -48,7 +48,7 @@ class FusedScorer:
         compared = 0
         if part.outline and part.outline.confidence >= MIN_OUTLINE_CONFIDENCE:
             count = len(index) if allowed is None else int(np.count_nonzero(allowed))
-            limit = _COMPARED_WITH_OUTLINES if part.is_binary else _COMPARED_WITH_PHOTOS
+            limit = _COMPARED_WITH_OUTLINES if part.is_bare_outline else _COMPARED_WITH_PICTURES
             compared = count if count <= MAX_SILHOUETTE_CANDIDATES else limit
         depth = max(scoring.MAX_DIFFUSED, k)
         best = self._appearance.best(max(depth, compared), allowed)

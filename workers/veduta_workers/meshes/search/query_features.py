@@ -14,7 +14,7 @@ from veduta_workers.geometry.normalise import normalise
 from veduta_workers.geometry.surface import gyration, shape_invariants
 from veduta_workers.io.images import flatten
 from veduta_workers.meshes.appearance import views
-from veduta_workers.meshes.appearance.framing import frame, is_binary
+from veduta_workers.meshes.appearance.framing import frame, is_binary, is_closed_contour
 from veduta_workers.meshes.appearance.scoring import Modality
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.search.query import Query, QueryImage, QueryMesh, decode
@@ -40,6 +40,8 @@ class QueryFeatures:
     """The columns that the mesh would have in the index."""
     is_binary: bool = False
     """Whether the picture is only a silhouette or lines."""
+    is_bare_outline: bool = False
+    """Whether it is only a silhouette or its contour, with no lines inside."""
     text: str | None = None
 
 
@@ -88,7 +90,9 @@ def _picture_features(image: QueryImage, recipe: MeshRecipe, limits: Limits) -> 
     encoder = encoder_of(recipe)
     framed = frame(flatten(picture), outline, encoder.side)
     embedding = encoder.embed_image(framed, query_threads()) @ projection_of(recipe).basis
-    return QueryFeatures("image", embedding, outline, is_binary=is_binary(framed))
+    binary = is_binary(framed)
+    bare = binary and (not (outline and outline.is_drawing) or is_closed_contour(framed))
+    return QueryFeatures("image", embedding, outline, is_binary=binary, is_bare_outline=bare)
 
 
 def _is_blank(rgb: NDArray[np.uint8]) -> bool:

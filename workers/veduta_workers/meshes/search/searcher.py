@@ -1,5 +1,7 @@
 """Answering a query: the one function behind the command, Python, HTTP and the queue."""
 
+import threading
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -28,7 +30,7 @@ def open_index(snapshot: Snapshot) -> MeshIndex:
 
 def release_pages(index: MeshIndex) -> None:
     if len(index) > _MAX_KEPT_MAPPED:
-        index.columns.release()
+        threading.Thread(target=index.columns.release, daemon=True).start()
 
 
 def search(snapshot: Snapshot, query: Query, limits: Limits) -> SearchResult:

@@ -30,8 +30,13 @@ def pack_moments(moments: NDArray[np.complex128]) -> tuple[NDArray[np.int8], flo
     return np.rint(parts / step).astype(np.int8, order="C"), step
 
 
+def query_moments(moments: NDArray[np.complex128]) -> NDArray[np.float32]:
+    """Return the low orders of masks' moments (masks, 49), shape (masks, 23, 2)."""
+    return _real_and_imaginary(moments).astype(np.float32)
+
+
 def find_initial_poses(
-    moments: NDArray[np.complex128],
+    moments: NDArray[np.float32],
     packed: NDArray[np.int8],
     steps: NDArray[np.float32],
     rows: NDArray[np.int64],
@@ -41,14 +46,7 @@ def find_initial_poses(
 
     Pair i is the model `rows[i]` of `packed` and `steps`, and the mask `masks[i]` of `moments`.
     """
-    return _find(
-        _real_and_imaginary(moments).astype(np.float32),
-        packed,
-        steps,
-        rows,
-        masks,
-        view_rotations(),
-    )
+    return _find(moments, packed, steps, rows, masks, view_rotations())
 
 
 def _real_and_imaginary(moments: NDArray[np.complex128]) -> NDArray[np.float64]:

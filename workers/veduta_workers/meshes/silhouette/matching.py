@@ -10,7 +10,11 @@ from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.segmentation.outline import Outline
 from veduta_workers.meshes.silhouette import bayes
 from veduta_workers.meshes.silhouette.cascade import THOROUGH, Fits, InitialPoses, Round, fit_poses
-from veduta_workers.meshes.silhouette.initial_poses import POSES_PER_PAIR, find_initial_poses
+from veduta_workers.meshes.silhouette.initial_poses import (
+    POSES_PER_PAIR,
+    find_initial_poses,
+    query_moments,
+)
 from veduta_workers.meshes.silhouette.pose_fitting import Target, make_target
 from veduta_workers.meshes.silhouette.zernike import both_moments
 from veduta_workers.parallel import in_halves
@@ -48,7 +52,8 @@ class OutlineMatcher:
     def __init__(self, index: MeshIndex, outline: Outline) -> None:
         self._index = index
         self._masks = outline.masks
-        self._moments, self._half_whitened = both_moments(np.stack(outline.masks))
+        self._moments, half_whitened = both_moments(np.stack(outline.masks))
+        self._low_orders = query_moments(half_whitened)
 
     def zernike_log_likelihood(
         self, models: NDArray[np.int64] | None = None
@@ -76,7 +81,7 @@ class OutlineMatcher:
         def initialise(pairs: slice) -> None:
             for chosen, part, rows in columns.by_part(models[pair_models[pairs]]):
                 costs[pairs][chosen], rotations[pairs][chosen] = find_initial_poses(
-                    self._half_whitened,
+                    self._low_orders,
                     part["moments"],
                     part["moment_step"],
                     rows,
