@@ -11,9 +11,11 @@ from pipeline.parts import index, write_parts
 from veduta import Veduta
 from veduta.meshes.parts import PART_MODELS, _count_to_merge
 from veduta_schemas.errors import DamagedError
+from veduta_workers.storage import snapshots
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.folder import FolderStore
 from veduta_workers.storage.segments import Segments
+from veduta_workers.storage.series import Series
 
 
 @pytest.fixture
@@ -61,6 +63,19 @@ def test_parts_stay_few_and_rows_are_seldom_written_again(batches):
         written, added = written + size, added + fresh
         assert len(sizes) <= 45 + 2 * math.ceil(added / PART_MODELS)
     assert written <= 5 * added
+
+
+def test_a_reader_of_a_long_series_lists_it_only_when_it_changes(inline, tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshots, "_MIN_LONG_SERIES", 1)
+    writer, reader = (Veduta(tmp_path / "store", "") for _ in range(2))
+    listings, revisions = [], Series.revisions
+    monkeypatch.setattr(Series, "revisions", lambda s: listings.append(s._folder) or revisions(s))
+    for count in (1, 2, 3):
+        index(writer.meshes(), write_parts(tmp_path / "parts", [count]))
+        writer.gc(keep_days=0 if count == 3 else 30)
+        listings.clear()
+        assert [reader.meshes().models().total for _ in range(3)] == [count] * 3
+        assert listings.count("collections/meshes/snapshots/") == 1
 
 
 @pytest.mark.slow

@@ -38,6 +38,13 @@ class Series(Generic[R]):
             copies.setdefault(number, []).append(entry)
         return [Revision(number, tuple(entries)) for number, entries in copies.items()]
 
+    def is_followed(self, revision: Revision) -> bool:
+        """Tell, without a listing, whether a revision has a successor or has itself gone."""
+        following, now = self._key(revision.number + 1), self._store.stat(revision.copies[0].key)
+        if now is None or now.version != revision.copies[0].version:
+            return True
+        return any(map(self._store.stat, (following, keys.mirror_key(following))))
+
     def newest_number(self) -> int:
         """Return 0 for an empty series."""
         return next((revision.number for revision in self.revisions()), 0)

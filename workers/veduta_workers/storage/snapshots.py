@@ -1,6 +1,7 @@
 """Reading a published snapshot."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -20,6 +21,7 @@ from veduta_workers.storage.series import Revision
 
 T = TypeVar("T")
 COMMANDS: dict[Kind, Literal["index", "ingest"]] = {"meshes": "index", "photos": "ingest"}
+_MIN_LONG_SERIES, _RELIST_S = 100, 60
 
 
 class Snapshot:
@@ -100,12 +102,13 @@ class SnapshotCache:
         self._store = store
         self._cache = cache
         self._open: dict[str, tuple[Revision, Snapshot]] = {}
+        self._listed: dict[str, tuple[Revision, float]] = {}
         self._lock = threading.Lock()
 
     def latest(self, collection: str, kind: Kind) -> Snapshot:
         """Return the latest snapshot, with the annotations as they are now."""
-        revisions = manifests.series(self._store, collection).revisions()
-        snapshot = self._at(collection, revisions[0]) if revisions else None
+        revision = self._newest(collection)
+        snapshot = self._at(collection, revision) if revision else None
         if snapshot is None or snapshot.manifest.removed:
             raise NotFoundError(
                 f"there is no collection named {collection} in {self._store.location}; "
@@ -114,6 +117,17 @@ class SnapshotCache:
         require_kind(snapshot.manifest, kind)
         snapshot.refresh_annotations()
         return snapshot
+
+    def _newest(self, collection: str) -> Revision | None:
+        """A schedule keeps thousands of snapshots, which are too many to list for every query."""
+        series = manifests.series(self._store, collection)
+        known, listed_at = self._listed.pop(collection, (None, 0.0))
+        if not known or time.monotonic() > listed_at + _RELIST_S or series.is_followed(known):
+            if len(revisions := series.revisions()) < _MIN_LONG_SERIES:
+                return next(iter(revisions), None)
+            known, listed_at = revisions[0], time.monotonic()
+        self._listed[collection] = known, listed_at
+        return known
 
     def _at(self, collection: str, revision: Revision) -> Snapshot:
         with self._lock:
