@@ -6,7 +6,7 @@ JS := orchestrator/veduta/web/static/js
 JS_TOOLS := tools/javascript
 WITH_NODE := PATH="$(abspath $(BIN)):$(abspath $(JS_TOOLS))/node_modules/.bin:$$PATH"
 
-.PHONY: install demo test test-quick lint lint-js fuzz bench cluster projection registers calibration schemas system clean
+.PHONY: install demo test test-quick lint lint-js wheels fuzz bench cluster projection registers calibration schemas system clean
 
 install: $(VENV)/installed  ## Put the command at .venv/bin/veduta
 
@@ -24,6 +24,15 @@ lint: $(VENV)/installed-dev lint-js
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+PLATFORMS ?= x86_64-manylinux_2_28 aarch64-manylinux_2_34 aarch64-apple-darwin x86_64-pc-windows-msvc
+wheels: $(VENV)/installed-dev  ## Check that every platform has wheels of the pinned versions
+	for platform in $(PLATFORMS); do for python in 3.11 3.12 3.13; do \
+	  echo "$$platform, Python $$python"; \
+	  MACOSX_DEPLOYMENT_TARGET=15.0 $(BIN)/uv pip compile pyproject.toml --extra cad --quiet \
+	    --constraints constraints.txt --only-binary :all: \
+	    --python-platform $$platform --python-version $$python >/dev/null || exit; \
+	done; done
 
 FUZZ_TARGETS ?= obj mtl stl ply off gltf glb model dae image
 FUZZ_SECONDS ?= 30

@@ -7,7 +7,7 @@ x-s3-keys: &s3-keys
 
 x-environment: &environment
   <<: *s3-keys
-  AWS_ENDPOINT_URL: http://seaweedfs:8333
+  AWS_ENDPOINT_URL: http://s3:8333
   AWS_REGION: us-east-1
   VEDUTA_STORE: s3://veduta/store
   VEDUTA_BROKER: redis://:${VALKEY_PASSWORD:?set VALKEY_PASSWORD in deploy/.env}@valkey:6379/0
@@ -38,7 +38,9 @@ services:
 
   seaweedfs:
     image: chrislusf/seaweedfs:4.18
-    # Only the S3 port asks for keys, so only it listens beyond the container.
+    # Its gRPC ports ask for no key, and one of them listens wherever the S3 port does. So it has
+    # no network, and the service `s3` forwards to its S3 socket.
+    network_mode: none
     command:
       - server
       - -dir=/data
@@ -49,12 +51,22 @@ services:
       - -volume.max=0
       - -volume.preStopSeconds=0
       - -s3
-      - -s3.ip.bind=0.0.0.0
-      - -s3.port=8333
+      - -s3.localSocket=/data/s3.sock
+      - -s3.port=8334
       - -s3.port.iceberg=0
     environment: *s3-keys
     volumes: ["store:/data"]
     restart: unless-stopped
+
+  s3:
+    <<: *veduta
+    entrypoint: [socat]
+    command: ["TCP-LISTEN:8333,bind=0.0.0.0,fork,reuseaddr,nodelay,backlog=512", "UNIX-CONNECT:/data/s3.sock"]
+    user: "1000"  # SeaweedFS's user, who owns the socket.
+    environment: {}
+    volumes: ["store:/data:ro"]
+    depends_on:
+      seaweedfs: {condition: service_started}
 
   init:
     <<: *veduta
@@ -63,7 +75,7 @@ services:
     command: [init]
     restart: "no"
     depends_on:
-      seaweedfs: {condition: service_started}
+      s3: {condition: service_started}
 
   bulk:
     <<: *veduta
@@ -87,6 +99,10 @@ services:
     environment:
       <<: *environment
       VEDUTA_TOKEN: ${WEB_TOKEN:?set WEB_TOKEN in deploy/.env}
+      VEDUTA_EDIT_TOKEN: ${WEB_EDIT_TOKEN:-}  # Without it, the app makes no changes.
+      VEDUTA_ALLOWED_HOSTS: web,${WEB_HOSTS:-}
+      VEDUTA_ROOTS: /sources
+      VEDUTA_RUN_SCHEDULES: "false"  # The scheduler does.
     ports: ["127.0.0.1:8000:8000"]
 
 volumes:

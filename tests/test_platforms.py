@@ -1,11 +1,13 @@
 """What differs between Linux, macOS and Windows, tested on whichever of them runs this."""
 
 import errno
+import json
 import ntpath
 import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path, PureWindowsPath
 
 import pytest
@@ -16,6 +18,7 @@ from pipeline.parts import index, part, write, write_parts
 from veduta import Veduta
 from veduta.cli.output import say
 from veduta.outputs import Output, write_outputs
+from veduta.photos.exports.names import nested_names
 from veduta.sources import listing
 from veduta.sources.listing import ancestors, as_indexed, covers, list_source, normal_location
 from veduta.sources.moves import moved_path
@@ -31,6 +34,7 @@ from veduta_workers.processes import describe_exit, start_module
 from veduta_workers.storage import folder as folder_store
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX names or signals")
+PHOTOS = "upgrade/format_1/photos"
 NAMES = st.lists(st.text("aB é!#", min_size=1, max_size=4).map("x{}x".format), max_size=4)
 ROOTS = st.sampled_from(["C:\\", "d:/", "\\\\nas\\models\\", "\\\\?\\C:\\"])
 
@@ -54,7 +58,7 @@ def windows(monkeypatch):
     ],
 )
 def test_a_windows_path_has_one_spelling(windows, typed, remembered):
-    assert normal_location(typed) == normal_location(remembered) == remembered
+    assert absolute(typed) == absolute(remembered) == remembered
 
 
 @given(ROOTS, NAMES, NAMES.filter(bool))
@@ -118,6 +122,13 @@ def test_an_export_writes_no_name_that_windows_would_misread(windows, tmp_path, 
     with pytest.raises(UsageError, match=r"Windows allows|two outputs"):
         write_outputs(Output.folder(tmp_path, dict.fromkeys(names, b"photo")), force=True)
     assert not list(tmp_path.iterdir())
+
+
+def test_photos_get_distinct_names_that_windows_allows(windows, tmp_path):
+    names = nested_names(["C:/a.jpg", "day 1./12:30.jpg", "day 1_/12?30.JPG", "AUX/con.jpg"])
+    assert names == ["C_/a.jpg", "day 1_/12_30.jpg", "day 1_/12_30-2.JPG", "_AUX/_con.jpg"]
+    write_outputs(Output.folder(tmp_path, dict.fromkeys(names, b"photo")))
+    assert len([path for path in tmp_path.rglob("*") if path.is_file()]) == 4
 
 
 @posix_only
@@ -209,6 +220,7 @@ def test_a_name_cannot_fake_a_line_of_output(capsys):
     assert capsys.readouterr().out.splitlines() == ["Added: a\\nRemoved: b\\x0d\\u2028.stl", "Done"]
 
 
+@pytest.mark.slow
 def test_a_name_is_printed_whatever_the_consoles_encoding(inline, tmp_path, cli):
     index(Veduta(tmp_path / "store").meshes(), write(tmp_path / "歯車.obj", part(0)))
     legacy = {"PYTHONIOENCODING": "cp1252"}
@@ -241,3 +253,18 @@ def test_ctrl_c_during_start_up_prints_no_traceback(tmp_path, cli, module):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     assert done.returncode in (130, -signal.SIGINT) and done.stderr == ""
+
+
+@pytest.mark.slow
+def test_without_pycolmap_all_but_poses_work_and_a_later_run_adds_those(tmp_path, cli):
+    env = with_import_hook(tmp_path, "pycolmap", "raise ModuleNotFoundError(name)")
+    run = partial(cli, store=tmp_path / "store", env=env)
+    parts, photos = write_parts(tmp_path / "parts", [0]), Path(__file__).parent / PHOTOS
+    run("index", parts, "--method", "silhouette", "--jobs", "1")
+    assert "camera poses need pycolmap" in run("ingest", photos, "--jobs", "1").stderr
+    assert len(json.loads(run("photos", "--json").stdout)["results"]) == 5
+    assert "need pycolmap" in run("locate", photos / "square0-000.jpg", status=1).stderr
+    others = "import veduta.web.server, veduta_workers.execution.queries, veduta.scheduler"
+    subprocess.run([sys.executable, "-c", others], env=os.environ | env, check=True)
+    run("ingest", "--jobs", "1", env={})
+    assert [len(s["photos"]) for s in json.loads(run("sites", "--json").stdout)["sites"]] == [5]

@@ -15,6 +15,8 @@ configMapGenerator:
       - AWS_ENDPOINT_URL=http://seaweedfs:8333
       - AWS_REGION=us-east-1
       - VEDUTA_STORE=s3://veduta/store
+      - VEDUTA_ALLOWED_HOSTS=web,web.veduta,web.veduta.svc,web.veduta.svc.cluster.local
+      - VEDUTA_RUN_SCHEDULES=false
 patches:
   - path: pod.yaml
     target:

@@ -56,17 +56,29 @@ spec:
             - -volume.max=0
             - -volume.preStopSeconds=0
             - -s3
-            - -s3.ip.bind=0.0.0.0
-            - -s3.port=8333
+            - -s3.localSocket=/data/s3.sock
+            - -s3.port=8334
             - -s3.port.iceberg=0
           env:
             - name: AWS_ACCESS_KEY_ID
               valueFrom: {secretKeyRef: {name: veduta, key: AWS_ACCESS_KEY_ID}}
             - name: AWS_SECRET_ACCESS_KEY
               valueFrom: {secretKeyRef: {name: veduta, key: AWS_SECRET_ACCESS_KEY}}
-          readinessProbe: {tcpSocket: {port: 8333}}
-          resources: {requests: {cpu: 500m, memory: 1Gi}, limits: {memory: 4Gi}}
+          resources: {requests: {cpu: 250m, memory: 1Gi}, limits: {memory: 4Gi}}
           volumeMounts: [{name: data, mountPath: /data}]
+        # SeaweedFS's gRPC ports ask for no key, and one of them listens wherever the S3 port does.
+        # So it listens on loopback, and this forwards to its S3 socket.
+        - name: s3
+          image: veduta
+          command: [socat]
+          args: ["TCP-LISTEN:8333,bind=0.0.0.0,fork,reuseaddr,nodelay,backlog=512", "UNIX-CONNECT:/data/s3.sock"]
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          readinessProbe: {httpGet: {path: /status, port: 8333}}
+          resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 512Mi}}
+          volumeMounts: [{name: data, mountPath: /data, readOnly: true}]
   volumeClaimTemplates:
     - metadata: {name: data}
       spec:

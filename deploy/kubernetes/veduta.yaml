@@ -5,7 +5,7 @@ metadata:
   name: bulk
   labels: {app.kubernetes.io/name: veduta}
 spec:
-  replicas: 2
+  replicas: 1
   selector: {matchLabels: {app: bulk}}
   template:
     metadata: {labels: {app: bulk}}
@@ -29,7 +29,7 @@ spec:
       containers:
         - name: veduta
           args: [worker, --queues, mapping, --jobs, "1"]
-          resources: {requests: {cpu: "1", memory: 4Gi}, limits: {memory: 4Gi}}
+          resources: {requests: {cpu: 500m, memory: 4Gi}, limits: {memory: 4Gi}}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -45,7 +45,7 @@ spec:
       containers:
         - name: veduta
           args: [worker, --queues, query]
-          resources: {requests: {cpu: "2", memory: 4Gi}, limits: {memory: 4Gi}}
+          resources: {requests: {cpu: 500m, memory: 2Gi}, limits: {memory: 4Gi}}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -71,7 +71,7 @@ spec:
       containers:
         - name: veduta
           args: [scheduler, --metrics-host, 0.0.0.0, --metrics-port, "9464"]
-          resources: {requests: {cpu: "1", memory: 4Gi}, limits: {memory: 4Gi}}
+          resources: {requests: {cpu: 250m, memory: 2Gi}, limits: {memory: 4Gi}}
           ports: [{name: metrics, containerPort: 9464}]
 ---
 apiVersion: apps/v1
@@ -88,7 +88,7 @@ spec:
       containers:
         - name: veduta
           args: [serve, --host, 0.0.0.0, --port, "8000"]
-          resources: {requests: {cpu: "1", memory: 4Gi}, limits: {memory: 4Gi}}
+          resources: {requests: {cpu: 500m, memory: 2Gi}, limits: {memory: 4Gi}}
           ports: [{name: http, containerPort: 8000}]
           livenessProbe:
             httpGet: {path: /healthz, port: http, httpHeaders: [{name: Host, value: localhost}]}

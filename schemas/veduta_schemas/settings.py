@@ -16,6 +16,11 @@ def default_store() -> str:
     return platformdirs.user_data_dir("veduta")
 
 
+def _default_cache() -> Path:
+    """With an author's folder, Windows would have the cache inside the default store."""
+    return platformdirs.user_cache_path("veduta", appauthor=False)
+
+
 class S3Access(BaseSettings):
     """How to reach an S3 service: the usual `AWS_*` variables."""
 
@@ -43,7 +48,7 @@ class Settings(BaseSettings, Limits):
     """A folder, or `s3://bucket/prefix`."""
     broker: str | None = Field(default=None, repr=False)
     """A Redis URL. Without one, work runs in a local pool."""
-    cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("veduta"))
+    cache: Path = Field(default_factory=_default_cache)
     """Where local copies of snapshots and the encoder are kept. It may be emptied."""
     patience_s: PositiveFloat = 90
     """How long a run waits for an absent store, broker or worker before it stops."""

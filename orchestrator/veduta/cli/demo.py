@@ -46,7 +46,7 @@ def demo(
     command = "veduta" if shutil.which("veduta") else shlex.quote(_own_command())
     say(
         "",
-        f"Look at {folder / 'search.png'} and {folder / 'sites.png'}, or browse it all:",
+        f"Look at {' and '.join(map(str, sorted(folder.glob('*.png'))))}, or browse it all:",
         f"  {command} serve --store {shlex.quote(str(folder / 'store'))}",
         "",
         "With your own files:",
@@ -103,7 +103,10 @@ def _ingest_photos(veduta: "Veduta", folder: Path, force: bool) -> None:
     for site in sites:
         sizes = ", ".join(str(len(layer)) for layer in site.layers)
         say(f"Placed {len(site.photos)} in one site, whose layers have {sizes} clusters.")
-    plot_sites(photos, sites, folder / "sites.png", force=force)
+    for warning in report.warnings:
+        note(f"warning: {warning}")
+    if sites:
+        plot_sites(photos, sites, folder / "sites.png", force=force)
 
 
 def _own_command() -> str:

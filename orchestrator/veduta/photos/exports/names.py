@@ -1,13 +1,13 @@
 """The names that photos have in exports."""
 
 import itertools
-import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from anyascii import anyascii
 
+from veduta_schemas.locations import caseless, is_windows, portable_name
 from veduta_schemas.photos import Site
 
 _MAX_STEM = 200
@@ -31,8 +31,9 @@ def shared_folder(paths: Sequence[str]) -> str:
 
 def nested_names(names: Iterable[str]) -> list[str]:
     """Return distinct names for files to write below one folder, as near to `names` as can be."""
-    forbidden = r'[<>:"\\|?*]' if os.name == "nt" else "\0"
-    folders = (re.sub(forbidden, "_", name.replace("://", "/")).strip("/") for name in names)
+    folders = (name.replace("://", "/").strip("/") for name in names)
+    if is_windows():
+        folders = ("/".join(map(portable_name, name.split("/"))) for name in folders)
     return list(_distinct(folders))
 
 
@@ -46,7 +47,7 @@ def flat_jpeg_names(names: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def plain_stem(text: str) -> str:
-    return re.sub(r"[^\w-]+", "_", anyascii(text)).strip("_")[-_MAX_STEM:] or "_"
+    return portable_name(re.sub(r"[^\w-]+", "_", anyascii(text)).strip("_")[-_MAX_STEM:] or "_")
 
 
 def _distinct(names: Iterable[str]) -> Iterator[str]:
@@ -55,6 +56,6 @@ def _distinct(names: Iterable[str]) -> Iterator[str]:
     for name in names:
         stem, suffix = posixpath.splitext(name)
         choices = itertools.chain([name], (f"{stem}-{n}{suffix}" for n in itertools.count(2)))
-        free = next(choice for choice in choices if choice.casefold() not in taken)
-        taken.add(free.casefold())
+        free = next(choice for choice in choices if caseless(choice) not in taken)
+        taken.add(caseless(free))
         yield free

@@ -21,7 +21,6 @@ from veduta_schemas.web import (
     SiteSummary,
     WrongGeotag,
 )
-from veduta_workers.photos.search import localization
 from veduta_workers.photos.sites.catalogue import Catalogue
 
 router = APIRouter(prefix="/photos/{collection}", tags=["Photos"])
@@ -34,6 +33,8 @@ async def locate(collection: str, image: Upload, service: Serving) -> LocatedOnP
     def work() -> LocatedOnPlan:
         snapshot, photo = service.veduta.photos(collection).snapshot(), image_of(image)
         with prefix_errors(photo.name):
+            from veduta_workers.photos.search import localization  # It needs pycolmap.
+
             found = localization.locate(snapshot, photo.data, service.limits)
         camera = found.camera and on_plan(
             snapshot.opened(Catalogue).site(found.site), found.camera, photo.name
