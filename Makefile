@@ -25,7 +25,7 @@ lint: $(VENV)/installed-dev lint-js
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-PLATFORMS ?= x86_64-manylinux_2_28 aarch64-manylinux_2_34 aarch64-apple-darwin x86_64-pc-windows-msvc
+PLATFORMS ?= x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
 wheels: $(VENV)/installed-dev  ## Check that every platform has wheels of the pinned versions
 	for platform in $(PLATFORMS); do for python in 3.11 3.12 3.13; do \
 	  echo "$$platform, Python $$python"; \

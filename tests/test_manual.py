@@ -18,9 +18,9 @@ from veduta.cli import app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 ONLY_PARSED = re.compile(
-    r"veduta (serve|worker|scheduler|fetch)|--queue|--no-wait|/srv/|s3://photos"
+    r"veduta (demo|serve|worker|scheduler|fetch)|--queue|--no-wait|/srv/|s3://photos"
 )
-"""These never end or need services. The tests of the service and the web app run them."""
+"""These never end, need services, or are the fixture `demo`. Other tests run them."""
 
 
 def blocks(page, language):

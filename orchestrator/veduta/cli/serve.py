@@ -52,8 +52,8 @@ def serve(
     from veduta_workers.execution.logs import log_as_json
 
     def announce(url: str, viewing_url: str | None) -> None:
-        viewing = f"\nTo look without making changes: {viewing_url}" if viewing_url else ""
-        note(f"Serving {url} (the API's reference is at /docs). Ctrl-C stops it.{viewing}")
+        viewing = [f"To look without making changes: {viewing_url}"] if viewing_url else []
+        note(f"Serving {url} (the API's reference is at /docs). Ctrl-C stops it.", *viewing)
 
     given = {"allowed_hosts": ",".join(allow_host or ()), "tiles": tiles}
     given |= {"tiles_credit": tiles_credit, "roots": os.pathsep.join(root or ())}
