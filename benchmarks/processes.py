@@ -14,6 +14,7 @@ from unittest.mock import patch
 import psutil
 
 from deploy import cluster
+from deploy.servers import BUCKET
 from veduta import Veduta
 
 _SMALL_PARENT = (
@@ -54,12 +55,13 @@ def servers(work: Path) -> Iterator[Path]:
         folder = Path(scratch).resolve()
         with cluster.servers(folder) as environment, patch.dict(os.environ, environment):
             # A new SeaweedFS holds back large writes for its first 15 s.
-            Veduta().run_store.put("scratch/warm-up", os.urandom(2**25))
+            Veduta(f"s3://{BUCKET}/warm-up").run_store.put("data", os.urandom(2**25))
             yield folder
 
 
 @contextlib.contextmanager
 def workers(folder: Path, count: int, queue: str = "bulk") -> Iterator[list[psutil.Process]]:
+    Veduta().init()
     with contextlib.ExitStack() as stack:
         started = [
             stack.enter_context(cluster.worker({}, folder / "workers.log", "-j", "1", "-Q", queue))
