@@ -93,18 +93,27 @@ class Server:
 class Valkey(Server):
     """Persistence is off, since all lasting state is in the store."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, certificate: Path | None = None) -> None:
+        """With `certificate`, a self-signed PEM file that holds its key, it speaks only TLS."""
         (port,), password = free_ports(1), secrets.token_hex(16)
-        self.url = f"redis://:{password}@{HOST}:{port}/0"
-        settings = f'bind {HOST}\nport {port}\nrequirepass {password}\nsave ""\n'
+        self.url = f"redis{'s' if certificate else ''}://:{password}@{HOST}:{port}/0"
+        settings = f'bind {HOST}\nrequirepass {password}\nsave ""\n'
+        if certificate:
+            settings += f"port 0\ntls-port {port}\ntls-auth-clients no\n"
+            settings += f'tls-cert-file "{certificate}"\ntls-key-file "{certificate}"\n'
+        else:
+            settings += f"port {port}\n"
+        trust = {"ssl_ca_certs": str(certificate)} if certificate else {}
+        self.client = redis.Redis.from_url(self.url, retry=None, **trust)
         command = [program("valkey-server"), _write_private(folder / "valkey.conf", settings)]
-        super().__init__(folder, command, lambda: redis.Redis.from_url(self.url, retry=None).ping())
+        super().__init__(folder, command, self.client.ping)
 
 
 class SeaweedFS(Server):
     """An S3 server with the bucket `veduta`, and keys that are new for each instance."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, policy: str | None = None) -> None:
+        """`policy` is an IAM policy's JSON. The keys in `limited_keys` have only its rights."""
         names = [*_WEED_PORTS, *(f"{name}.grpc" for name in _WEED_PORTS)]
         ports = dict(zip(names, free_ports(len(names)), strict=True))
         self.port = ports["s3.port"]
@@ -128,6 +137,21 @@ class SeaweedFS(Server):
             "credentials": [{"accessKey": key, "secretKey": secret}],
             "actions": ["Admin", "Read", "Write", "List"],
         }
+        identities: list[object] = [identity]
+        options = []
+        if policy:
+            key, secret = secrets.token_hex(8), secrets.token_hex(16)
+            self.limited_keys = {"AWS_ACCESS_KEY_ID": key, "AWS_SECRET_ACCESS_KEY": secret}
+            keys = [{"accessKey": key, "secretKey": secret}]
+            identities.append({"name": "limited", "credentials": keys, "policyNames": ["limited"]})
+            sts = {"tokenDuration": "1h", "maxSessionLength": "1h", "issuer": "veduta"}
+            iam = {
+                "sts": sts | {"signingKey": secrets.token_hex(32)},
+                "policy": {"defaultEffect": "Deny", "storeType": "memory"},
+                "policies": [{"name": "limited", "document": json.loads(policy)}],
+            }
+            options = ["-s3.iam.config=" + _write_private(folder / "iam.json", json.dumps(iam))]
+        config = {"identities": identities}
         command = [
             program("weed"),
             "server",
@@ -140,8 +164,8 @@ class SeaweedFS(Server):
             "-volume.preStopSeconds=0",
             "-s3",
             "-s3.port.iceberg=0",
-            "-s3.config="
-            + _write_private(folder / "s3.json", json.dumps({"identities": [identity]})),
+            "-s3.config=" + _write_private(folder / "s3.json", json.dumps(config)),
+            *options,
             *(f"-{name}={port}" for name, port in ports.items()),
         ]
         super().__init__(folder, command, self._accepts_writes)

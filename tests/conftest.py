@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import re
 import secrets
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 import redis
@@ -40,7 +42,11 @@ def isolated_environment(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("VEDUTA_STORE", str(tmp_path_factory.mktemp("default-store")))
         patch.setenv("VEDUTA_EMBED_PHOTOS", "false")  # A test that needs embeddings asks for them.
-        patch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
+        for name in ("ENDPOINT_URL", "ENDPOINT_URL_STS", "EC2_METADATA_SERVICE_ENDPOINT"):
+            patch.setenv(f"AWS_{name}", "http://127.0.0.1:9")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+            patch.setenv(name, os.devnull)
         yield
 
 
@@ -96,7 +102,10 @@ def valkey(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def seaweed(tmp_path_factory):
-    server = SeaweedFS(tmp_path_factory.mktemp("seaweedfs"))
+    """Its `limited_keys` have the policy that the manual gives."""
+    manual = (Path(__file__).parents[1] / "docs" / "s3.md").read_text()
+    policy = re.search(r"```json\n(.*?)```", manual, re.DOTALL)[1].replace("BUCKET", BUCKET)
+    server = SeaweedFS(tmp_path_factory.mktemp("seaweedfs"), policy)
     server.start()
     yield server
     server.stop()

@@ -1,7 +1,9 @@
 """Settings, from arguments or the environment."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import platformdirs
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr, ValidationError
@@ -21,22 +23,48 @@ def _default_cache() -> Path:
     return platformdirs.user_cache_path("veduta", appauthor=False)
 
 
+@contextlib.contextmanager
+def _naming_the_setting(settings: BaseSettings, given: dict[str, Any]) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        fault = error.errors()[0]
+        if (name := str(fault["loc"][0])) in given:
+            raise ArgumentError(f"{type(settings).__name__}: {first_fault(error)}") from None
+        variable = settings.model_config["env_prefix"] + name.upper()
+        raise ArgumentError(f"{variable}={fault['input']}: {fault['msg'].lower()}") from None
+
+
 class S3Access(BaseSettings):
     """How to reach an S3 service: the usual `AWS_*` variables."""
 
     model_config = SettingsConfigDict(env_prefix="AWS_", env_ignore_empty=True, defer_build=True)
 
-    endpoint_url: str = "https://s3.amazonaws.com"
+    uses_defaults: ClassVar[bool] = True
+    """Whether the default profile and this machine's role apply where nothing else is given."""
+
+    endpoint_url: str | None = None
+    endpoint_url_s3: str | None = None
     access_key_id: str | None = None
     secret_access_key: SecretStr | None = None
     session_token: SecretStr | None = None
+    profile: str | None = None
+    no_sign_request: bool = False
     region: str | None = None
+    default_region: str | None = None
+    ca_bundle: str | None = None
+
+    def __init__(self, **given: Any) -> None:
+        with _naming_the_setting(self, given):
+            super().__init__(**given)
 
 
 class SourceAccess(S3Access):
     """`VEDUTA_SOURCE_*`: for `s3://` sources on another service or account than the store."""
 
     model_config = SettingsConfigDict(env_prefix="VEDUTA_SOURCE_")
+
+    uses_defaults: ClassVar[bool] = False
 
 
 class Settings(BaseSettings, Limits):
@@ -66,14 +94,8 @@ class Settings(BaseSettings, Limits):
     """How long a schedule keeps its collection's snapshots after they were replaced."""
 
     def __init__(self, **given: Any) -> None:
-        try:
+        with _naming_the_setting(self, given):
             super().__init__(**given)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            if (name := str(fault["loc"][0])) in given:
-                raise ArgumentError(f"Settings: {first_fault(error)}") from None
-            cause = fault["msg"].lower()
-            raise ArgumentError(f"VEDUTA_{name.upper()}={fault['input']}: {cause}") from None
 
     @property
     def limits(self) -> Limits:

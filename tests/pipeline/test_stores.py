@@ -26,6 +26,7 @@ from veduta_schemas.sources import Source
 from veduta_workers.storage import documents, open_store, packs, s3
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.ledger import Ledger, encode_ledger
+from veduta_workers.storage.s3.transport import Transport
 
 
 @pytest.fixture(params=["folder", "s3"])
@@ -55,7 +56,7 @@ def test_an_absent_object_is_not_a_fault(store):
 
 
 def test_listing_shows_one_folder_across_pages(store, monkeypatch):
-    monkeypatch.setattr(s3, "_PAGE", 3)
+    monkeypatch.setattr(s3.store, "_PAGE", 3)
     inside = {f"a/{folder}/{i}" for folder in "xy" for i in range(4)}
     for key in inside | {"ab/c"}:
         store.put(key, b".")
@@ -156,7 +157,7 @@ def test_a_slow_link_carries_an_object_that_takes_longer_than_the_timeout():
 
     with HTTPServer(("127.0.0.1", 0), Slow) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()
-        http = s3._Http(timeout=urllib3.Timeout(connect=0.7, read=30), retries=False)
+        http = Transport(timeout=urllib3.Timeout(connect=0.7, read=30))
         reply = http.request("PUT", f"http://127.0.0.1:{server.server_port}/", body=bytes(2**26))
     assert (reply.status, sum(received)) == (200, 2**26)
 

@@ -1,3 +1,5 @@
+import contextlib
+import os
 import signal
 import subprocess
 import sys
@@ -6,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from pipeline.parts import index, published, wait_until, write_parts
+from service.mocks import serving
 from veduta import Veduta
 
 PARTS = 24
@@ -28,6 +31,41 @@ def clean_store(source, tmp_path_factory):
 def clean(clean_store):
     """What an undisturbed local run publishes."""
     return published(Veduta(clean_store).meshes())
+
+
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    """A self-signed certificate for 127.0.0.1, and its key, in one file."""
+    folder = tmp_path_factory.mktemp("tls")
+    command = (
+        "openssl req -x509 -newkey rsa:2048 -nodes -days 1 -keyout key -out cert -subj /CN=test"
+    )
+    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*command.split(), *names], cwd=folder, check=True, capture_output=True)
+    (both := folder / "both.pem").write_text(
+        (folder / "cert").read_text() + (folder / "key").read_text()
+    )
+    return both
+
+
+@pytest.fixture
+def mock(monkeypatch):
+    """`mock(reply)` starts a server of `mocks.py`. The machine's proxy settings are hidden."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments: stack.enter_context(serving(*arguments))
+
+
+@pytest.fixture
+def env(monkeypatch):
+    """`env(NAME=value)` sets variables for one test."""
+
+    def set_all(**variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, str(value))
+
+    return set_all
 
 
 class Tasks:

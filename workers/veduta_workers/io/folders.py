@@ -1,5 +1,6 @@
 """The places that hold source files: the disk and S3 buckets. An open archive is a third."""
 
+import errno
 import functools
 import io
 import os
@@ -11,8 +12,14 @@ from veduta_schemas.errors import NotFoundError
 from veduta_schemas.locations import native, with_slashes
 from veduta_schemas.settings import S3Access, Settings, SourceAccess
 from veduta_workers.storage import Store
+from veduta_workers.storage.base import DeniedError
 
 _RANGE_BYTES = 2**20
+_ACCESS_VARIABLES = [
+    access.model_config["env_prefix"] + name.upper()
+    for access in (S3Access, SourceAccess)
+    for name in access.model_fields
+]
 
 
 class FileStat(NamedTuple):
@@ -53,16 +60,19 @@ class Disk:
 class Buckets:
     def stat(self, path: str) -> FileStat | None:
         bucket, key = bucket_and_key(path)
-        entry = bucket.stat(key) if key else None
+        try:
+            entry = bucket.stat(key) if key else None
+        except DeniedError:  # Keys that are limited to `prefix/` may not ask about `prefix`.
+            return None
         return FileStat(entry.size, entry.version, entry.modified) if entry else None
 
     def read(self, path: str) -> bytes:
-        bucket, key = bucket_and_key(path)
-        return bucket.get(key)
+        return _get(*bucket_and_key(path))
 
     def open(self, path: str) -> BinaryIO:
         if (found := self.stat(path)) is None:
             raise NotFoundError(path)
+        _get(*bucket_and_key(path), 0, 1)  # `zipfile` would report a refusal as a broken archive.
         return io.BufferedReader(_RangeReader(*bucket_and_key(path), found.size), _RANGE_BYTES)
 
 
@@ -86,10 +96,18 @@ class _RangeReader(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         length = max(0, min(len(buffer), self._size - self._position))
-        data = self._bucket.get(self._key, self._position, length)
+        data = _get(self._bucket, self._key, self._position, length)
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
+
+
+def _get(bucket: Store, key: str, offset: int = 0, length: int | None = None) -> bytes:
+    """A forbidden or archived object fails alone, like an unreadable file on a disk."""
+    try:
+        return bucket.get(key, offset, length)
+    except DeniedError as error:
+        raise PermissionError(errno.EACCES, error.reason) from None
 
 
 def is_s3(path: str) -> bool:
@@ -109,14 +127,12 @@ def file_stat_of(found: os.stat_result) -> FileStat | None:
 
 def bucket_and_key(url: str) -> tuple[Store, str]:
     bucket, _, key = url.removeprefix("s3://").partition("/")
-    return _bucket(
-        bucket, os.getenv("VEDUTA_SOURCE_ENDPOINT_URL"), os.getenv("AWS_ENDPOINT_URL")
-    ), key
+    return _bucket(bucket, *map(os.getenv, _ACCESS_VARIABLES)), key
 
 
 @functools.lru_cache(maxsize=16)
-def _bucket(name: str, *endpoints: str | None) -> Store:
-    """Keep one client for each bucket. The endpoints are here only as part of the cache's key."""
+def _bucket(name: str, *variables: str | None) -> Store:
+    """Keep one client for each bucket, for as long as the variables that configure it stay."""
     from veduta_workers.storage.s3 import S3Store
 
     own = SourceAccess()

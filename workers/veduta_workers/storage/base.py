@@ -4,6 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
 
+from veduta_schemas.errors import UnavailableError
+
+
+class DeniedError(UnavailableError):
+    """The service works, but refuses: an object is forbidden or archived, or a login is wrong."""
+
+    def __init__(self, where: str, reason: str) -> None:
+        super().__init__(f"{where}: {reason}")
+        self.reason = reason
+
 
 class Entry(NamedTuple):
     key: str
