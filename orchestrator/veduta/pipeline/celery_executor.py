@@ -13,6 +13,7 @@ from veduta_schemas.settings import Settings
 from veduta_schemas.work import Batch, Outcome, Queue
 from veduta_workers.execution.broker import Broker, queue_name
 from veduta_workers.execution.celery_app import BATCH_TASK, celery_app
+from veduta_workers.storage.base import DeniedError
 from veduta_workers.storage.retries import TransientError, with_retries
 
 T = TypeVar("T")
@@ -33,7 +34,7 @@ class CeleryExecutor:
         self._settings = settings
         self._run = run
         self._broker = Broker(str(settings.broker))
-        self._app = celery_app(settings.broker)
+        self._app = celery_app(settings.broker, results=False)
         self._sent: dict[str, _Sent] = {}
         self._polled_at = time.monotonic()
 
@@ -91,6 +92,8 @@ class CeleryExecutor:
         def attempt() -> T:
             try:
                 return action()
+            except DeniedError:
+                raise
             except UnavailableError as error:
                 raise TransientError(error.__cause__) from error
 

@@ -1,7 +1,10 @@
 """The Celery application, as planners, workers and query clients all configure it."""
 
+from typing import Any
+
 from celery import Celery
 
+from veduta_workers.execution.broker import UNACKED, UNACKED_INDEX
 from veduta_workers.execution.redis_url import checked_url
 from veduta_workers.storage.uploads import KEEP_S
 
@@ -9,18 +12,37 @@ BATCH_TASK = "veduta.batch"
 QUERY_TIMEOUT_S = 120
 
 
+class _Application(Celery):
+    """Ignores `CELERY_BROKER_URL` and the like, which Celery would prefer to its own settings."""
+
+    def __init__(self, broker: str, backend: str) -> None:
+        super().__init__("veduta", loader="app", fixups=[], set_as_current=False)
+        self._broker_url = broker
+        self.backend_cls = backend
+
+    def connection_for_read(self, url: str | None = None, **options: Any) -> Any:
+        return super().connection_for_read(self._broker_url, **options)
+
+    def connection_for_write(self, url: str | None = None, **options: Any) -> Any:
+        return super().connection_for_write(self._broker_url, **options)
+
+
 def celery_app(broker: str | None, results: bool = True) -> Celery:
     """Without a broker, the application can only run Celery beat."""
     url = checked_url(broker) if broker else None
-    backend = url if results else None
-    app = Celery("veduta", broker=url or "memory://", backend=backend, set_as_current=False)
-    sockets = {"socket_timeout": 10, "socket_connect_timeout": 5}
+    app = _Application(url or "memory://", url if url and results else "disabled")
     app.conf.update(
         accept_content=["json"],
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
-        # Only queries are acknowledged late. The planner resends batches by their leases.
-        broker_transport_options=sockets | {"visibility_timeout": QUERY_TIMEOUT_S + 30},
+        broker_transport_options={
+            "socket_timeout": 10,
+            "socket_connect_timeout": 5,
+            # With the default keys, applications that share a database requeue each other's tasks.
+            "unacked_key": UNACKED,
+            "unacked_index_key": UNACKED_INDEX,
+            "unacked_mutex_key": f"{UNACKED}_mutex",
+        },
         redis_socket_timeout=10,
         redis_socket_connect_timeout=5,
         result_expires=KEEP_S,

@@ -107,15 +107,19 @@ class Consumer:
             )  # Leave the next batches to workers that can do them.
 
     @contextlib.contextmanager
-    def _leased(self, query: str) -> Iterator[None]:
-        """Hold a lease on a query, which tells the waiting client not to send it again."""
+    def _leased(self, query: str) -> Iterator[int]:
+        """Hold a lease on a query, so that nobody sends it again. Yield which try this is."""
+        tries = 1
         with contextlib.suppress(UnavailableError):
             self._broker.renew_lease(query, self._status.name, self._settings.lease_s)
+            tries = self._broker.count_try(query)
         self._batch = query
         try:
-            yield
+            yield tries
         finally:
             self._batch = None
+            with contextlib.suppress(UnavailableError):
+                self._broker.forget_tries(query)
 
     def _run_batch(self, message: dict[str, Any]) -> Outcome:
         if message["format"] != FORMAT:
@@ -124,7 +128,7 @@ class Consumer:
         return self._process.run(Batch.from_wire(message))
 
     def _heartbeat(self) -> None:
-        """Announce this worker, and renew the lease on its current batch or query."""
+        """Announce this worker, renew its lease, and requeue the queries of dead workers."""
         lease_s = self._settings.lease_s
         while True:
             with self._lease_lock, contextlib.suppress(UnavailableError):
@@ -132,6 +136,8 @@ class Consumer:
                 self._broker.announce(status, lease_s)
                 if self._batch:
                     self._broker.renew_lease(self._batch, status.name, lease_s)
+                if "query" in self._queues:
+                    self._broker.requeue_abandoned("query", lease_s)
             time.sleep(lease_s / 5)
 
 

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 _WARM_EVERY_S = 5
 _EXPIRE_EVERY_S = 3600
 _MAINTENANCE_TIMEOUT_S = 3600
-"""Warming may download the encoder."""
+_MAX_TRIES = 3
 
 
 class QueryTasks:
@@ -29,7 +29,7 @@ class QueryTasks:
         self,
         app: Celery,
         process: WorkerProcess,
-        leased: Callable[[str], AbstractContextManager[None]],
+        leased: Callable[[str], AbstractContextManager[int]],
     ) -> None:
         self._process = process
         self._leased = leased
@@ -47,8 +47,12 @@ class QueryTasks:
         @app.task(name=TASKS[kind], bind=True, acks_late=True, shared=False)
         def answer(task: Task, request: Any = None) -> dict[str, Any]:
             started = time.monotonic()
-            with self._leased(task.request.id):
-                reply = self._ask(kind, json.dumps(request), QUERY_TIMEOUT_S)
+            with self._leased(task.request.id) as tries:
+                if tries > _MAX_TRIES:
+                    cause = f"{_MAX_TRIES} workers died while they were answering this query"
+                    reply = _failure(UnavailableError.code, cause)
+                else:
+                    reply = self._ask(kind, json.dumps(request), QUERY_TIMEOUT_S)
             fields = {"ticket": task.request.id, "wall_s": round(time.monotonic() - started, 3)}
             log.info(f"{kind} answered", extra=fields | {"error": reply["error"]})
             return reply
