@@ -41,7 +41,7 @@ class Task(Record):
     key: str
     file: SourceFile | None = None
     copies: list[Location] | None = None
-    """The file and its side files in the store, for workers that cannot see the source."""
+    """The file and its side files in the store, as Zstandard frames."""
     params: JsonValue = None
     needs: dict[str, Location] = {}
     """Earlier results that the stage may read, by key."""
@@ -63,6 +63,8 @@ class Batch(Record):
     pack: str
     """The key under which to store the results."""
     tasks: list[Task]
+    can_copy: bool = False
+    """If set, a worker leaves out the files that it cannot read, and the planner sends copies."""
 
     @classmethod
     def from_wire(cls, message: dict[str, JsonValue]) -> "Batch":

@@ -14,6 +14,7 @@ from pipeline.parts import index, part, published, wait_until, write, write_part
 from veduta import Settings, Veduta
 from veduta.pipeline import leases
 from veduta_schemas.errors import DamagedError, RefusedError, UnavailableError
+from veduta_workers.storage.s3 import S3Store
 
 INDEX = ("index", "--method", "silhouette", "--jobs", 1)
 
@@ -54,6 +55,25 @@ def test_workers_that_cannot_see_the_files_publish_the_same(cluster, tasks, sour
     assert list(meshes.workspace.store.list("staging/")) == []
     assert index(meshes, source).computed == 0
     assert "batch stored" in [json.loads(line)["event"] for line in cluster.log.open()]
+
+
+def test_files_are_copied_only_once_a_worker_has_failed_to_read_one(
+    cluster, tasks, tmp_path, monkeypatch
+):
+    staged, put = [], S3Store.put
+
+    def counting(store, key, data):
+        staged.extend([len(data)] if key.startswith("staging/") else [])
+        put(store, key, data)
+
+    monkeypatch.setattr(S3Store, "put", counting)
+    cluster.start_worker(env={"FAULT_HIDE": str(tmp_path / "hidden")})
+    meshes = Veduta().meshes()
+    assert index(meshes, write_parts(tmp_path / "seen", range(3))).items == 3 and not staged
+    large = write(tmp_path / "hidden" / "large.obj", part(3) + "# a remark\n" * 10_000)
+    report = index(meshes, large.parent)
+    assert (report.items, report.failed) == (4, [])
+    assert 0 < sum(staged) < large.stat().st_size / 10
 
 
 def test_shared_folders_and_s3_sources_are_read_in_place(

@@ -111,8 +111,9 @@ class Planner:
         batch_id = new_pack_name()
         tasks, unread = self._staging.stage(batch_id, list(chosen.values()))
         if tasks:
+            pack, can_copy = self._template.pack + batch_id, self._staging.can_copy(tasks)
             batch = self._template.model_copy(
-                update={"id": batch_id, "pack": self._template.pack + batch_id, "tasks": tasks}
+                update={"id": batch_id, "pack": pack, "tasks": tasks, "can_copy": can_copy}
             )
             places = {task.key: i for i, task in chosen.items() if task.key not in unread}
             self._in_flight[batch_id] = _InFlight(batch, places, time.monotonic())
@@ -147,6 +148,8 @@ class Planner:
         left = {key: place for key, place in flight.places.items() if key not in results}
         if outcome.state == "stored":
             self._record_success(outcome)
+            if left and flight.batch.can_copy:
+                self._staging.copy_from_now_on()
         elif outcome.state == "damaged":
             raise DamagedError(outcome.message)
         elif outcome.state in ("fault", "refused"):
@@ -160,7 +163,7 @@ class Planner:
         self._last_failure.pop(outcome.worker, None)
         self._failing_since = None
         self.cpu_s += outcome.cpu_s
-        if outcome.wall_s:
+        if outcome.wall_s and outcome.results:
             self._tasks_timed = 0.8 * self._tasks_timed + len(outcome.results)
             self._wall_s = 0.8 * self._wall_s + outcome.wall_s
 

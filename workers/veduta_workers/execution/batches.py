@@ -28,6 +28,7 @@ from veduta_workers.io import files
 from veduta_workers.stage import Inputs, Stage, find_stage
 from veduta_workers.storage import Store, identity, packs
 from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.compression import zstd
 
 log = logging.getLogger(__name__)
 _RECENT_BYTES = 2**27
@@ -74,10 +75,13 @@ class BatchRunner:
         copies = packs.read_all(self._store, (at for t in batch.tasks for at in t.copies or ()))
         with files.SourceReader(batch.limits) as reader:
             for task in batch.tasks:
-                copied = [next(copies) for _ in task.copies or ()]
+                copied = [zstd.decompress(next(copies)) for _ in task.copies or ()]
                 on_task(task.key)
                 inputs = functools.partial(self._inputs, batch, task, copied, reader)
-                self._finished[task.key] = self._attempt(stage, recipe, inputs)
+                verdict, result = self._attempt(stage, recipe, inputs)
+                if verdict == "unread" and batch.can_copy:
+                    break
+                self._finished[task.key] = verdict, result
         on_task(None)
         return Outcome(
             batch=batch.id,
@@ -145,6 +149,8 @@ class BatchRunner:
     ) -> Inputs:
         name, data, sides = "", b"", {}
         if file := task.file:
+            if batch.can_copy and not copied and not files.looks_unchanged(file):
+                raise files.UnreadError("is not on this machine")
             contents = copied or reader.read_with_sides(file)
             names = files.side_names(file)
             salt = files.digest_salt(batch.stage.partition(".")[0], file.path)

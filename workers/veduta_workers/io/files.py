@@ -111,6 +111,14 @@ def stat_outer_file(path: str) -> FileStat | None:
     return folder.stat(path) or (folder.stat(outer_file(path)) if archives_of(path) else None)
 
 
+def looks_unchanged(file: SourceFile) -> bool:
+    """Say whether the file and its side files are here, with the scanned sizes and times."""
+    stamps = {file.path: file.stamp}
+    if not archives_of(file.path):
+        stamps |= {side_path(file.path, s.name): s.stamp for s in file.sides if s.stamp}
+    return all((found := stat_outer_file(p)) and found.stamp == at for p, at in stamps.items())
+
+
 def is_quick_to_read(path: str) -> bool:
     """Say whether a file can be read without unpacking others."""
     archives = archives_of(path)

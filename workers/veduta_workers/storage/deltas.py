@@ -1,12 +1,8 @@
 """Delta compression: Zstandard with the base as its prefix, as `zstd --patch-from` does."""
 
 import mmap
-import sys
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from veduta_workers.storage.compression import zstd
 
 MAX_BYTES = 2**29
 """Of a base and of its target. Both must fit in one Zstandard window."""
