@@ -4,7 +4,7 @@ Each late import here takes 30 to 260 ms, which a command that does not need it 
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -77,6 +77,17 @@ class Veduta(Workspace):
         """Make the store's folder or bucket, and check that it can be written as runs need."""
         self.run_store.prepare()
         self.create_store()
+
+    def download_models(
+        self, folder: PathLike | None = None, encoders: Sequence[str] = ()
+    ) -> list[Path]:
+        """Fetch the default encoder, any others named, and `identify`'s models; return the files.
+
+        `folder` gets copies, for VEDUTA_MODEL_DIR on a machine without a network.
+        """
+        from veduta_workers.encoders.offline import download_models
+
+        return download_models(Path(normal_location(folder)) if folder else None, encoders)
 
     def status(self, collection: str | None = None, runs: int = 10) -> Status:
         """Describe one collection or all, with the latest runs, the queues and the workers."""

@@ -1,9 +1,11 @@
-"""`status`, `init` and `worker`."""
+"""`status`, `init`, `download` and `worker`."""
 
 import contextlib
+import json
+from pathlib import Path
 from typing import Annotated, cast, get_args
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from veduta.cli import options
 from veduta.cli.output import say, say_json
@@ -31,6 +33,27 @@ def init(store: options.Store = None) -> None:
     veduta = options.connect(store)
     veduta.init()
     say(f"The store {veduta.store.location} is ready.")
+
+
+@commands.command()
+def download(
+    folder: Annotated[
+        Path | None, Argument(help="Also copy them here, for VEDUTA_MODEL_DIR on another machine.")
+    ] = None,
+    encoder: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Fetch this encoder too, such as siglip2.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Fetch the models for indexing, searching and identifying, for use without a network."""
+    paths = options.connect(None).download_models(folder, encoder or ())
+    if as_json:
+        say(json.dumps({"files": [str(path) for path in paths]}))
+        return
+    for path in paths:
+        say(str(path))
+    if folder:
+        say(f"Copy {folder} to the other machine, and set VEDUTA_MODEL_DIR to its place there.")
 
 
 @commands.command()

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_schemas.errors import UsageError
+from veduta_workers.encoders.files import Checkpoint
 
 
 class Encoder(ABC):
@@ -40,6 +41,11 @@ class Encoder(ABC):
     def is_word(self, word: str) -> bool:
         """Tell whether the text vocabulary has this as a whole word, which is then no typo."""
         return False
+
+    @property
+    def checkpoints(self) -> tuple[Checkpoint, ...]:
+        """The published models that it downloads."""
+        return ()
 
     def fetch(self) -> None:  # noqa: B027
         """Download and build what embedding a picture needs, unless this machine has it."""

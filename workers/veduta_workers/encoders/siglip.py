@@ -66,6 +66,10 @@ class Siglip(Encoder):
     def is_word(self, word: str) -> bool:
         return len(_tokenizer(self).encode(word).ids) == 2  # The word, and the end token.
 
+    @property
+    def checkpoints(self) -> tuple[Checkpoint, ...]:
+        return (self.checkpoint,)
+
     def fetch(self) -> None:
         self.graph_file("image", int8=True)
 
@@ -104,6 +108,7 @@ SIGLIP = Siglip(
         "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
         "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
         megabytes=815,
+        other_files=("tokenizer.json",),
     ),
     padding_token=1,
     projection="siglip-wordnet",
@@ -115,6 +120,7 @@ SIGLIP2 = Siglip(
         "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
         "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
         megabytes=1535,
+        other_files=("tokenizer.json",),
     ),
     padding_token=0,
     projection="siglip2-wordnet",

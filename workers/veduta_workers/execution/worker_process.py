@@ -14,6 +14,7 @@ from typing import IO
 
 from veduta_schemas.settings import Settings
 from veduta_schemas.work import Batch, Outcome
+from veduta_workers.encoders.downloads import seconds_since_download
 from veduta_workers.execution.machine import USABLE_SHARE, fills_container, memory_bytes
 from veduta_workers.processes import describe_exit, resident_bytes, start_module
 
@@ -27,7 +28,6 @@ _THREAD_VARIABLES = (
 _KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 """Otherwise glibc unmaps SIFT's pyramid after each photo, which costs a quarter of SIFT's time."""
 _BETWEEN_TASKS_S = 3600
-"""Before its first task a child may be downloading the encoder."""
 _POLL_S = 0.25
 
 
@@ -73,7 +73,9 @@ class WorkerProcess:
             try:
                 word, _, rest = self._answers.get(timeout=_POLL_S).partition(" ")
             except queue.Empty:
-                if time.monotonic() > started + limit_s:
+                is_late = time.monotonic() > started + limit_s
+                # Outside a task the child may be downloading a model, or waiting for one that is.
+                if is_late and (task or seconds_since_download() > limit_s):
                     _kill(child)
                     raise ChildDiedError(f"took longer than {limit_s:g} s", task, limit_s) from None
                 if resident_bytes(child.pid) > self._memory_bytes:
