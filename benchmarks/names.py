@@ -104,7 +104,7 @@ def class_words(data, work, meshes):
     return Row(f"mAP of {len(names)} class words", with_names, f"looks alone: {without}")
 
 
-def synthetic_paths(real_words, rng):
+def synthetic_paths(real_words, rng, count=_MILLION):
     """Kits of ten files. Words follow Zipf's law over the real ones and 200,000 made-up ones."""
     letters = rng.integers(ord("a"), ord("z") + 1, (200_000, 9)).astype(np.uint8)
     made_up = [row[: 4 + at % 6].tobytes().decode() for at, row in enumerate(letters)]
@@ -112,7 +112,7 @@ def synthetic_paths(real_words, rng):
     shares = 1 / np.arange(1, len(vocabulary) + 1)
     kits, names = (
         rng.choice(vocabulary, size, p=shares / shares.sum())
-        for size in ((_MILLION // 10, 2), (_MILLION, 3))
+        for size in ((count // 10, 2), (count, 3))
     )
     return [
         f"/models/{'-'.join(kits[at // 10])}/files/{'_'.join(name)}_v{at % 10}.stl"

@@ -1,11 +1,9 @@
 """Downloads, materials, overlays, suggestions and the review of duplicates, over HTTP."""
 
-import asyncio
 import io
-import threading
 import tracemalloc
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import unquote
@@ -21,10 +19,8 @@ from PIL import Image
 from pipeline.parts import index, part, wait_until, write
 from veduta import Veduta
 from veduta.meshes.downloads import prepare_download
-from veduta.web.abandonment import unless_abandoned
 from veduta.web.app import create_app
 from veduta.web.forms import SearchUpload
-from veduta_schemas.errors import UsageError
 from veduta_schemas.limits import Limits
 from veduta_schemas.web import WebSettings
 from veduta_workers.geometry.mesh import Material, Mesh, Part
@@ -121,7 +117,7 @@ def test_materials_hold_the_texture_on_the_previews_surface(coloured):
     assert sent["starts"].tolist() == [0, len(faces)] and sent["uv"].shape == (len(faces), 3, 2)
     texel = Image.open(io.BytesIO(sent["texture.0"])).getpixel((1, 1))
     assert texel == pytest.approx((220, 30, 30), abs=4)
-    assert coloured.api.get(f"{coloured.url('hinge.obj')}/materials").status_code == 404
+    assert coloured.api.get(f"{coloured.url('hinge.obj')}/materials").content == b""
 
 
 def test_a_large_mesh_is_simplified_and_each_face_keeps_its_colour(monkeypatch):
@@ -187,19 +183,24 @@ def test_duplicates_are_reviewed_by_a_rule_accepted_and_never_deleted(library):
     assert sorted(library.folder.rglob("*")) == before
 
 
-def test_a_waiting_search_is_dropped_when_its_client_hangs_up():
-    computed, release = [], threading.Event()
+def test_an_import_adds_no_source_or_schedule_outside_the_roots(library, tmp_path):
+    inside = write(tmp_path / "root" / "more" / "a.obj", part(5)).parent
+    index(library.meshes, inside)
+    library.meshes.tag("handle.obj", add="brass")
+    for name, source in (("inner", inside), ("outer", library.folder)):
+        library.meshes.workspace.schedules.add(name, source, every=timedelta(days=1))
+    export = library.api.get("http://127.0.0.1/api/v1/annotations").content
 
-    async def hang_up():
-        return {"type": "http.disconnect"}
-
-    async def ask(pool):
-        waiting = asyncio.wrap_future(pool.submit(computed.append, "overtaken"))
-        with pytest.raises(UsageError):
-            await unless_abandoned(SimpleNamespace(receive=hang_up), waiting)
-
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(release.wait)
-        asyncio.run(ask(pool))
-        release.set()
-    assert computed == []
+    other = Veduta(tmp_path / "other", "")
+    settings = WebSettings(token=READ_TOKEN, edit_token=EDIT_TOKEN, roots=str(inside.parent))
+    api = TestClient(create_app(other, settings), "http://127.0.0.1/api/v1")
+    api.headers["Authorization"] = f"Bearer {EDIT_TOKEN}"
+    assert api.post("/annotations", files={"file": export}, headers=READER).status_code == 403
+    for junk in (b"\xff\xfa junk", b"[]"):
+        assert api.post("/annotations", files={"file": junk}).status_code == 422
+    assert len(api.post("/annotations", files={"file": export}).json()["conflicts"]) == 2
+    assert [schedule.name for schedule in other.schedules.list()] == ["inner"]
+    index(other.meshes())
+    assert [model.path for model in other.meshes().models().models] == [str(inside / "a.obj")]
+    index(other.meshes(), library.folder)
+    assert other.meshes().model("handle.obj").tags == ["brass"]

@@ -49,7 +49,7 @@ def test_a_models_page_says_what_it_contains_and_where_it_is_used(visit, tmp_pat
         page.evaluate("id => location.hash = `#/models/meshes/${id}`", meshes.model("plate.stl").id)
         contains = page.locator(".page-section", has_text="Contains")
         expect(contains.locator(".model-card")).to_have_count(3)
-        contains.get_by_text("plate.stl#Object 2").click()
+        contains.get_by_text("Object 2").click()
         used_in = page.locator(".page-section", has_text="Is used in").locator("strong")
         expect(used_in).to_have_text(["pair.stl", "plate.stl", "project.3mf"])
         with page.expect_download() as download:

@@ -2,12 +2,15 @@
 
 import io
 import re
+import time
 
 import numpy as np
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from benchmarks.browser import draw_mug, give, settle
+from benchmarks.browser import PHONE, draw_mug, give, settle
+from veduta.demo.models import MODELS
 
 
 def first_hit(page):
@@ -67,7 +70,7 @@ def test_a_pasted_heic_and_a_dropped_mesh_are_searched_with(app, world):
     give(page, {"car.heic": heic.getvalue()}, by="paste")
     expect(first_hit(page)).to_have_text("car.stl")
     expect(page.locator(".crop-area img")).to_have_js_property("naturalWidth", 360)
-    page.get_by_role("button", name="Clear").click()
+    page.get_by_role("button", name="Clear", exact=True).click()
     give(page, {"mine.STL": (world.root / "models" / "chair.stl").read_bytes()})
     expect(first_hit(page)).to_have_text("chair.stl")
 
@@ -85,12 +88,138 @@ def test_words_are_searched_by_keyboard_alone_and_kept_in_the_address(app):
     expect(page.get_by_role("heading", level=1)).to_have_text("airplane.stl")
 
 
-def test_a_bad_file_gets_its_cause_and_the_search_goes_on(app, world):
-    page = app("search", refusals=[422])
-    give(page, {"notes.txt": b"some words", "pot.jpg": world.teapot})
-    expect(page.get_by_role("alert")).to_contain_text("notes.txt: ")
-    page.get_by_role("button", name="Remove notes.txt").click()
+def is_above_the_tab_bar(locator):
+    box, bar = locator.bounding_box(), locator.page.locator("nav.sections").bounding_box()
+    bottom = bar["y"] if bar["y"] > 100 else locator.page.viewport_size["height"]
+    return box["y"] >= 0 and box["y"] + box["height"] <= bottom
+
+
+def test_a_refused_file_is_explained_and_leaves_the_query(app, world, device):
+    page = app("search", device, refusals=[422])
+    give(page, {'my "notes".pdf': b"%PDF-1.4"})
+    expect(page.get_by_role("alert")).to_contain_text('my "notes".pdf: is not a JPEG')
+    assert is_above_the_tab_bar(page.get_by_role("alert"))
+    expect(page.locator(".part")).to_have_count(0)
+    page.get_by_label("Describe it in words").fill("an airplane")
+    expect(first_hit(page)).to_have_text("airplane.stl")
+    expect(page.get_by_role("alert")).to_have_count(0)
+    page.get_by_role("button", name="Clear", exact=True).click()
+    give(page, {"pot.jpg": world.teapot, "empty.stl": b"solid"})
     expect(first_hit(page)).to_have_text("teapot.stl")
+    expect(page.get_by_role("alert")).to_contain_text("empty.stl: ")
+
+
+def test_one_tap_draws_a_dot_and_strokes_in_a_row_make_few_searches(app):
+    page, searches = app("search"), []
+    page.on("request", lambda request: request.method == "POST" and searches.append(request))
+    page.get_by_role("button", name="Sketch", exact=True).click()
+    page.clock.install()
+    page.clock.pause_at(time.time() + 60)
+    page.locator(".sketch-pad").click(position={"x": 20, "y": 20})
+    page.clock.run_for(1000)
+    dot = "pad => pad.getContext('2d').getImageData(0, 0, 99, 99).data.some((level) => level < 99)"
+    assert page.locator(".sketch-pad").evaluate(dot)
+    page.get_by_role("button", name="Undo").click()
+    draw_mug(page)
+    page.clock.resume()
+    expect(first_hit(page)).to_have_text("mug.stl")
+    assert len(searches) == 1
+
+
+def test_a_photo_a_sketch_and_filters_outlast_a_reload_and_another_tab(app, world):
+    page = app("search/meshes?size=1..")
+    give(page, {"pot.jpg": world.teapot})
+    page.locator(".crop-area").press("Enter")
+    page.get_by_role("button", name="Sketch", exact=True).click()
+    draw_mug(page)
+    page.get_by_label("Describe it in words").fill("teapot")
+    expect(page).to_have_url(re.compile("text=teapot"))
+    page.wait_for_timeout(400)
+    settle(page)
+    hits, drawn = (
+        page.locator(".is-hits strong").all_text_contents(),
+        pixels(page.locator("canvas")),
+    )
+
+    def by_tabs():
+        page.get_by_role("link", name="Models", exact=True).click()
+        expect(page.get_by_role("heading", level=1)).to_have_text("Models")
+        page.get_by_role("link", name="Search", exact=True).click()
+
+    def by_back_arrow():
+        first_hit(page).click()
+        page.locator("a.back").click()
+
+    for leave_and_return in (page.reload, by_tabs, by_back_arrow):
+        leave_and_return()
+        expect(page.locator(".is-hits strong")).to_have_text(hits)
+        expect(page.locator(".crop-box")).to_be_visible()
+        expect(page.get_by_label("Describe it in words")).to_have_value("teapot")
+        expect(page.get_by_label("Size in mm")).to_have_value("1..")
+        assert np.abs(pixels(page.locator("canvas")) - drawn).mean() < 1
+
+
+def test_on_a_phone_hits_stay_in_view_and_a_picture_is_cropped_at_full_width(app, world):
+    page = app("search", PHONE | {"viewport": {"width": 390, "height": 664}})
+    Image.open(io.BytesIO(world.teapot)).crop((160, 0, 560, 540)).save(tall := io.BytesIO(), "PNG")
+    give(page, {f"{number}.png": tall.getvalue() for number in range(4)})
+    expect(first_hit(page)).to_have_text("teapot.stl")
+    assert is_above_the_tab_bar(first_hit(page))
+    page.get_by_role("button", name="Enlarge 0.png").tap()
+    area = page.locator("dialog .crop-area")
+    page.wait_for_function("() => document.querySelector('dialog .crop-area').clientWidth > 280")
+    area.press("Enter")
+    page.get_by_role("button", name="Close").tap()
+    expect(page.locator(".part.is-picked")).to_have_count(1)
+    page.get_by_role("button", name="Clear", exact=True).tap()
+    page.get_by_role("button", name="Sketch", exact=True).tap()
+    draw_mug(page)
+    expect(first_hit(page)).to_have_text("mug.stl")
+    assert is_above_the_tab_bar(first_hit(page))
+
+
+def test_a_sites_photos_stay_in_the_query_through_a_reload(app, world):
+    page = app(f"search/meshes?photos=photos&site={world.site.id}", PHONE)
+    hits = page.locator(".is-hits strong").all_text_contents()
+    count = page.locator(".part").count()
+    assert count > 1 and is_above_the_tab_bar(first_hit(page))
+    page.reload()
+    expect(page.locator(".is-hits strong")).to_have_text(hits)
+    expect(page.locator(".part")).to_have_count(count)
+
+
+@pytest.mark.slow
+def test_identify_draws_what_it_found_takes_a_tap_and_admits_a_miss(app, car_beside_teapot):
+    page = app("search")
+    give(page, {"both.jpg": car_beside_teapot})
+    page.get_by_role("button", name="Exact model").click()
+    expect(page.locator(".grid.is-found strong")).to_have_count(2)
+    box = page.locator(".crop-area").bounding_box()
+    page.mouse.click(box["x"] + 0.75 * box["width"], box["y"] + 0.55 * box["height"])
+    expect(page.locator(".grid.is-found strong")).to_have_text(["teapot.stl"])
+    page.reload()
+    expect(page.locator(".tap-mark")).to_be_visible()
+    drawn = page.request.get(page.get_by_alt_text("teapot.stl, as").evaluate("image => image.src"))
+    overlay = Image.open(io.BytesIO(drawn.body()))
+    left, _, right, _ = overlay.getchannel("A").getbbox()
+    assert 0.5 < left / overlay.width < 0.7 < 0.8 < right / overlay.width
+
+    page.get_by_role("button", name="Clear", exact=True).click()
+    give(page, {"gear.stl": MODELS["gear"]().export(file_type="stl")})
+    page.get_by_role("button", name="Exact model").click()
+    expect(page.get_by_role("heading", name="Not in this collection")).to_be_visible()
+    page.get_by_role("button", name="Show similar models").click()
+    expect(first_hit(page)).to_be_visible()
+
+
+def test_a_search_says_how_much_of_a_collection_appearance_covers(app):
+    page = app("search")
+    page.route(
+        "**/meshes/meshes/search",
+        lambda route: route.fulfill(json={"results": [], "coverage": 0.426}),
+    )
+    page.get_by_label("Describe it in words").fill("a chair")
+    expect(page.locator(".coverage")).to_contain_text("42% of the models")
 
 
 def test_a_models_page_turns_it_and_shows_its_kin(app, world):

@@ -1,7 +1,7 @@
 """A model's surface in its colours and textures, which only its file holds."""
 
 from veduta.sources.originals import read_original_with_sides
-from veduta_schemas.errors import NotFoundError, prefix_errors
+from veduta_schemas.errors import prefix_errors
 from veduta_schemas.limits import Limits
 from veduta_schemas.record import shown
 from veduta_workers.io.files import side_names
@@ -13,10 +13,14 @@ from veduta_workers.rendering.viewer_mesh import pack_for_viewer
 
 
 def coloured_surface(index: MeshIndex, model: int, limits: Limits) -> bytes:
-    """Read the file again. A worker has read these same bytes, so they crash no reader."""
+    """Read the file again, or return nothing if the model has no colours in this collection.
+
+    It is read only after a worker has read these same materials, so they crash no reader.
+    """
     described = index.describe(model)
-    if not described.coloured:
-        raise NotFoundError(f"{described.path} is indexed without colours")
+    is_read = index.recipe.geometry.materials or index.is_embedded(model)
+    if not (described.coloured and is_read):
+        return b""
     file_id = described.part_of or described.id
     file, (data, *sides) = read_original_with_sides(index.snapshot, file_id, limits)
     with prefix_errors(shown(file.path)):
@@ -26,6 +30,4 @@ def coloured_surface(index: MeshIndex, model: int, limits: Limits) -> bytes:
         if described.part_of:
             subjects = {one.name: one.subject for one in file_models(loaded)}
     subject = subjects.get(unpack_name(index.columns.row("name", model)))
-    if subject is None or not subject.mesh.parts:
-        raise NotFoundError(f"{described.path} has no colours")
-    return pack_for_viewer(subject.mesh).encode()
+    return pack_for_viewer(subject.mesh).encode() if subject and subject.mesh.parts else b""

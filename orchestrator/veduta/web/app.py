@@ -18,6 +18,7 @@ from veduta.web.access import Access
 from veduta.web.guard import Guard
 from veduta.web.request_log import RequestLog
 from veduta.web.routes import (
+    annotations,
     duplicates,
     library,
     meshes,
@@ -78,7 +79,7 @@ def build_app(service: Service) -> FastAPI:
     errors.handle_errors(app)
     documented_token = [Depends(HTTPBearer(auto_error=False))]  # The guard is what checks it.
     for module in (
-        *(meshes, model_lists, model_files, duplicates),
+        *(meshes, model_lists, model_files, duplicates, annotations),
         *(photos, sites),
         *(queued, library, runs, own),
     ):

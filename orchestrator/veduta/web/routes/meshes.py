@@ -1,8 +1,7 @@
 """Searching a mesh collection, and what it knows of one model."""
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter
 
-from veduta.web.abandonment import unless_abandoned
 from veduta.web.forms import Hits, Id, IdentifyForm, SearchForm
 from veduta.web.service import Editing, Serving
 from veduta_schemas.annotations import AnnotationChange, Tagged
@@ -19,27 +18,21 @@ router = APIRouter(prefix="/meshes/{collection}", tags=["Meshes"])
 
 
 @router.post("/search")
-async def search(
-    collection: str, form: SearchForm, request: Request, service: Serving
-) -> SearchResult:
+async def search(collection: str, form: SearchForm, service: Serving) -> SearchResult:
     """Find the models that pictures, words and a mesh show: any of them, or all at once."""
     meshes = service.veduta.meshes(collection)
-    answer = service.answer(
+    return await service.answer(
         lambda: searcher.search(meshes.snapshot(), form.query(), service.limits)
     )
-    return await unless_abandoned(request, answer)
 
 
 @router.post("/identify")
-async def identify(
-    collection: str, form: IdentifyForm, request: Request, service: Serving
-) -> Identification:
+async def identify(collection: str, form: IdentifyForm, service: Serving) -> Identification:
     """Say which models the pictures show, or which a mesh is. None may be `found`."""
     meshes = service.veduta.meshes(collection)
-    answer = service.answer(
+    return await service.answer(
         lambda: identifier.identify(meshes.snapshot(), form.query(), service.limits)
     )
-    return await unless_abandoned(request, answer)
 
 
 @router.patch("/models/{id}")

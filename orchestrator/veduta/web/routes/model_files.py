@@ -64,7 +64,7 @@ def model_surface(collection: str, id: Id, service: Serving) -> Binary:
 
 @router.get("/models/{id}/materials", response_class=Binary)
 async def model_materials(collection: str, id: Id, service: Serving) -> Binary:
-    """The surface of a `coloured` model in its colours and textures, read from its file.
+    """The surface in its colours and textures, read from its file. Without any, it is empty.
 
     It is a safetensors file. `vertices` (float32) lie in the unit ball, and `faces` (uint32) index
     them. `colors` (uint8, sRGB) and `uv` (float32, v upwards) belong to each corner of each face.

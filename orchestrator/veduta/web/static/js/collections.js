@@ -2,6 +2,7 @@
 
 import { link, notFound } from "./api.js";
 import { h } from "./dom.js";
+import { go } from "./state.js";
 import { emptyState } from "./widgets.js";
 
 /** Return the one that is named, or else the last used, the default or the first. */
@@ -14,10 +15,10 @@ export function pickCollection(info, kind, name) {
   return chosen;
 }
 
-/** A menu, if there is more than one. */
-export function collectionMenu(info, chosen, section, parameters = () => ({})) {
+/** A menu, if there is more than one. The other collection's page is handed `kept`. */
+export function collectionMenu(info, chosen, section, parameters = () => ({}), kept = {}) {
   const all = info.collections.filter(({ kind }) => kind === chosen.kind);
-  const onchange = ({ target }) => (location.hash = link([section, target.value], parameters()));
+  const onchange = ({ target }) => go(link([section, target.value], parameters()), kept);
   const options = all.map(({ name }) => h("option", { selected: name === chosen.name }, name));
   return all.length > 1 && h("select.field", { "aria-label": "Collection", onchange }, options);
 }

@@ -9,6 +9,11 @@ export const sentence = (text) =>
 
 export const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
 
+export function fileSize(bytes) {
+  const power = Math.min(Math.floor(Math.log10(bytes || 1) / 3), 4);
+  return `${+(bytes / 1000 ** power).toPrecision(3)} ${["bytes", "kB", "MB", "GB", "TB"][power]}`;
+}
+
 export const siteTitle = (site) => site.name || site.folder || `Site ${site.id}`;
 
 export function dimensions(model) {

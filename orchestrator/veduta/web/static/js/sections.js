@@ -12,6 +12,7 @@
 //   onstep(parameters)            if it uses `step` of state.js
 //   onchange(info)                to follow the store by itself, without being drawn again
 
+import { duplicatesPage } from "./pages/duplicates.js";
 import { modelPage } from "./pages/model.js";
 import { modelsPage } from "./pages/models.js";
 import { runsPage } from "./pages/runs.js";
@@ -24,6 +25,7 @@ export const SECTIONS = {
   search: { label: "Search", icon: "search", follows: "meshes", pages: [searchPage] },
 
   models: { label: "Models", icon: "cube", follows: "meshes", pages: [modelsPage, modelPage] },
+  duplicates: { under: "models", follows: "meshes", pages: [duplicatesPage] },
 
   sites: { label: "Sites", icon: "pin", follows: "photos", pages: [sitesPage, sitePage] },
 

@@ -1,4 +1,4 @@
-// Draws a mesh, shaded in grey, with WebGL. The camera has x right, y down and z forward.
+// Draws a mesh with WebGL, grey or in its materials. The camera has x right, y down and z forward.
 
 import { vertexBuffer } from "./normals.js";
 
@@ -9,8 +9,13 @@ uniform mat3 camFromModel;
 uniform vec2 focal, shift;
 layout(location = 0) in vec3 position;
 layout(location = 1) in vec3 normal;
-out vec3 viewPosition, viewNormal;
+layout(location = 2) in vec3 cornerTint;
+layout(location = 3) in vec2 cornerUv;
+out vec3 viewPosition, viewNormal, tint;
+out vec2 uv;
 void main() {
+  tint = cornerTint;
+  uv = vec2(cornerUv.x, 1.0 - cornerUv.y);
   viewPosition = camFromModel * position + vec3(0, 0, ${DISTANCE});
   viewNormal = camFromModel * normal;
   float depth = (viewPosition.z - ${DISTANCE}.0) / 2.0;
@@ -19,7 +24,10 @@ void main() {
 
 const FRAGMENT = `#version 300 es
 precision highp float;
-in vec3 viewPosition, viewNormal;
+uniform sampler2D image;
+uniform float brightness;
+in vec3 viewPosition, viewNormal, tint;
+in vec2 uv;
 out vec4 colour;
 void main() {
   vec3 eye = normalize(-viewPosition);
@@ -31,20 +39,18 @@ void main() {
     + vec3(0.50, 0.48, 0.44) * max(dot(n, key), 0.0)
     + vec3(0.05, 0.07, 0.09) * max(dot(n, normalize(vec3(0.8, 0.1, -0.5))), 0.0)
     + 0.07 * pow(max(dot(n, normalize(key + eye)), 0.0), 40.0);
-  colour = vec4(pow(light, vec3(0.52)), 1);
+  colour = vec4(pow(light, vec3(0.52)) * brightness * tint * texture(image, uv).rgb, 1);
 }`;
 
-/** Parse the reply of the `surface` route. */
-export function readSurface(bytes) {
-  const count = new Uint32Array(bytes, 0, 1)[0];
-  return {
-    vertices: new Float32Array(bytes, 4, count * 3),
-    faces: new Uint32Array(bytes, 4 + count * 12),
-  };
-}
+/** The grey shading is darker than white, and would dull every colour. */
+const BRIGHTENING = 1.3;
+const WHITE = new ImageData(new Uint8ClampedArray([255, 255, 255, 255]), 1);
 
-/** Return `draw(rotation, focal, shift)`, in half canvas sides; or null if there is no WebGL. */
-export function meshRenderer(canvas, { vertices, faces }, signal) {
+/**
+ * Return null if there is no WebGL. `load(surface)` takes what `surfaces.js` reads, and
+ * `draw(rotation, focal, shift)` its last two in half canvas sides.
+ */
+export function meshRenderer(canvas, signal) {
   const gl = canvas.getContext("webgl2");
   if (!gl) return null;
   const program = gl.createProgram();
@@ -59,24 +65,52 @@ export function meshRenderer(canvas, { vertices, faces }, signal) {
   }
   gl.linkProgram(program);
   gl.useProgram(program);
-  gl.bindBuffer(gl.ARRAY_BUFFER, gl.createBuffer());
-  gl.bufferData(gl.ARRAY_BUFFER, vertexBuffer(vertices, faces), gl.STATIC_DRAW);
-  for (const attribute of [0, 1]) {
-    gl.enableVertexAttribArray(attribute);
-    gl.vertexAttribPointer(attribute, 3, gl.FLOAT, false, 24, 12 * attribute);
-  }
   gl.enable(gl.DEPTH_TEST);
   // A browser allows a page only a few contexts, and is slow to collect those left behind.
   signal.addEventListener("abort", () =>
     setTimeout(() => gl.getExtension("WEBGL_lose_context")?.loseContext(), 2000),
   );
   const uniform = (name) => gl.getUniformLocation(program, name);
-  return (rotation, focal, shift) => {
+  let drawnRuns = [];
+
+  function upload(data, type, stride, sizes) {
+    gl.bindBuffer(gl.ARRAY_BUFFER, gl.createBuffer());
+    gl.bufferData(gl.ARRAY_BUFFER, data, gl.STATIC_DRAW);
+    for (const [i, [location, size]] of Object.entries(sizes).entries()) {
+      gl.enableVertexAttribArray(+location);
+      gl.vertexAttribPointer(+location, size, type, true, stride, 12 * i);
+    }
+  }
+  function textureOf(image) {
+    const texture = gl.createTexture();
+    gl.bindTexture(gl.TEXTURE_2D, texture);
+    gl.texImage2D(gl.TEXTURE_2D, 0, gl.RGBA, gl.RGBA, gl.UNSIGNED_BYTE, image ?? WHITE);
+    gl.generateMipmap(gl.TEXTURE_2D);
+    gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_MIN_FILTER, gl.LINEAR_MIPMAP_LINEAR);
+    return texture;
+  }
+
+  function load({ vertices, faces, colors = null, uv = null, runs = null }) {
+    upload(vertexBuffer(vertices, faces), gl.FLOAT, 24, { 0: 3, 1: 3 });
+    gl.vertexAttrib3f(2, 1, 1, 1);
+    if (colors) upload(colors, gl.UNSIGNED_BYTE, 0, { 2: 3 });
+    if (uv) upload(uv, gl.FLOAT, 0, { 3: 2 });
+    gl.uniform1f(uniform("brightness"), colors ? BRIGHTENING : 1);
+    drawnRuns = (runs ?? [{ from: 0, to: faces.length / 3 }]).map((run) => ({
+      ...run,
+      texture: textureOf(run.texture),
+    }));
+  }
+  function draw(rotation, focal, shift) {
     gl.viewport(0, 0, canvas.width, canvas.height);
     gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
     gl.uniformMatrix3fv(uniform("camFromModel"), true, rotation.flat());
     gl.uniform2fv(uniform("focal"), focal);
     gl.uniform2fv(uniform("shift"), shift);
-    gl.drawArrays(gl.TRIANGLES, 0, faces.length);
-  };
+    for (const { from, to, texture } of drawnRuns) {
+      gl.bindTexture(gl.TEXTURE_2D, texture);
+      gl.drawArrays(gl.TRIANGLES, 3 * from, 3 * (to - from));
+    }
+  }
+  return { load, draw };
 }

@@ -5,7 +5,8 @@ import { clamp, fill, h } from "../dom.js";
 import { surface } from "../gestures.js";
 import { rotated, scaled } from "../vectors.js";
 import { picture } from "../widgets.js";
-import { DISTANCE, meshRenderer, readSurface } from "./renderer.js";
+import { DISTANCE, meshRenderer } from "./renderer.js";
+import { readMaterials, readSurface } from "./surfaces.js";
 
 const RADIANS_PER_PIXEL = 0.008;
 
@@ -16,24 +17,27 @@ function upOf([, down]) {
   return nearest.some(Boolean) ? nearest : up;
 }
 
-/** `still(rotation)` is the address of a picture, which stands in where there is no WebGL. */
-export function modelViewer({ bytes, standard, start = standard, still, signal }) {
+/**
+ * It shows `bytes` in grey at once, and the promised `materials`, if any, when they arrive.
+ * `still(rotation)` is the address of a picture, which stands in where there is no WebGL.
+ */
+export function modelViewer({ bytes, materials, standard, start = standard, still, signal }) {
   const up = upOf(standard);
   let [rotation, zoom, shift] = [start, 1, [0, 0]];
   const { canvas, redraw } = responsiveCanvas(signal, ({ width, height }) => {
     const focal = 0.86 * zoom * DISTANCE * Math.min(width, height);
-    paint(
+    renderer.draw(
       rotation,
       [focal / width, focal / height],
       [(2 * shift[0]) / width, (2 * shift[1]) / height],
     );
   });
-  const paint = meshRenderer(canvas, readSurface(bytes), signal);
+  const renderer = meshRenderer(canvas, signal);
   const element = h(".stage.model-stage");
 
   function rotateTo(wanted) {
     [rotation, zoom, shift] = [wanted, 1, [0, 0]];
-    if (paint) redraw();
+    if (renderer) redraw();
     else fill(element, picture(still(wanted), { alt: "The model" }));
   }
   const actions = {
@@ -52,10 +56,18 @@ export function modelViewer({ bytes, standard, start = standard, still, signal }
     },
     reset: () => rotateTo(standard),
   };
-  if (paint) {
+  if (renderer) {
+    renderer.load(readSurface(bytes));
     const hint = h("p.stage-hint", "Drag to turn · scroll to zoom");
     fill(element, surface("3D view. Arrow keys turn it.", actions, canvas), hint);
   }
+  async function colour() {
+    const sent = await materials;
+    if (sent.byteLength) renderer?.load(await readMaterials(sent));
+    redraw();
+  }
+  if (materials)
+    colour().catch((error) => element.append(h("p.stage-note", `In grey: ${error.message}`)));
   rotateTo(start);
   return { element, rotateTo };
 }

@@ -2,88 +2,102 @@
 
 import { get } from "../api.js";
 import { collectionMenu, noCollection, pickCollection } from "../collections.js";
+import { menu } from "../dialogs.js";
 import { fill, h } from "../dom.js";
-import { counted } from "../format.js";
-import { modelCard } from "../model/cards.js";
+import { counted, number } from "../format.js";
+import { pagedList, windowedGrid } from "../grid.js";
+import { icon } from "../icons.js";
+import { tagAll, transferItems } from "../model/annotations.js";
+import { modelCard, noModels } from "../model/cards.js";
+import { modelsHead } from "../model/head.js";
 import { textField } from "../search/bar.js";
 import { filters } from "../search/filters.js";
 import { searchOnDrop } from "../search/query.js";
 import { remember } from "../state.js";
-import { emptyState, errorState, infiniteList } from "../widgets.js";
+import { emptyState, iconButton, region } from "../widgets.js";
 
-const PAGE = 60;
-const MAX_PAGE_SIZE = 500;
-/** How far the list had been read, so that going back lands where it was left. */
-let last = { hash: "", read: 0 };
+const SHORTCUTS = 12;
 
 export async function modelsPage({ info, collection: name, parameters, signal }) {
   const collection = pickCollection(info, "meshes", name);
   if (!collection) return noCollection("meshes");
-  const values = Object.fromEntries(
-    ["text", "under", "size", "tag"].map((key) => [key, parameters[key]]),
-  );
-  const [status, list] = [h("p.muted", { role: "status" }), h("div")];
-  let running = new AbortController();
-  signal.addEventListener("abort", () => running.abort());
+  const collections = collectionMenu(info, collection, "models");
+  if (!collection.items) return noModels(collection, collections);
+  const { text, under, size, tag } = parameters;
+  const values = { text, under, size, tag };
+  const at = ["meshes", collection.name];
+  const status = h("p.muted", { role: "status" });
+  const list = region(signal, "The models did not load");
+  let total = 0;
 
-  async function show() {
-    running.abort();
-    running = new AbortController();
-    const own = running;
-    remember(["models", collection.name], values);
-    async function load(offset, limit = PAGE) {
-      const page = await get(
-        ["meshes", collection.name, "models"],
-        { ...values, offset, limit },
-        own.signal,
-      );
-      last = { hash: location.hash, read: offset + page.models.length };
-      return { total: page.total, items: page.models };
-    }
-    try {
-      const first = await load(
-        0,
-        Math.min(Math.max(last.hash === location.hash ? last.read : 0, PAGE), MAX_PAGE_SIZE),
-      );
-      fill(status, counted(first.total, "model"));
-      const cards = infiniteList(
-        h(".grid"),
-        load,
-        (model) => modelCard(collection, model),
-        own.signal,
-        first,
-      );
-      fill(
-        list,
-        first.total
-          ? cards
-          : emptyState("cube", "No model matches", "Try fewer words, or other filters."),
-      );
-    } catch (error) {
-      if (!own.signal.aborted) fill(list, errorState("That filter did not work", error));
-    }
+  /** The tags, and the folders below the present one. The list works without them. */
+  async function shortcuts(own) {
+    const listed = (kind, text) =>
+      get([...at, kind], { text, limit: SHORTCUTS }, own).catch(() => ({ items: [] }));
+    const [tags, folders] = await Promise.all([
+      listed("tags"),
+      listed("folders", values.under && `${values.under}/`),
+    ]);
+    const chip = (filter, label) => (one) => {
+      const isOn = values[filter] === one.name;
+      const onclick = () => narrowing.set({ [filter]: isOn ? "" : one.name });
+      const parts = [icon(filter === "tag" ? "tag" : "folder"), label(one.name)];
+      const attributes = { type: "button", "aria-pressed": `${isOn}`, onclick };
+      return h("button.chip", attributes, parts, h("small", number(one.models)));
+    };
+    const below = (name) => name.replace(`${values.under}/`, "");
+    const chips = [
+      ...tags.items.map(chip("tag", (name) => name)),
+      ...folders.items.map(chip("under", below)),
+    ];
+    return chips.length && h(".chips", { role: "group", "aria-label": "Tags and folders" }, chips);
   }
 
-  const field = textField(
-    { value: values.text, placeholder: "Filter by name", "aria-label": "Filter by name" },
-    (text) => {
-      values.text = text;
-      show();
-    },
-  );
-  const [filterButton, filterRow] = filters(collection, values, show);
+  const show = () =>
+    list.show(async (own) => {
+      remember(["models", collection.name], values);
+      const asked = { ...values };
+      async function load(offset, limit) {
+        const page = await get([...at, "models"], { ...asked, offset, limit }, own);
+        return { total: page.total, items: page.models };
+      }
+      total = 0;
+      const [models, chips] = await Promise.all([pagedList(load), shortcuts(own)]).finally(() =>
+        fill(status),
+      );
+      total = models.total;
+      fill(status, counted(total, "model"));
+      const advice = asked.text ? "Try fewer words, or other filters." : "Try other filters.";
+      const card = (model) => modelCard(collection, model, { lazy: false });
+      return [
+        chips,
+        total
+          ? windowedGrid(models, card, { signal: own })
+          : emptyState("cube", "No model matches", advice),
+      ];
+    });
+
+  const label = "Filter by name";
+  const field = textField({ value: text, placeholder: label, "aria-label": label }, (text) => {
+    values.text = text;
+    show();
+  });
+  const narrowing = filters(collection, values, show);
+  const actions = menu(iconButton("more", "More"), [
+    info.may_edit && ["tag", "Tag all of these…", () => tagAll(collection, values, total, signal)],
+    ...transferItems(info, signal),
+  ]);
   await show();
-  const tools = h(
-    ".head-tools",
-    field.element,
-    collectionMenu(info, collection, "models"),
-    filterButton,
-  );
   const content = h(
-    ".page",
-    h(".page-head", h("div", h("h1", "Models"), status), tools),
-    filterRow,
-    list,
+    ".page.models",
+    modelsHead(collection, "models", status, [
+      field.element,
+      collections,
+      narrowing.toggle,
+      actions,
+    ]),
+    narrowing.row,
+    list.element,
   );
-  return { title: "Models", content, drop: searchOnDrop(info, collection) };
+  return { title: "Models", content, drop: searchOnDrop(collection) };
 }

@@ -1,51 +1,51 @@
-// Finding a model from pictures, a sketch, words or a mesh.
+// Finding models that are like pictures, a sketch, words or a mesh; or the exact one.
 
-import { checkSize, get, link, photoAddress, post, request } from "../api.js";
+import { get, photoAddress, post, request } from "../api.js";
 import { collectionMenu, noCollection, pickCollection } from "../collections.js";
 import { fill, h } from "../dom.js";
-import { counted, duration } from "../format.js";
-import { modelCard, skeletons } from "../model/cards.js";
+import { icon } from "../icons.js";
+import { noModels, skeletons } from "../model/cards.js";
 import { searchBar } from "../search/bar.js";
 import { filters } from "../search/filters.js";
+import { FIRST_HITS, hitsOf, sampleOfModels, summaryOf } from "../search/hits.js";
 import { queryParts } from "../search/parts.js";
-import { addFiles, clearQuery, query, uploads } from "../search/query.js";
-import { remember } from "../state.js";
-import { button, emptyState, errorState } from "../widgets.js";
+import { addFiles, dropRefused, emptyQuery, markAccepted, uploads } from "../search/query.js";
+import { verdictOf } from "../search/verdict.js";
+import { keep, remember } from "../state.js";
+import { button, iconButton, prose, region, segmented } from "../widgets.js";
 
-const FIRST_HITS = 20;
-const MAX_HITS = 320;
+const MODES = { similar: "Similar", exact: "Exact model" };
 
-export async function searchPage({ info, collection: name, parameters, signal }) {
+export async function searchPage({ info, collection: name, parameters, kept, signal }) {
   const collection = pickCollection(info, "meshes", name);
   if (!collection) return noCollection("meshes");
-  const values = Object.fromEntries(
-    ["text", "under", "size", "tag", "method"].map((key) => [key, parameters[key]]),
-  );
-  const asked = () => link(["search", collection.name, collection.snapshot], values);
-  let running = new AbortController();
-  signal.addEventListener("abort", () => running.abort());
+  if (!collection.items) return noModels(collection, collectionMenu(info, collection, "search"));
+  const { text, under, size, tag, method, by_kit, mode, ...site } = parameters;
+  const values = { text, under, size, tag, method, by_kit, mode };
+  const query = structuredClone(kept.query) ?? emptyQuery();
+  const canBeExact = () => Boolean(query.pictures.length || query.mesh);
+  const isExact = () => values.mode === "exact" && canBeExact();
+  /** An answer holds for one state of the collection. Only words and tags read annotations. */
+  const version = () =>
+    JSON.stringify(values.text || values.tag ? collection : collection.snapshot);
 
   const bar = searchBar({
     info,
     collection,
-    text: values.text,
-    ontext(text) {
-      values.text = text;
-      search();
-    },
+    text,
+    ontext: (text) => change({ text, mode: "" }),
     onfiles: take,
     onsketch() {
       query.sketch ??= { strokes: [], file: null };
-      showParts();
-      if (!uploads().length) search();
+      change({ mode: "" });
     },
   });
-  const [filterButton, filterRow] = filters(collection, values, () => search(), { methods: true });
-  const status = h("p.muted", { role: "status" });
-  const parts = h("aside.parts", { "aria-label": "Query" });
-  const hits = h(".hits");
+  const narrowing = filters(collection, values, () => change(), { forSearch: true });
+  const parts = queryParts(query, { onchange: () => change(), signal });
+  const hits = region(signal, "That search did not work", h(".grid", skeletons(10)));
+  const [status, modes, notices] = [h("p.muted", { role: "status" }), h(".modes"), h(".refusals")];
   const clear = button("close", "Clear", startAgain, ".quiet");
-  const menu = collectionMenu(info, collection, "search", () => values);
+  const menu = collectionMenu(info, collection, "search", () => values, { query });
   const content = h(
     ".page.search",
     h(
@@ -54,153 +54,151 @@ export async function searchPage({ info, collection: name, parameters, signal })
       h("p", "Drop or paste a photo, draw a sketch, or say what it is."),
     ),
     bar.element,
+    notices,
     h(
       ".search-body",
-      parts,
-      h("section.results", h(".toolbar", status, clear, menu, filterButton), filterRow, hits),
+      parts.element,
+      h(
+        "section.results",
+        h(".toolbar", modes, status, clear, menu, narrowing.toggle),
+        narrowing.row,
+        hits.element,
+      ),
     ),
   );
 
+  function notify(text) {
+    const dismiss = iconButton("close", "Dismiss", () => notice.remove());
+    const notice = h(".refusal", { role: "alert" }, icon("warning"), h("p", prose(text)), dismiss);
+    notices.append(notice);
+    notice.scrollIntoView({ block: "nearest" });
+  }
   function take(files) {
-    addFiles(files, info);
-    search();
+    fill(notices);
+    addFiles(query, files, info).forEach(notify);
     showParts();
+    search();
   }
   function startAgain() {
-    clearQuery();
+    Object.assign(query, emptyQuery());
     bar.clear();
-    values.text = "";
-    showParts();
+    change({ text: "", mode: "" });
+  }
+  /** Search again after an edit. With `changes` to the values, the parts may look different too. */
+  function change(changes) {
+    if (signal.aborted) return;
+    fill(notices);
+    Object.assign(values, changes);
+    if (changes) showParts();
     search();
   }
-  function showParts() {
-    const onremoved = () => {
-      showParts();
-      search();
-    };
-    fill(parts, queryParts({ onedit: () => search(), onremoved }));
-  }
+  const showParts = () => parts.show(isExact());
 
-  /** Show the outcome of `work(signal)`, unless a newer search overtakes it. */
-  async function run(work, { isBlank = false, retry = null } = {}) {
-    running.abort();
-    running = new AbortController();
-    const own = running;
-    remember(["search", collection.name], values);
+  /** Bring the page's frame up to date with the query. Returns whether that is blank. */
+  function arrange() {
+    const isBlank = !uploads(query, isExact()).length && !values.text;
     content.classList.toggle("is-blank", isBlank && !query.sketch);
+    content.classList.toggle("is-exact", isExact());
     clear.hidden = isBlank && !query.sketch;
-    if (!hits.querySelector(".is-hits")) fill(hits, h(".grid", skeletons(10)));
-    fill(status, isBlank ? "" : "Searching…");
-    hits.ariaBusy = true;
-    const outcome = await work(own.signal).catch((error) => {
-      if (!own.signal.aborted) fill(status);
-      return errorState("That search did not work", error, !error.code && retry);
+    const chosen = canBeExact() ? (isExact() ? "exact" : "similar") : "";
+    const choose = (key) => {
+      modes.dataset.chosen = key;
+      change({ mode: key === "exact" ? key : "" });
+    };
+    if (chosen !== modes.dataset.chosen)
+      fill(modes, chosen && segmented("What to find", MODES, chosen, choose));
+    modes.dataset.chosen = chosen;
+    return isBlank;
+  }
+
+  function keepState(answer) {
+    remember(["search", collection.name], values);
+    keep("query", query);
+    keep("answer", answer);
+  }
+
+  function search(k = FIRST_HITS, answer = null) {
+    keepState(answer);
+    const isBlank = arrange();
+    if (!answer) parts.overlay(null);
+    hits.show(async (own) => {
+      fill(status, !isBlank && (isExact() ? "Comparing. This takes a few seconds…" : "Searching…"));
+      try {
+        if (!isBlank) return shown(await ask(k, own));
+        const sample = await sampleOfModels(collection, values, own);
+        fill(status, sample.summary);
+        return sample.content;
+      } catch (error) {
+        if (own.aborted) return;
+        fill(status);
+        const reason = dropRefused(query, isExact(), error);
+        if (!reason) throw error;
+        notify(reason);
+        showParts();
+        search();
+      }
     });
-    if (own.signal.aborted) return;
-    hits.ariaBusy = false;
-    fill(hits, outcome);
   }
 
-  function search(k = FIRST_HITS) {
-    const fields = uploads();
-    query.answer = null;
-    if (!fields.length && !values.text)
-      return run(sampleOfModels, { isBlank: true, retry: () => search() });
-    return run(
-      async (signal) => {
-        checkSize(
-          fields.map(([, value]) => value).filter((value) => value instanceof Blob),
-          info,
-        );
-        const started = performance.now();
-        const reply = await post(
-          ["meshes", collection.name, "search"],
-          [...fields, ...Object.entries(values), ["k", k]],
-          signal,
-        );
-        return answered((await reply.json()).results, k, started);
-      },
-      { retry: () => search(k) },
-    );
-  }
-
-  function answered(results, k, started) {
-    query.answer = { asked: asked(), results, k, seconds: (performance.now() - started) / 1000 };
-    return hitsOf(query.answer);
-  }
-
-  function hitsOf({ results, k, seconds }) {
-    fill(
-      status,
-      `${counted(results.length, "hit")} in ${seconds < 1 ? `${Math.round(seconds * 1000)} ms` : duration(seconds)}`,
-    );
-    if (!results.length)
-      return emptyState("search", "No model matches", "Try other words or filters.");
-    const showsViewpoint = query.pictures.length || query.sketch?.file;
-    const card = (hit, i) =>
-      modelCard(collection, hit, {
-        viewpoint: showsViewpoint ? hit.viewpoint : undefined,
-        label: `${i + 1}`,
-        lazy: i >= FIRST_HITS,
-      });
-    const hasMore = results.length === k && k < MAX_HITS;
-    return [
-      h(".grid.is-hits", results.map(card)),
-      hasMore &&
-        h(
-          ".list-end",
-          button("", "Show more", () => search(2 * k)),
-        ),
-    ];
-  }
-
-  async function sampleOfModels(signal) {
-    const { under, size, tag } = values;
-    const { total, models } = await get(
-      ["meshes", collection.name, "models"],
-      { limit: 18, under, size, tag },
-      signal,
-    );
-    fill(status, `${counted(total, "model")} in ${collection.name}`);
-    const all = h(
-      "a.button",
-      { href: link(["models", collection.name], { under, size, tag }) },
-      "Browse all",
-    );
-    return [
-      h(
-        ".grid",
-        models.map((model) => modelCard(collection, model)),
-      ),
-      total > models.length && h(".list-end", all),
-    ];
-  }
-
-  /** The site's photos become the query's pictures, so they can be cropped or taken out. */
-  async function searchWithSite(signal) {
-    const { photos: from, site, layer, cluster } = parameters;
+  async function ask(k, own) {
+    const { mode, text, method, by_kit, ...narrowed } = values;
+    const fields = isExact() ? narrowed : { ...narrowed, text, method, by_kit, k };
     const started = performance.now();
-    const wanted = { meshes: collection.name, layer, cluster, k: FIRST_HITS };
-    const { results, photos } = await get(
-      ["photos", from, "sites", site, "models"],
-      wanted,
-      signal,
+    const reply = await post(
+      ["meshes", collection.name, isExact() ? "identify" : "search"],
+      [...uploads(query, isExact()), ...Object.entries(fields)],
+      own,
     );
-    const fetchPhoto = async (id, i) =>
-      new File(
-        [await (await request(photoAddress(from, id), { signal })).blob()],
-        `Photo ${i + 1}`,
-      );
-    addFiles(await Promise.all(photos.map(fetchPhoto)), info);
-    showParts();
-    return answered(results, FIRST_HITS, started);
+    return answered(await reply.json(), k, started);
   }
 
-  if (parameters.site) {
-    clearQuery();
-    run(searchWithSite);
-  } else if (query.answer?.asked === asked()) fill(hits, hitsOf(query.answer));
-  else search();
+  function answered(reply, k, started) {
+    const answer = { ...reply, k, seconds: (performance.now() - started) / 1000 };
+    markAccepted(query, isExact());
+    keepState({ ...answer, asked: question(), version: version() });
+    return answer;
+  }
+  const question = () =>
+    JSON.stringify([collection.name, ...Object.values(values).map((v) => v || "")]);
+
+  function shown(answer) {
+    const isFiltered = Boolean(values.under || values.size || values.tag);
+    const isPhoto = Boolean(query.pictures.length);
+    fill(status, !isExact() && summaryOf(answer));
+    if (isExact()) {
+      const onsimilar = () => change({ mode: "" });
+      const options = { overlay: parts.overlay, isFiltered, isPhoto, onsimilar };
+      return verdictOf(collection, answer.results, options);
+    }
+    const isTurned = isPhoto || query.sketch?.file;
+    return hitsOf(collection, answer, { isTurned, isFiltered, onmore: search });
+  }
+
+  /** The site's photos become the query's pictures, so they can be cropped, taken out and kept. */
+  async function searchWithSite(own) {
+    const { photos: from, site: id, ...cluster } = site;
+    const started = performance.now();
+    const wanted = { ...cluster, meshes: collection.name, k: FIRST_HITS };
+    const reply = await get(["photos", from, "sites", id, "models"], wanted, own);
+    const fetchPhoto = async (photo, i) => {
+      const picture = await request(photoAddress(from, photo), { signal: own });
+      return new File([await picture.blob()], `Photo ${i + 1}`);
+    };
+    addFiles(query, await Promise.all(reply.photos.map(fetchPhoto)), info);
+    showParts();
+    arrange();
+    return shown(answered(reply, FIRST_HITS, started));
+  }
+
+  const earlier = kept.answer?.asked === question() ? kept.answer : null;
+  if (kept.files) keep("files", null);
   showParts();
+  if (site.site) hits.show(searchWithSite);
+  else if (kept.files) take(kept.files);
+  else if (earlier) {
+    arrange();
+    fill(hits.element, shown(earlier));
+    if (earlier.version !== version()) search(earlier.k, earlier);
+  } else search();
   return { title: "Search", content, drop: { hint: "Drop pictures or a mesh to search", take } };
 }

@@ -44,7 +44,8 @@ export function searchBar({ info, collection, text, ontext, onfiles, onsketch })
   );
   const chooser = (attributes) => () => chooseFiles(attributes, onfiles);
   // Phones grey out files whose suffix they do not know, so there any file may be chosen.
-  const meshTypes = matchMedia("(pointer: fine)").matches && [...info.mesh_suffixes, ".bin"].join();
+  const withSides = [...info.mesh_suffixes, ".bin", ".mtl", "image/*"];
+  const meshTypes = matchMedia("(pointer: fine)").matches && withSides.join();
   const ways = h(
     ".ways",
     button("picture", "Picture", chooser({ accept: "image/*,.heic,.heif", multiple: true })),

@@ -1,47 +1,46 @@
-// A picture of the query, on which a box can be dragged round one object.
+// A picture of the query, on which one object can be picked with a box or a tap.
 
-import { clamp, fill, h } from "../dom.js";
-import { icon } from "../icons.js";
-import { button, iconButton } from "../widgets.js";
+import { clamp, h } from "../dom.js";
 
 const MIN_SIDE = 0.04;
+const MAX_TAP_MOVE = 0.02;
 const STEP = 0.04;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const KEYS = "Enter makes a box; arrow keys move it, and with Shift resize it.";
 
-export function cropper(picture, { onchange, onremove }) {
-  const box = h(".crop-box");
+export const percent = (fraction) => `${100 * fraction}%`;
+
+/**
+ * Edits `picture.crop` and, if `takesTap`, `picture.tap`, and then calls `onpick`.
+ * Returns the element, and `draw()` to show a change that was made elsewhere.
+ */
+export function cropper(picture, src, { takesTap, onpick }) {
+  const [box, mark] = [h(".crop-box"), h(".tap-mark")];
+  const onload = ({ target }) =>
+    area.style.setProperty("--aspect", target.naturalWidth / target.naturalHeight);
   const area = h(
     ".crop-area",
     { tabindex: 0, role: "group", "aria-label": `${picture.file.name}. ${KEYS}` },
+    h("img", { src, alt: "", draggable: "false", onload }),
     box,
+    mark,
   );
-  const whole = button("frame", "Whole picture", () => commit(null), ".small");
-  const caption = h(
-    "figcaption",
-    h("span", { title: picture.file.name }, picture.file.name),
-    whole,
-  );
-  const frame = h(".part-frame", h(".spinner"));
-  picture.shown.then((src) => {
-    area.prepend(h("img", { src, alt: "", decoding: "async", draggable: "false" }));
-    fill(frame, src ? area : h(".part-blank", icon("warning")));
-  });
 
-  function draw(crop) {
-    box.hidden = whole.hidden = !crop;
-    if (crop)
-      box.style.inset = [crop[1], 1 - crop[2], 1 - crop[3], crop[0]]
-        .map((v) => `${100 * v}%`)
-        .join(" ");
+  function draw(crop = picture.crop) {
+    box.hidden = !crop;
+    if (crop) box.style.inset = [crop[1], 1 - crop[2], 1 - crop[3], crop[0]].map(percent).join(" ");
+    mark.hidden = !(takesTap && picture.tap);
+    if (picture.tap) [mark.style.left, mark.style.top] = picture.tap.map(percent);
   }
-  function commit(crop) {
-    picture.crop = crop?.map((value) => +value.toFixed(4));
-    draw(picture.crop);
-    onchange();
+  function commit(crop, tap = null) {
+    const rounded = (values) => values?.map((value) => +value.toFixed(4));
+    Object.assign(picture, { crop: rounded(crop), tap: rounded(tap) });
+    draw();
+    onpick();
   }
-  /** @type {(box: number[]) => boolean} */
-  const isUsable = ([left, top, right, bottom]) => Math.min(right - left, bottom - top) >= MIN_SIDE;
+  /** @type {(box: number[]) => number[]} */
+  const sides = ([left, top, right, bottom]) => [right - left, bottom - top];
+  const isUsable = (crop) => Math.min(...sides(crop)) >= MIN_SIDE;
   function at(event) {
     const { left, top, width, height } = area.getBoundingClientRect();
     return [
@@ -65,11 +64,14 @@ export function cropper(picture, { onchange, onremove }) {
   });
   area.addEventListener("pointermove", (event) => start && draw(boxTo(at(event))));
   area.addEventListener("pointerup", (event) => {
-    if (start && isUsable(boxTo(at(event)))) commit(boxTo(at(event)));
+    if (!start) return;
+    const crop = boxTo(at(event));
+    if (isUsable(crop)) commit(crop);
+    else if (takesTap && Math.max(...sides(crop)) < MAX_TAP_MOVE) commit(null, start);
   });
   area.addEventListener("lostpointercapture", () => {
     start = null;
-    draw(picture.crop);
+    draw();
   });
   area.addEventListener("keydown", (event) => {
     if (event.key === "Enter") return commit(picture.crop ? null : [0.2, 0.2, 0.8, 0.8]);
@@ -82,11 +84,6 @@ export function cropper(picture, { onchange, onremove }) {
     if (isUsable(next)) commit(next);
   });
 
-  draw(picture.crop);
-  return h(
-    "figure.part",
-    frame,
-    caption,
-    iconButton("close", `Remove ${picture.file.name}`, onremove, ".part-remove"),
-  );
+  draw();
+  return { element: area, draw };
 }

@@ -1,10 +1,18 @@
-// A pad to draw on. Every finished stroke changes the query.
+// A pad to draw on. The query changes whenever the pen rests.
 
 import { h } from "../dom.js";
 import { button, iconButton } from "../widgets.js";
 
 const SIDE = 640;
 const STROKE = 6;
+/** A smaller drawing, such as a dot, shows no shape yet. */
+const MIN_EXTENT = 40;
+const PAUSE_MS = 250;
+
+function extent(strokes, axis) {
+  const values = strokes.flat().map((point) => point[axis]);
+  return values.reduce((a, b) => Math.max(a, b), 0) - values.reduce((a, b) => Math.min(a, b), SIDE);
+}
 
 export function sketchPad(sketch, { onchange, onremove }) {
   const canvas = h("canvas.sketch-pad", {
@@ -18,7 +26,7 @@ export function sketchPad(sketch, { onchange, onremove }) {
   const hint = h("p.sketch-hint", "Draw its outline");
   const undo = button("undo", "Undo", () => edit(-1), ".small");
   const clear = button("", "Erase", () => edit(0), ".small");
-  let stroke = null;
+  let [stroke, timer] = [null, 0];
 
   function draw() {
     Object.assign(context, {
@@ -31,7 +39,7 @@ export function sketchPad(sketch, { onchange, onremove }) {
     context.fillRect(0, 0, SIDE, SIDE);
     context.beginPath();
     for (const points of sketch.strokes) {
-      context.moveTo(...points[0]);
+      context.moveTo(points[0][0] - 0.1, points[0][1]); // A line of no length would not be drawn.
       for (const point of points) context.lineTo(...point);
     }
     context.stroke();
@@ -39,16 +47,20 @@ export function sketchPad(sketch, { onchange, onremove }) {
     undo.disabled = clear.disabled = !sketch.strokes.length;
   }
   function commit() {
-    const drawn = sketch.strokes.length;
+    const hasShape = Math.max(extent(sketch.strokes, 0), extent(sketch.strokes, 1)) >= MIN_EXTENT;
     canvas.toBlob((blob) => {
-      sketch.file = drawn ? new File([blob], "the sketch") : null;
+      sketch.file = hasShape ? new File([blob], "The sketch") : null;
       onchange();
     });
+  }
+  function commitSoon() {
+    clearTimeout(timer);
+    timer = setTimeout(commit, PAUSE_MS);
   }
   function edit(keep) {
     sketch.strokes = sketch.strokes.slice(0, keep);
     draw();
-    commit();
+    commitSoon();
   }
   function extend(event) {
     const { left, top, width } = canvas.getBoundingClientRect();
@@ -58,6 +70,7 @@ export function sketchPad(sketch, { onchange, onremove }) {
 
   canvas.addEventListener("pointerdown", (event) => {
     if (event.button || !event.isPrimary) return;
+    clearTimeout(timer);
     canvas.setPointerCapture(event.pointerId);
     stroke = [];
     sketch.strokes.push(stroke);
@@ -67,7 +80,7 @@ export function sketchPad(sketch, { onchange, onremove }) {
   canvas.addEventListener("lostpointercapture", (event) => {
     if (!stroke || !event.isPrimary) return;
     stroke = null;
-    commit();
+    commitSoon();
   });
   canvas.addEventListener(
     "keydown",
