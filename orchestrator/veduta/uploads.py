@@ -10,13 +10,14 @@ import re
 import threading
 from collections import defaultdict
 from datetime import UTC, datetime
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import BinaryIO
 
 from veduta.sources.listing import is_ignored, normal_location
 from veduta.workspace import Workspace
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.library import Uploaded
+from veduta_schemas.locations import is_windows, portable_name
 from veduta_schemas.record import NAME_PATTERN, shown
 from veduta_workers.storage import Entry, Store
 from veduta_workers.storage.keys import checked_name
@@ -24,7 +25,7 @@ from veduta_workers.storage.keys import checked_name
 FOLDER = "uploaded-originals/"
 _MAX_NAME_BYTES, _MAX_PATH_BYTES = 255, 800
 _BLOCK_BYTES = 2**23
-_UNSAFE = re.compile(r'[\x00-\x1f\\:*?"<>|]|[. ]$' if os.name == "nt" else r"[\x00-\x1f\\]")
+_UNSAFE = re.compile(r"[\x00-\x1f\\]")
 _LOCKS = [threading.Lock() for _ in range(64)]
 """Striped by key, so that two uploads of one name cannot both find it free."""
 
@@ -107,8 +108,8 @@ class Uploads:
 
     def _key(self, path: str) -> str:
         for name in path.split("/"):
-            is_device = os.name == "nt" and PureWindowsPath(name).is_reserved()
-            if not name or is_ignored(name) or _UNSAFE.search(name) or is_device:
+            is_forbidden = is_windows() and portable_name(name) != name
+            if not name or is_ignored(name) or _UNSAFE.search(name) or is_forbidden:
                 raise UsageError(
                     f"{name!r} cannot be the name of an upload: it is hidden or unsafe"
                 )

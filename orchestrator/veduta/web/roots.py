@@ -10,6 +10,7 @@ from veduta.sources.listing import is_ignored, normal_location, suffix_of
 from veduta_schemas.archive_paths import is_archive
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.library import FolderEntry, FolderListing
+from veduta_schemas.locations import absolute
 from veduta_schemas.record import shown
 from veduta_workers.io.suffixes import IMAGE_SUFFIXES, MESH_SUFFIXES, RAW_SUFFIXES, VIDEO_SUFFIXES
 
@@ -56,7 +57,7 @@ class Roots:
         folders = sorted(filter(self._is_offered, children), key=lambda one: one.name.casefold())
         names, root = [child.name for child in children], self._root_of(folder) or folder
         return FolderListing(
-            path=shown(str(folder)),
+            path=shown(absolute(folder)),
             trail=[_entry(at) for at in [*folder.parents[::-1], folder] if at.is_relative_to(root)],
             folders=[_entry(Path(child)) for child in folders[:_MAX_LISTED]],
             more_folders=max(0, len(folders) - _MAX_LISTED),
@@ -81,4 +82,4 @@ class Roots:
 
 
 def _entry(path: Path) -> FolderEntry:
-    return FolderEntry(name=shown(path.name or str(path)), path=shown(str(path)))
+    return FolderEntry(name=shown(path.name or absolute(path)), path=shown(absolute(path)))
