@@ -87,6 +87,15 @@ def native(path: str) -> str:
     return (extended + "/" * is_share).replace("/", "\\")
 
 
+def encode_path(path: str) -> bytes:
+    """Unlike `os.fsencode`, this is the same on every system, so that they can share a store."""
+    return path.encode("utf-8", "surrogateescape")
+
+
+def decode_path(path: bytes | str) -> str:
+    return path if isinstance(path, str) else path.decode("utf-8", "surrogateescape")
+
+
 def portable_name(name: str) -> str:
     """Return a file's name with `_` in place of whatever Windows or macOS forbids."""
     name = _FORBIDDEN_ON_WINDOWS.sub("_", name)

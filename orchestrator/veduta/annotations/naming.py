@@ -1,6 +1,5 @@
 """Finding the models or photos that the cells of a table name."""
 
-import os
 import posixpath
 import re
 import unicodedata
@@ -10,7 +9,7 @@ from functools import cache, cached_property
 from veduta.sources.listing import normal_location
 from veduta.sources.request import PathLike
 from veduta_schemas.annotations import Annotations, tag_key
-from veduta_schemas.locations import parent
+from veduta_schemas.locations import decode_path, parent
 from veduta_workers.storage.lookup import ItemLookup
 from veduta_workers.text.words import PART_SEPARATOR
 
@@ -26,7 +25,7 @@ class NameResolver:
         self._folder = parent(normal_location(table))
         self._by_name: dict[str, list[tuple[str, int]]] = defaultdict(list)
         for data, item in zip(lookup.paths, lookup.paths.owners.tolist(), strict=True):
-            path = unicodedata.normalize("NFC", os.fsdecode(data))
+            path = unicodedata.normalize("NFC", decode_path(data))
             name = tag_key(posixpath.basename(path))
             for key in {name, _stem(name)}:
                 self._by_name[key].append((path, item))
@@ -52,7 +51,7 @@ class NameResolver:
     @cached_property
     def _folders(self) -> dict[str, set[str]]:
         by_name = defaultdict(set)
-        for folder in {posixpath.dirname(os.fsdecode(path)) for path in self._lookup.paths}:
+        for folder in {posixpath.dirname(decode_path(path)) for path in self._lookup.paths}:
             while name := posixpath.basename(folder := folder.removesuffix("!")):
                 by_name[tag_key(name)].add(folder)
                 folder = posixpath.dirname(folder)

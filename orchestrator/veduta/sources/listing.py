@@ -17,6 +17,7 @@ from veduta_schemas.errors import UnavailableError, UsageError
 from veduta_schemas.locations import (
     absolute,
     caseless,
+    encode_path,
     folds_case,
     joined,
     native,
@@ -232,6 +233,7 @@ class _Lister:
     ) -> None:
         path = posixpath.join(folder.path, child.name)
         try:
+            encode_path(child.name)  # Windows allows half a surrogate pair, which cannot be stored.
             if child.is_dir():
                 if self._is_excluded(f"{path}/"):
                     return
@@ -248,6 +250,8 @@ class _Lister:
                 child.stat()  # A dangling link may have led to a folder that is unmounted.
         except OSError as error:
             self.listing.unseen[path] = f"could not be followed: {error.strerror}"
+        except UnicodeEncodeError:
+            self.listing.unseen[path] = "has a name that is not valid Unicode"
 
     def _wants(self, path: str) -> bool:
         if self._is_excluded(path):

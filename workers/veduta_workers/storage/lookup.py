@@ -1,7 +1,6 @@
 """Finding a model or a photo by its id, an external id, its path or the end of its path."""
 
 import fnmatch
-import os
 import re
 from collections.abc import Iterable
 
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_schemas.errors import NotFoundError, UsageError
-from veduta_schemas.locations import is_absolute
+from veduta_schemas.locations import decode_path, is_absolute
 from veduta_schemas.record import ID_LENGTH, ID_PATTERN, shown
 from veduta_workers.storage.paths import Paths
 from veduta_workers.storage.snapshots import Snapshot
@@ -76,7 +75,7 @@ class ItemLookup:
             start = "" if is_absolute(name) else "*/"
             ends = ("", "/*", "!/*", "#t=*")
             pattern = re.compile("|".join(fnmatch.translate(start + name + end) for end in ends))
-            places = [at for at, path in enumerate(self.paths) if pattern.match(os.fsdecode(path))]
+            places = [at for at, path in enumerate(self.paths) if pattern.match(decode_path(path))]
             if not (name and places):
                 raise
             return list(dict.fromkeys(self.paths.owners[places].tolist()))

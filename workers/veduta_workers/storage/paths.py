@@ -1,6 +1,5 @@
 """The paths of a collection's items, packed so that opening a million of them costs nothing."""
 
-import os
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_schemas.archive_paths import is_archive
+from veduta_schemas.locations import decode_path, encode_path
 from veduta_workers.storage.bundle import Bundle
 
 
 def pack_paths(paths_of_items: Sequence[Iterable[str]]) -> dict[str, NDArray]:
     pairs = sorted(
-        (os.fsencode(path), item) for item, paths in enumerate(paths_of_items) for path in paths
+        (encode_path(path), item) for item, paths in enumerate(paths_of_items) for path in paths
     )
     owners = np.array([item for _, item in pairs], np.int64)
     counts = np.bincount(owners, minlength=len(paths_of_items))
@@ -47,7 +47,7 @@ class Paths:
         return (data[start:stop] for start, stop in pairwise(starts))
 
     def of(self, item: int) -> list[str]:
-        return [os.fsdecode(self[place]) for place in self.places_of(item)]
+        return [decode_path(self[place]) for place in self.places_of(item)]
 
     def places_of(self, item: int) -> NDArray[np.int64]:
         """Return the positions of an item's paths in this sequence."""
@@ -59,7 +59,7 @@ class Paths:
         return self.owners[self.places_under(location)]
 
     def places_under(self, location: str) -> NDArray[np.int64]:
-        exact = os.fsencode(location).rstrip(b"/")
+        exact = encode_path(location).rstrip(b"/")
         members = (b"!/", b"!0") if is_archive(location.rstrip("/")) else (b"", b"")
         ends = (b"", b"\0", *members, b"/", b"0")  # "0" follows "/".
         a, b, c, d, e, f = (bisect_left(self, exact + end) for end in ends)
@@ -67,7 +67,7 @@ class Paths:
 
     def containing(self, word: str) -> NDArray[np.int64]:
         """Return the items that have this word in a path, in either case if it is ASCII."""
-        wanted, starts = os.fsencode(word), self._packed["path_starts"]
+        wanted, starts = encode_path(word), self._packed["path_starts"]
         found = re.finditer(b"(?=%s)" % re.escape(wanted), self._packed["path_bytes"].data, re.I)
         at = np.fromiter((match.start() for match in found), np.int64)
         places = np.searchsorted(starts, at, "right") - 1
@@ -75,7 +75,7 @@ class Paths:
 
     def ending_with(self, tail: str) -> NDArray[np.int64]:
         """Return the items that have a path whose last components are these."""
-        wanted = b"/" + os.fsencode(tail)
+        wanted = b"/" + encode_path(tail)
         stops, data = self._packed["path_starts"][1:], self._packed["path_bytes"]
         places = np.flatnonzero(np.diff(self._packed["path_starts"]) >= len(wanted))
         for back, byte in enumerate(reversed(wanted), 1):

@@ -1,7 +1,6 @@
 """Scoring paths against words: retrieval by weighted coverage, then re-ranking by spelling."""
 
 import math
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from numba import njit
 from numpy.typing import NDArray
 from rapidfuzz.distance import OSA
 
+from veduta_schemas.locations import decode_path
 from veduta_workers.arrays import top_k
 from veduta_workers.storage.paths import Paths
 from veduta_workers.text.expansion import expand
@@ -125,7 +125,7 @@ class TextMatcher:
         """
         query = "".join(words)
         for document in documents:
-            path = os.fsdecode(self.paths[document])
+            path = decode_path(self.paths[document])
             folders, name = path_words(self.roots.relative(path))
             every = [*folders, *name]
             similarities = (

@@ -1,6 +1,5 @@
 """Tokenising names and queries, and the spellings that are one typo from a word."""
 
-import os
 import re
 import string
 from collections.abc import Iterable
@@ -8,6 +7,7 @@ from functools import lru_cache
 
 from anyascii import anyascii
 
+from veduta_schemas.locations import decode_path
 from veduta_workers.io.suffixes import IMAGE_SUFFIXES, MESH_SUFFIXES, RAW_SUFFIXES
 
 MAX_WORD_LENGTH = 24
@@ -56,7 +56,7 @@ class SourceRoots:
         return self._source_of_folder(folder) or path
 
     def relative(self, path: str | bytes) -> str:
-        path = os.fsdecode(path)
+        path = decode_path(path)
         source = self.source_of(path)
         if source == path or self._keeps_name:
             source = source.rpartition("/")[0]

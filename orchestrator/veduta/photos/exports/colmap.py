@@ -1,7 +1,6 @@
 """A COLMAP model that fits the photos' files as COLMAP reads them, which is without turning."""
 
 import json
-import os
 from collections.abc import Sequence
 from functools import partial
 
@@ -10,6 +9,7 @@ from veduta.photos.exports.names import names_below_shared_folder, nested_names,
 from veduta.photos.exports.site import UNREAD, ExportedSite
 from veduta.sources.request import PathLike
 from veduta_schemas.archive_paths import archives_of
+from veduta_schemas.locations import encode_path
 from veduta_schemas.photos import Photo
 from veduta_workers.io.folders import is_s3
 from veduta_workers.io.images import encode_jpeg
@@ -47,7 +47,7 @@ def export_colmap(export: ExportedSite, target: PathLike) -> Output:
         "stored mirrored, so the camera has a negative focal length; `--dataset` has none such",
     )
     model, cameras = unturned(model, [(p.width, p.height) for p in photos], orientations)
-    files |= model_files(model, cameras, list(map(os.fsencode, names)))
+    files |= model_files(model, cameras, list(map(encode_path, names)))
     return Output.folder(target, files | doubtful_file(photos, names), kind="colmap")
 
 

@@ -1,6 +1,5 @@
 """A snapshot of a mesh collection, opened for reading."""
 
-import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import compress
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from veduta_schemas.locations import decode_path
 from veduta_schemas.meshes import MeshRecipe, MeshSummary, Method, Model, Prior, Viewpoint
 from veduta_schemas.record import shown
 from veduta_workers.meshes.index.columns import Columns
@@ -98,7 +98,7 @@ class MeshIndex:
             fit = matches.relevance_of(places) if matches else np.zeros(len(places))
             inside = np.ones(len(places), bool) if under is None else self._under(under)[places]
             places = places[np.lexsort((-fit, ~inside))]
-        return [os.fsdecode(self.paths[place]) for place in places]
+        return [decode_path(self.paths[place]) for place in places]
 
     def describe(
         self, model: int, under: str | None = None, matches: Matches | None = None

@@ -1,7 +1,6 @@
 """Choosing a collection's paths by their folder, or by part of their name."""
 
 import difflib
-import os
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from veduta_schemas.archive_paths import as_folder, is_archive
 from veduta_schemas.errors import NotFoundError
+from veduta_schemas.locations import decode_path
 from veduta_schemas.record import shown
 from veduta_workers.storage.paths import Paths
 from veduta_workers.text.words import SourceRoots
@@ -82,7 +82,7 @@ class PathFilters:
         """Every folder at or below a source, with its path as it is compared."""
         found: dict[str, str] = {}
         for parent in dict.fromkeys(path.rpartition(b"/")[0] for path in self._paths):
-            folder = os.fsdecode(parent)
+            folder = decode_path(parent)
             source = self._roots.source_of(f"{folder}/")
             while len(folder) >= len(source) and folder:
                 folder = folder[:-1] if folder[-1] == "!" and is_archive(folder[:-1]) else folder
