@@ -81,6 +81,7 @@ def test_words_and_dates_are_read_from_xmp(kind):
 def test_words_are_read_from_exif_but_not_a_cameras_own():
     words = {Base.ImageDescription: "The quay", Base.XPKeywords: "sea;île\0".encode("utf-16-le")}
     assert (tags_of(words).caption, tags_of(words).keywords) == ("The quay", ("sea", "île"))
+    assert tags_of({Base.ImageDescription: '{"MAPSettingsEmail": "a@b.example"}'}).caption is None
     assert tags_of({Base.ImageDescription: "OLYMPUS DIGITAL CAMERA   "}).caption is None
 
 

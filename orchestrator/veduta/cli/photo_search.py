@@ -1,5 +1,6 @@
 """`veduta photos`: listing and searching a photo collection."""
 
+import textwrap
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
@@ -13,36 +14,46 @@ if TYPE_CHECKING:
     from veduta_schemas.photo_search import ListedPhoto, PhotoList
 
 commands = Typer()
-
-
-def _text(metavar: str, help: str) -> object:
-    return Option(metavar=metavar, help=help)
+_MAX_CAPTION = 60
 
 
 @commands.command()
 def photos(
     text: Annotated[
-        str | None, _text("WORDS", "What they show, or words of a name, caption or tag.")
+        str | None,
+        Option(metavar="WORDS", help="What they show, or words of a name, caption or tag."),
     ] = None,
-    like: Annotated[str | None, _text("IMAGE", "Photos that look like this one.")] = None,
+    like: Annotated[
+        str | None, Option(metavar="IMAGE", help="Photos that look like this one.")
+    ] = None,
     showing: Annotated[
-        str | None, _text("IMAGE", "Photos that see what this one shows, or its --crop.")
+        str | None,
+        Option(metavar="IMAGE", help="Photos that see what this one shows, or its --crop."),
     ] = None,
     crop: shared.Crop = None,
     best: Annotated[
-        int | None, _text("N", "This many good photos that cover a site between them.")
+        int | None,
+        Option(metavar="N", help="This many good photos that cover a site between them."),
     ] = None,
     site: Annotated[str | None, Option("--site", metavar="SITE", help="Only this site's.")] = None,
     placed: Annotated[
         bool | None, Option("--placed/--unplaced", help="Only photos with, or without, a pose.")
     ] = None,
-    since: Annotated[str | None, _text("DAY", "From 2019-05-04, 2019-05 or 2019 on.")] = None,
-    until: Annotated[str | None, _text("DAY", "Up to and including this day.")] = None,
-    near: Annotated[str | None, _text("LAT,LON", "Only photos taken near here.")] = None,
+    since: Annotated[
+        str | None, Option(metavar="DAY", help="From 2019-05-04, 2019-05 or 2019 on.")
+    ] = None,
+    until: Annotated[
+        str | None, Option(metavar="DAY", help="Up to and including this day.")
+    ] = None,
+    near: Annotated[
+        str | None, Option(metavar="LAT,LON", help="Only photos taken near here.")
+    ] = None,
     radius_m: Annotated[
         float, Option("--radius", metavar="METRES", help="How far from --near.")
     ] = 1000,
-    camera: Annotated[str | None, _text("NAME", "Part of a camera's make and model.")] = None,
+    camera: Annotated[
+        str | None, Option(metavar="NAME", help="Part of a camera's make and model.")
+    ] = None,
     tag: Annotated[
         list[str] | None,
         Option("--tag", metavar="TAG", help="Only with this tag or keyword. May be repeated."),
@@ -113,7 +124,7 @@ def _cells(photo: "ListedPhoto") -> dict[str, str]:
         "Distance": "" if photo.distance_m is None else f"{photo.distance_m:,.0f} m",
         "Box": ",".join(f"{edge:.2f}" for edge in photo.box or ()),
         "Path": photo.path,
-        "Caption": photo.caption or "",
+        "Caption": textwrap.shorten(photo.caption or "", _MAX_CAPTION, placeholder="..."),
     }
 
 

@@ -24,8 +24,10 @@ _APPLE_ACCELERATION = 8
 _FIRST_YEAR = 1826
 _UNSET_CLOCKS = (datetime(1904, 1, 1), datetime(1970, 1, 1))
 _DATE = re.compile(r"(\d{4})[:-](\d\d)[:-](\d\d)(?:[ T](\d\d):(\d\d)(?::(\d\d))?)?")
-_NO_CAPTION = re.compile(r"default|.*\bDIGITAL CAMERA|SONY DSC|DCIM[\\/].*|SAMSUNG.*|cof|dav")
-"""What cameras write into the description by themselves."""
+_NO_CAPTION = re.compile(
+    r'default|.*\bDIGITAL CAMERA|SONY DSC|DCIM[\\/].*|SAMSUNG.*|cof|dav|\{\s*".*', re.S
+)
+"""What cameras write into the description by themselves, such as the JSON of mapping apps."""
 
 
 @dataclass(frozen=True)

@@ -32,12 +32,16 @@ def _sharpness(pixels: NDArray[np.float32]) -> float:
 
 
 def _exposure(grey: NDArray[np.uint8]) -> float:
-    """Mark down clipped pixels, a dark or washed-out median, and a narrow range of tones."""
-    below = np.cumsum(np.bincount(grey.ravel(), minlength=256)) / grey.size
+    """Mark down clipped pixels, a dark or washed-out median, and a narrow range of tones.
+
+    Tones are weighted by the detail around them, so that a plain backdrop or sky hardly counts.
+    """
+    detail = cv2.blur(np.abs(cv2.Laplacian(grey, cv2.CV_32F)), (9, 9)) + 1e-3
+    below = np.cumsum(np.bincount(grey.ravel(), detail.ravel(), 256)) / detail.sum()
     darkest, median, brightest = np.searchsorted(below, [0.02, 0.5, 0.98])
-    clipped = below[8] + 1 - below[250]
+    clipped = np.mean((grey <= 8) | (grey > 250))
     factors = (
-        np.interp(clipped, [0.1, 0.8], [1, _FLOOR]),
+        np.interp(clipped, [0.1, 0.8], [1, 0.6]),
         np.interp(median, [0, 80, 190, 255], [0.2, 1, 1, 0.3]),
         np.interp(brightest - darkest, [0, 130], [_FLOOR, 1]),
     )

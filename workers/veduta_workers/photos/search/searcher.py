@@ -14,7 +14,6 @@ from veduta_schemas.limits import Limits
 from veduta_schemas.photo_search import DEFAULT_RANKED, PhotoList, PhotoParameters
 from veduta_schemas.record import shown
 from veduta_workers.arrays import top_k
-from veduta_workers.io.images import flatten, read_cropped
 from veduta_workers.photos.arrays import Ints, Mask
 from veduta_workers.photos.search.filters import distances_m, select
 from veduta_workers.photos.search.table import PhotoTable
@@ -90,6 +89,7 @@ def search_photos(snapshot: Snapshot, query: PhotoQuery, limits: Limits) -> Phot
 
 
 def _ranked(table: PhotoTable, query: PhotoQuery, allowed: Mask, k: int, limits: Limits) -> _Found:
+    from veduta_workers.io.images import flatten, read_cropped
     from veduta_workers.photos.search.ranking import score_photos
 
     given, picture = query.parameters, query.like
