@@ -1,81 +1,97 @@
 """PSB by the local pool into a folder, and by Celery workers into S3: speed, and the same ranks.
 
-Each run has a new store and starts its processes cold, as a user's would.
+Each run has a new store and starts its processes cold, as a user's would. CPU time is that of the
+planner, the workers and both servers together.
 """
 
+import contextlib
 import json
 import os
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
+import psutil
+
 from benchmarks.cluster_scale import generate, index
-from benchmarks.processes import servers, workers
-from benchmarks.table import Row, main
+from benchmarks.processes import Timed, servers, workers
+from benchmarks.table import Row, arguments, markdown
 from veduta import Veduta
 from veduta_schemas.errors import InputError
 
+_QUERIES = 30
 
-def rankings(veduta: Veduta, pictures: list[Path]) -> list[object]:
+
+def rankings(store: str | Path, pictures: list[Path]) -> list[object]:
+    meshes = Veduta(store).meshes()
+
     def ranked(picture: Path) -> object:
         try:
-            return veduta.meshes().search(picture, k=100).results
+            return [(Path(h.path).name, h.score) for h in meshes.search(picture, k=100).results]
         except InputError as error:
             return str(error)
 
     return list(map(ranked, pictures))
 
 
-def compare(data: Path, folder: Path, method: str, source: Path) -> list[Row]:
-    local_store, base = folder / f"local-{method}", os.environ["VEDUTA_STORE"]
-    index(
-        generate(folder / "few", range(4)),
-        "--broker=",
-        "--store",
-        folder / f"few-{method}",
-        method=method,
-    )
+def descendants_cpu_s() -> float:
+    return sum(sum(child.cpu_times()[:4]) for child in psutil.Process().children(recursive=True))
+
+
+def on_cluster(folder: Path, source: Path, method: str, count: int, visible: bool) -> Timed:
+    with workers(folder, count), contextlib.chdir(source.parent):
+        # This path leads to the files only from the planner's working directory.
+        location = source if visible else Path("/proc/self/cwd") / source.name
+        before_s = descendants_cpu_s()
+        run = index(location, method=method)
+        return replace(run, cpu_s=run.cpu_s + descendants_cpu_s() - before_s)
+
+
+def compare(folder: Path, source: Path, method: str, pictures: list[Path], one: bool) -> list[Row]:
+    few, local_store = generate(folder / "few", range(4)), folder / f"local-{method}"
+    index(few, "--broker=", "--store", folder / f"few-{method}", method=method)  # Compiles kernels.
     local = index(source, "-j", 2, "--broker=", "--store", local_store, method=method)
-    celery = {}
-    for count in (1, 2):
-        os.environ["VEDUTA_STORE"] = f"{base}-{method}-{count}"
-        with workers(folder, count):
-            celery[count] = index(source, method=method)
-            assert json.loads(index(source, method=method).output)["computed"] == 0
-    pictures = sorted((data / "queries").glob("*/*/*"))[:: 1 if method == "silhouette" else 5]
-    pairs = zip(rankings(Veduta(local_store), pictures), rankings(Veduta(), pictures), strict=True)
-    same = sum(a == b for a, b in pairs)
-    items = json.loads(local.output)["items"]
+    items, expected = json.loads(local.output)["items"], rankings(local_store, pictures)
 
-    def rate(run):
-        return f"{items / run.wall_s:.1f} meshes/s"
+    def rate(run: Timed) -> str:
+        return f"{items / run.wall_s:.1f} meshes/s, {run.cpu_s:.1f} CPU-s"
 
-    return [
-        Row(
-            f"{method}, {items:,} meshes: two Celery workers and S3",
-            rate(celery[2]),
-            f"local pool of two, {rate(local)}",
-            f"{local.wall_s / celery[2].wall_s:.2f}",
-        ),
-        Row(
-            "The same",
-            rate(celery[2]),
-            f"one worker, {rate(celery[1])}",
-            f"{celery[1].wall_s / celery[2].wall_s:.2f}",
-        ),
-        Row("Queries whose top 100 and scores are equal in both", f"{same} of {len(pictures)}"),
-    ]
-
-
-def measure(data: Path, work: Path) -> list[Row]:
-    psb = data / "meshes" / "psb"
-    with servers(work) as folder:
-        sample = folder / "sample"
-        sample.mkdir()
-        for path in sorted(psb.iterdir())[::6]:
-            (sample / path.name).write_bytes(path.read_bytes())
-        return compare(data, folder, "silhouette", psb) + compare(
-            data, folder, "appearance", sample
+    setups = {"two workers that see the files": (2, True), "two that get copies": (2, False)}
+    setups |= {"one worker that sees the files": (1, True)} if one else {}
+    rows = []
+    for name, (count, visible) in setups.items():
+        store = os.environ["VEDUTA_STORE"] = f"{os.environ['VEDUTA_STORE']}-next"
+        run = on_cluster(folder, source, method, count, visible)
+        same = sum(a == b for a, b in zip(expected, rankings(store, pictures), strict=True))
+        rows.append(
+            Row(
+                f"{method}, {items:,} meshes, S3, {name}",
+                f"{rate(run)}; {same} of {len(pictures)} queries ranked alike",
+                f"local pool of two, {rate(local)}",
+                f"{local.wall_s / run.wall_s:.2f}; in CPU time {local.cpu_s / run.cpu_s:.2f}",
+            )
         )
+    return rows
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--method", default="silhouette", choices=["silhouette", "appearance"])
+    parser.add_argument("--every", type=int, default=1, help="take every nth mesh")
+    parser.add_argument("--one-worker", action="store_true", help="also time a single worker")
+    given = parser.parse_args()
+    given.work.mkdir(parents=True, exist_ok=True)
+    pictures = sorted((given.data / "queries").glob("*/*/*"))
+    pictures = pictures[:: len(pictures) // _QUERIES][:_QUERIES]
+    with servers(given.work) as folder:
+        source = (given.data / "meshes" / "psb").resolve()
+        if given.every > 1:
+            (sample := folder / "sample").mkdir()
+            for path in sorted(source.iterdir())[:: given.every]:
+                shutil.copy2(path, sample)
+            source = sample
+        print(markdown(compare(folder, source, given.method, pictures, given.one_worker)))
 
 
 if __name__ == "__main__":
-    main(measure, __doc__)
+    main()
