@@ -1,7 +1,7 @@
 """PSB by the local pool into a folder, and by Celery workers into S3: speed, and the same ranks.
 
-Each run has a new store and starts its processes cold, as a user's would. CPU time is that of the
-planner, the workers and both servers together.
+Each run has a new store and new workers, and is timed from when they have announced themselves.
+CPU time is that of the planner, the workers and both servers together.
 """
 
 import contextlib

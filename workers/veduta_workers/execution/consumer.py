@@ -54,6 +54,7 @@ class Consumer:
 
         @signals.worker_ready.connect(weak=False)
         def announce(**_: object) -> None:
+            self._process.start()
             threading.Thread(target=self._heartbeat, daemon=True).start()
             log.info("worker ready", extra={"worker": self._status.name, "queues": self._queues})
 

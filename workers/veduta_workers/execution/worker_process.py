@@ -54,6 +54,10 @@ class WorkerProcess:
         self.closed = False
         self._starting = threading.Lock()
 
+    def start(self) -> None:
+        """Start the child now, so that the first request does not wait for its imports."""
+        self._send()
+
     def run(self, batch: Batch) -> Outcome:
         try:
             answer = self.ask("batch", batch.model_dump_json(), batch.timeout_s)
@@ -105,18 +109,18 @@ class WorkerProcess:
                 child.wait(timeout=5)
             _kill(child)
 
-    def _send(self, line: str) -> subprocess.Popen[bytes]:
+    def _send(self, *lines: str) -> subprocess.Popen[bytes]:
         with self._starting:
             if self.closed:
                 raise ChildDiedError("was stopped", None)
             if self._child is None or self._child.poll() is not None:
                 self._child = self._start()
-                line = f"{self._settings.model_dump_json(exclude={'broker'})}\n{line}"
+                lines = (self._settings.model_dump_json(exclude={"broker"}), *lines)
             child = self._child
         # If the child has died, the thread that reads its output reports that.
         with contextlib.suppress(OSError, ValueError):
             if child.stdin:
-                child.stdin.write(line.encode() + b"\n")
+                child.stdin.writelines(line.encode() + b"\n" for line in lines)
                 child.stdin.flush()
         return child
 

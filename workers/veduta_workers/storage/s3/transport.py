@@ -72,9 +72,8 @@ class Transport(urllib3.PoolManager):
             options["headers"]["Content-Length"] = str(len(body))
             options["body"] = io.BytesIO(body)
         origin = "{}://{}".format(*urlsplit(url))
-        if origin not in self._managers:
-            self._managers[origin] = self._connect(origin)
-        manager = self._managers[origin]
+        if (manager := self._managers.get(origin)) is None:
+            manager = self._managers[origin] = self._connect(origin)
         try:
             reply = manager.urlopen(method, url, redirect=False, **options)
         except urllib3.exceptions.ProxyError as error:
@@ -85,8 +84,7 @@ class Transport(urllib3.PoolManager):
         return reply
 
     def clear(self) -> None:
-        while self._managers:
-            self._managers.popitem()[1].clear()
+        self._managers = {}  # A pool closes its connections when it is collected.
 
     def _connect(self, origin: str) -> urllib3.PoolManager:
         options: dict[str, Any] = {"timeout": self._timeout, "maxsize": 16, "retries": False}
