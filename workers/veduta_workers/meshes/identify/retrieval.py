@@ -69,7 +69,7 @@ def retrieve(
             allowed = np.bincount(models, minlength=len(index)) > 0
         models = np.union1d(scorer.best(_SHORTLIST, allowed), scorer.unembedded(allowed))
     outline = Outline(crop.masks, (0, 0, 1, 1), confidence=1, is_drawing=False)
-    errors = SilhouetteScorer(index, outline, models).errors(models)
+    errors = SilhouetteScorer(index, outline, models, decides=not embedder).errors(models)
     scores = _SALIENCE_WEIGHT * np.log(crop.salience) - _OUTLINE_WEIGHT * np.log(
         errors + _OUTLINE_NOISE
     )

@@ -57,7 +57,9 @@ class FusedScorer:
         self._silhouette = None
         if part.outline and compared:
             candidates = np.sort(np.concatenate([best[:compared], unembedded]))
-            self._silhouette = SilhouetteScorer(index, part.outline, candidates)
+            self._silhouette = SilhouetteScorer(
+                index, part.outline, candidates, part.is_bare_outline
+            )
             best_fits = top_k(-self._silhouette.errors(candidates), _BEST_BY_SILHOUETTE)
             self.shortlist = np.concatenate([self.shortlist, candidates[best_fits]])
 

@@ -31,6 +31,11 @@ THOROUGH = (Round(None, 12, 256, 32, 10), Round(None, 3, 512, 64, 8), Round(None
 """Takes every model through all rounds."""
 
 
+def widened(rounds: Sequence[Round], factor: float) -> list[Round]:
+    """Let `factor` times as many poses into each round."""
+    return [one._replace(poses=one.poses and round(one.poses * factor)) for one in rounds]
+
+
 @dataclass(frozen=True)
 class Fits:
     """One entry a model."""

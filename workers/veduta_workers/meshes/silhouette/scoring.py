@@ -7,12 +7,14 @@ from veduta_workers.arrays import Arrays, look_up, top_k
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.segmentation.outline import Outline
 from veduta_workers.meshes.silhouette.bayes import MAGNITUDE_STEP
-from veduta_workers.meshes.silhouette.cascade import SCREENING, Fits
+from veduta_workers.meshes.silhouette.cascade import SCREENING, Fits, widened
 from veduta_workers.meshes.silhouette.matching import OutlineMatcher, zernike_log_likelihood
 
 PIXEL_ERROR = 0.002
 """The fitting error that pixels alone cause. It is added to errors before they are compared."""
-_MIN_PAIRS_FITTED = 600
+_PAIRS_FITTED = 600
+_MODELS_PER_EFFORT, _MAX_EFFORT = 4000, 64
+"""More models hold more near misses, so every step keeps the same share of a large collection."""
 _ERROR_EXPONENT = 8.0
 _ZERNIKE_WEIGHT = 0.1
 """The weight of equations 8 and 9 beside the fitting error."""
@@ -21,19 +23,27 @@ _ZERNIKE_WEIGHT = 0.1
 class SilhouetteScorer:
     """Scores models against one outline. Only the most probable `candidates` are fitted.
 
-    `candidates` must be in ascending order.
+    `candidates` must be in ascending order. An outline that only supports other evidence, rather
+    than `decides`, gets the same effort in any collection.
     """
 
-    def __init__(self, index: MeshIndex, outline: Outline, candidates: NDArray[np.int64]) -> None:
+    def __init__(
+        self,
+        index: MeshIndex,
+        outline: Outline,
+        candidates: NDArray[np.int64],
+        decides: bool = True,
+    ) -> None:
         self.shortlist = candidates
         self._matcher = OutlineMatcher(index, outline)
         self._rotations: dict[int, NDArray[np.float32]] = {}
         zernike = self._matcher.zernike_log_likelihood(candidates)
         posterior = zernike + index.log_prior(candidates)[:, None]
-        pairs = top_k(posterior.ravel(), max(_MIN_PAIRS_FITTED, len(candidates) // 100))
+        effort = min(max(len(candidates) / _MODELS_PER_EFFORT, 1), _MAX_EFFORT) if decides else 1
+        pairs = top_k(posterior.ravel(), round(_PAIRS_FITTED * effort))
         rows, pair_masks = np.divmod(pairs, zernike.shape[1])
         models, pair_models = np.unique(candidates[rows], return_inverse=True)
-        fits = self._matcher.fit_pairs(models, pair_models, pair_masks, SCREENING)
+        fits = self._matcher.fit_pairs(models, pair_models, pair_masks, widened(SCREENING, effort))
         self._worst_error = float(fits.errors[np.isfinite(fits.errors)].max())
         self._errors: dict[int, float] = {}
         self._zernike = zernike.max(axis=1), zernike.min()
