@@ -1,9 +1,10 @@
-"""A real `veduta serve` on loopback and a real Chromium, for benchmarks, tests and pictures."""
+"""A real `veduta serve` on loopback and real browsers, for benchmarks, tests and pictures."""
 
 import base64
 import contextlib
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,12 +12,26 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
-DESKTOP = {"viewport": {"width": 1360, "height": 850}}
+DESKTOP = {"viewport": {"width": 1280, "height": 850}}
 PHONE = {"viewport": {"width": 390, "height": 800}, "is_mobile": True, "has_touch": True}
+_ROUTINE = re.compile(r'^Serving |^To look |"level": "info"')
+_CHROMIUM_FLAGS = [
+    "--enable-unsafe-swiftshader",
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+]
+_FIREFOX_PREFERENCES: dict[str, str | float | bool] = {
+    "network.dns.disabled": True,  # Addresses still work, so it reaches loopback and nothing else.
+    "network.trr.mode": 5,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "dom.push.connection.enabled": False,
+}
 _GIVE = """([type, files]) => {
   const transfer = new DataTransfer();
   for (const [name, data] of Object.entries(files)) {
@@ -45,7 +60,7 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(store: Path, *options: str, **variables: str) -> Iterator[Server]:
+def serving(store: Path | str, *options: str, **variables: str) -> Iterator[Server]:
     command = [sys.executable, "-m", "veduta", "serve", "--port", "0", "--store", str(store)]
     with tempfile.TemporaryDirectory() as folder, (Path(folder) / "log").open("w") as log:
         process = subprocess.Popen([*command, *options], stderr=log, env=os.environ | variables)
@@ -59,14 +74,34 @@ def serving(store: Path, *options: str, **variables: str) -> Iterator[Server]:
         finally:
             process.terminate()
             process.wait()
-            sys.stderr.write(Path(log.name).read_text().partition("\n")[2])
+            lines = Path(log.name).read_text().splitlines(keepends=True)
+            sys.stderr.writelines(filterfalse(_ROUTINE.search, lines))
 
 
 @contextlib.contextmanager
 def chromium() -> Iterator[Browser]:
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))))
+    path = _installed("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=["--enable-unsafe-swiftshader"])
+        yield driver.chromium.launch(executable_path=path, args=_CHROMIUM_FLAGS)
+
+
+@contextlib.contextmanager
+def firefox() -> Iterator[Browser]:
+    """The system's own Firefox, which Playwright drives by WebDriver BiDi."""
+    relay = Path(__file__).with_name("firefox_relay.py")
+    command = shlex.join([sys.executable, "-P", str(relay), _installed("firefox-esr", "firefox")])
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
+        (path := Path(folder) / "firefox").write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+        path.chmod(0o700)
+        yield driver.firefox.launch(
+            channel="moz-firefox", executable_path=path, firefox_user_prefs=_FIREFOX_PREFERENCES
+        )
+
+
+def _installed(*names: str) -> str:
+    if path := next(filter(None, map(shutil.which, names)), None):
+        return path
+    raise RuntimeError(f"{names[0]} is not installed; `make system` installs it")
 
 
 def give(page: Page, files: Mapping[str, bytes], by: str = "drop") -> None:

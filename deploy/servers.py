@@ -19,14 +19,14 @@ from minio import Minio
 
 HOST = "127.0.0.1"
 BUCKET = "veduta"
-_PACKAGES = ["valkey-server 9.*", "seaweedfs 4.*"]
+_PACKAGES = {"env": ["valkey-server 9.*", "seaweedfs 4.*"], "proxy": ["nginx 1.*"]}
 _WEED_PORTS = ["master.port", "volume.port", "filer.port", "s3.port"]
 _START_S = 120
 
 
-def program(name: str) -> str:
-    """Return the path of `valkey-server` or `weed`, installing both the first time."""
-    prefix = platformdirs.user_cache_path("veduta-servers", ensure_exists=True) / "env"
+def program(name: str, group: str = "env") -> str:
+    """Return the path of a program, such as `weed`, installing its group the first time."""
+    prefix = platformdirs.user_cache_path("veduta-servers", ensure_exists=True) / group
     with FileLock(prefix.with_suffix(".lock")):
         if not (prefix / "complete").exists():
             asyncio.run(_install(prefix))
@@ -38,7 +38,7 @@ async def _install(prefix: Path) -> None:
     import rattler
 
     machine = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], _PACKAGES, virtual_packages=machine)
+    records = await rattler.solve(["conda-forge"], _PACKAGES[prefix.name], virtual_packages=machine)
     await rattler.install(records, target_prefix=prefix, show_progress=False)
 
 

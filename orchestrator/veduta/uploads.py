@@ -62,7 +62,7 @@ class Uploads:
             self._store.put_file(key, content)
 
     def list(self, under: str = "") -> list[Uploaded]:
-        """Describe the files and folders that are directly in a folder, the newest first."""
+        """Describe the files and folders that are directly in a folder, in order of name."""
         folder = f"{self._key(under)}/" if under else self._folder
         children: dict[str, list[Entry]] = defaultdict(list)
         for entry in self._store.list(folder):
@@ -78,7 +78,7 @@ class Uploads:
             for name, entries in children.items()
             if not is_ignored(name)
         ]
-        return sorted(found, key=lambda one: (one.modified, one.path), reverse=True)
+        return sorted(found, key=lambda one: one.path.casefold())
 
     def delete(self, path: str) -> None:
         """Delete a file, or all the files of a folder, for good."""

@@ -29,6 +29,8 @@ class RunRequest(_Request):
     """Scan the collection's uploads."""
     method: Method | None = None
     materials: bool | None = None
+    embed: bool | None = None
+    """For photos: whether to make them searchable by what they show, which needs the encoder."""
     reindex: bool = False
     """Compute everything again. Another `method` or `materials` needs this."""
     retry_failed: bool = False
@@ -41,6 +43,7 @@ class RunRequest(_Request):
 class DemoRequest(_Request):
     kinds: list[Kind] = ["meshes", "photos"]
     method: Method | None = None
+    """With `silhouette` the photos are not embedded either, and nothing is downloaded."""
 
 
 class ScheduleRequest(_Request):

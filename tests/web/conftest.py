@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from benchmarks.browser import DESKTOP, PHONE, chromium, serving, settle
+from benchmarks.browser import DESKTOP, PHONE, chromium, firefox, serving, settle
 from veduta import Veduta
 from veduta.demo.model_photo import photo_of
 from veduta.demo.models import MODELS, model, write_models
@@ -20,6 +20,7 @@ from veduta.demo.scene import Scene
 from veduta_workers.photos.geodesy import moved
 
 MARKUP = "<img src=x onerror=alert(1)> \"é'"
+_POLLED = re.compile(r"/api/v1/(info|status|runs|schedules|collections)(\?|$)")
 expect.set_options(timeout=60_000)
 
 
@@ -86,8 +87,9 @@ def api(server):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
+def browser(request):
+    """Chromium, unless a test parametrises this fixture indirectly, with "firefox" too."""
+    with (firefox if getattr(request, "param", None) == "firefox" else chromium)() as running:
         yield running
 
 
@@ -100,12 +102,22 @@ def visit(browser, request):
     pages, faults = [], []
 
     def open_page(url, device=DESKTOP, *, refusals=(), also=None, **options):
-        page = browser.new_context(**device, **options).new_page()
-        own = (re.match(r"http://[^/]+/|file://", url)[0], "data:", "blob:", *filter(None, [also]))
+        options = device | options
+        if browser.browser_type.name == "firefox":  # It has no emulation of a phone.
+            options.pop("is_mobile", None)
+        page = browser.new_context(**options).new_page()
+        own = (
+            re.match(r"https?://[^/]+/|file://", url)[0],
+            "data:",
+            "blob:",
+            *filter(None, [also]),
+        )
 
         def hear(message):
-            is_expected = any(f"status of {status}" in message.text for status in refusals)
-            is_poll = message.location["url"].endswith("/api/v1/info")  # A server may stop first.
+            is_expected = any(
+                re.search(f"(status of |net::){one}", message.text) for one in refusals
+            )
+            is_poll = _POLLED.search(message.location["url"])  # A server may stop first.
             if message.type == "error" and not (is_expected or is_poll):
                 faults.append(message.text)
 

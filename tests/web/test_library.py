@@ -140,6 +140,15 @@ def test_a_run_is_cancelled_whether_it_waits_or_works(served):
         assert "another program" in api.post(f"/runs/{lease.id}/cancel").text
 
 
+@pytest.mark.slow
+def test_the_demo_is_loaded_as_an_upload(served):
+    (run,) = served.api.post("/demo", json={"kinds": ["meshes"], **QUICK}).json()
+    assert ended(served.api, served.api.get(f"/runs/{run['id']}"))["state"] == "done"
+    assert paths(served.api, "demo-models") == sorted(f"{name}.stl" for name in MODELS)
+    (upload,) = served.api.get("/collections/demo-models/uploads").json()["items"]
+    assert upload["files"] == len(MODELS)
+
+
 def test_every_route_that_is_no_query_needs_the_edit_token():
     queries = ("search", "identify", "locate", "preview", "session", "overlay", "check")
     guard = get_args(Editing)[1].dependency

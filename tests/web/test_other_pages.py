@@ -1,44 +1,12 @@
-"""Runs, empty and failing pages, the theme and the API's reference, in Chromium."""
-
-import re
-from datetime import timedelta
+"""Failing pages, the theme and the API's reference, in Chromium."""
 
 from playwright.sync_api import expect
 
 from benchmarks.browser import serving
 from meshes.test_objects_in_files import write_library
 from veduta import Veduta
-from veduta.demo.models import write_models
-from veduta.pipeline.leases import leased
-from veduta_schemas.runs import Progress
-
-
-def test_an_empty_store_says_what_to_do_and_runs_show_as_they_go(visit, tmp_path):
-    veduta = Veduta(tmp_path / "store", "")
-    veduta.init()
-    with serving(tmp_path / "store") as server:
-        page = visit(server.link)
-        expect(page.get_by_text("veduta index FOLDER")).to_be_visible()
-        page.get_by_role("link", name="Sites").click()
-        expect(page.get_by_text("veduta ingest FOLDER")).to_be_visible()
-        page.get_by_role("link", name="Runs", exact=True).click()
-        expect(page.get_by_text("Nothing has run yet")).to_be_visible()
-
-        write_models(tmp_path / "models", ["nut"])
-        (tmp_path / "models" / "empty.stl").touch()
-        veduta.meshes().index(tmp_path / "models", method="silhouette", jobs=1)
-        veduta.schedules.add("nightly", every=timedelta(hours=24))
-        expect(page.locator(".row", has_text="nightly")).to_contain_text("every 24 h")
-        page.locator("summary", has_text="snapshot 1").click()
-        expect(page.locator(".failures li").first).to_contain_text(re.compile("empty.stl.*empty"))
-        with leased(veduta.store, "index", "meshes", "meshes") as claim:
-            claim.progress = Progress(phase="Indexing", done=30, total=120)
-            expect(page.get_by_text("Indexing · 30 of 120")).to_be_visible()
-            expect(page.get_by_role("progressbar")).to_have_js_property("position", 0.25)
-        expect(page.get_by_role("progressbar")).to_have_count(0)
-        page.get_by_role("link", name="Search").click()
-        expect(page.get_by_label("Describe it in words")).to_be_enabled()
-        expect(page.locator(".model-card img.is-loaded")).to_have_count(1)
+from veduta.demo.model_photo import photo_of
+from veduta.demo.models import model, write_models
 
 
 def test_a_models_page_says_what_it_contains_and_where_it_is_used(visit, tmp_path):
@@ -73,6 +41,27 @@ def test_the_theme_follows_the_system_until_it_is_switched(app):
     page.get_by_role("button", name="light and dark").click()
     page.reload()
     assert page.evaluate(ground) > 220
+
+
+def test_the_reference_presets_no_method_and_sends_two_crops(visit, tmp_path):
+    folder = write_models(tmp_path / "models", ["mug", "nut"])[0].parent
+    Veduta(tmp_path / "store", "").meshes().index(folder, method="silhouette", jobs=1)
+    photo = {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": photo_of(model("mug"))}
+    with serving(tmp_path / "store") as server:
+        page = visit(f"{server.url}docs?token={server.token}")
+        page.locator(".opblock-summary").first.click()
+        page.get_by_role("button", name="Try it out").click()
+        page.get_by_placeholder("collection").fill("meshes")
+        images, crops = (page.locator(f"[data-property-name={n}]") for n in ("images", "crops"))
+        for number, crop in enumerate(["0,0,1,0.9", "all"]):
+            images.get_by_role("button", name="Add").click()
+            images.locator("input[type=file]").nth(number).set_input_files(photo)
+            crops.get_by_role("button", name="Add").click()
+            crops.locator("input[type=text]").nth(number).fill(crop)
+        page.wait_for_timeout(500)  # Swagger UI takes up typed text after a delay.
+        page.get_by_role("button", name="Execute").click()
+        expect(page.locator(".curl-command")).to_contain_text("'crops=0,0,1,0.9'")
+        expect(page.locator(".live-responses-table")).to_contain_text("mug.stl")
 
 
 def test_the_reference_works_offline(visit, server):

@@ -42,5 +42,5 @@ class LoadDemo:
         for name, data in demo_files(self.kind).items():
             if not uploads.has(path := f"{_DEMO_UPLOADS[self.kind]}/{name}"):
                 uploads.add(path, BytesIO(data))
-        sources = (uploads.location,)
-        return Call(self.collection, self.kind, COMMANDS[self.kind], sources, self.options)(veduta)
+        sources, options = (uploads.location,), {**self.options, "reindex": True}
+        return Call(self.collection, self.kind, COMMANDS[self.kind], sources, options)(veduta)

@@ -1,10 +1,12 @@
 """The application: the API, its reference page and the web app's files."""
 
 import contextlib
+import functools
 import logging
 import mimetypes
 from collections.abc import AsyncIterator
 from pathlib import Path
+from typing import Any
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
@@ -16,6 +18,7 @@ from veduta.client import Veduta
 from veduta.web import errors
 from veduta.web.access import Access
 from veduta.web.guard import Guard
+from veduta.web.reference import describe_forms
 from veduta.web.request_log import RequestLog
 from veduta.web.routes import (
     annotations,
@@ -103,6 +106,14 @@ def build_app(service: Service) -> FastAPI:
     async def reference(request: Request) -> Response:
         return page(request, "docs.html", "docs")
 
+    generate = app.openapi
+
+    @functools.cache
+    def openapi() -> dict[str, Any]:
+        describe_forms(document := generate())
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may call it plain text.
     app.mount("/static", StaticFiles(directory=STATIC))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))

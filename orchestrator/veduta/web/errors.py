@@ -18,7 +18,6 @@ STATUSES = {
     "forbidden": 403,
     "not_found": 404,
     "method_not_allowed": 405,
-    "stopped": 409,
     "too_large": 413,
     "bad_input": 422,
     "missing_extra": 422,

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, File, Form, Path, Request, UploadFile
 from fastapi import Query as InUrl
@@ -42,19 +42,10 @@ class _Paging:
 Paging = Annotated[_Paging, Depends()]
 
 
-def _blank_examples(schema: dict[str, Any]) -> None:
-    """Without an empty example, the reference page fills each field with "string"."""
-    for name, field in schema["properties"].items():
-        if name not in ("k", "mesh", "by_kit"):
-            field["examples"] = [[] if field.get("type") == "array" else ""]
-
-
 class SearchUpload(SearchParameters):
     """Give any of `images`, `text`, `mesh` and `like`."""
 
-    model_config = ConfigDict(
-        defer_build=False, str_max_length=_MAX_TEXT_LENGTH, json_schema_extra=_blank_examples
-    )
+    model_config = ConfigDict(defer_build=False, str_max_length=_MAX_TEXT_LENGTH)
 
     images: Annotated[list[UploadFile], Field(max_length=MAX_IMAGES)] = []
     """Photos or sketches."""

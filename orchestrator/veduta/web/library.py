@@ -16,6 +16,7 @@ from veduta_workers.storage.annotations import AnnotationStore
 from veduta_workers.storage.snapshots import COMMANDS, require_kind
 
 _RUN_OPTIONS = {"reindex", "retry_failed", "allow_removals", "verify"}
+_SETTINGS = {"meshes": {"method", "materials"}, "photos": {"embed"}}
 
 
 class LibraryEntry:
@@ -94,9 +95,9 @@ def start_run(service: Service, collection: str, request: RunRequest) -> RunStat
             sources += [*(() if request.uploads else entry.sources), entry.uploads.location]
         elif request.uploads or not entry.sources:
             raise UsageError(f"{collection} has nothing to scan; add a folder, or upload files")
-    recipe = request.model_dump(include={"method", "materials"}, exclude_none=True)
-    if recipe and entry.kind == "photos":
-        raise UsageError("a method and materials are settings of mesh collections")
+    recipe = request.model_dump(include=set().union(*_SETTINGS.values()), exclude_none=True)
+    if foreign := recipe.keys() - _SETTINGS[entry.kind]:
+        raise UsageError(f"{min(foreign)} is not a setting of a collection of {entry.kind}")
     service.veduta.create_store()
     options = request.model_dump(include=_RUN_OPTIONS) | recipe
     return entry.submit(COMMANDS[entry.kind], *sources, **options)

@@ -13,13 +13,11 @@ from starlette.requests import ClientDisconnect
 
 from veduta import scheduler
 from veduta.background.runner import Runner
-from veduta.background.tasks import Call
 from veduta.client import Veduta
 from veduta.web.access import Access, is_same_origin
 from veduta.web.plans import Plans
 from veduta.web.request_log import RequestMetrics, client_left
 from veduta.web.roots import Roots
-from veduta.web.wording import worded
 from veduta_schemas.errors import BusyError, DamagedError, LimitError, VedutaError
 from veduta_schemas.limits import Limits
 from veduta_schemas.snapshots import Manifest
@@ -84,11 +82,6 @@ class Service:
     async def draw(self, work: Callable[[], T]) -> T:
         """Make a picture, without waiting behind queries."""
         return await _unless_client_leaves(self._pictures.submit(work))
-
-    async def edit(self, call: Call) -> Any:
-        """Return the result of a method that makes a run, called in a process of its own."""
-        run = self.runner.submit(call.collection, call.kind, call, is_edit=True)
-        return worded(await asyncio.wrap_future(run.outcome))
 
     def manifests(self) -> list[Manifest]:
         """Return every collection's latest manifest. `status` reports those that are damaged."""

@@ -1,1 +1,1 @@
-"""The API's routes. A request names things by id, and can never make the server open a path."""
+"""The API's routes. A request names things by id. Only an editor names paths, under the roots."""

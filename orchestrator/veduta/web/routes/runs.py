@@ -77,10 +77,12 @@ def start_run(collection: str, request: RunRequest, service: Editing) -> RunStat
 def load_demo(service: Editing, request: DemoRequest = DemoRequest()) -> list[RunStatus]:  # noqa: B008
     """Generate meshes and photos, as uploads of the collections `demo-models` and `demo-photos`."""
     service.veduta.create_store()
-    runs = []
+    runs, embed = [], request.method and request.method == "appearance"
     for kind in dict.fromkeys(request.kinds):
-        name, options = _DEMO_COLLECTIONS[kind], {"method": request.method, "reindex": True}
-        task = LoadDemo(name, kind, options if kind == "meshes" else {})
+        name = _DEMO_COLLECTIONS[kind]
+        task = LoadDemo(
+            name, kind, {"method": request.method} if kind == "meshes" else {"embed": embed}
+        )
         runs.append(service.runner.submit(name, kind, task, phase="Generating the demo's files"))
     return [library.run_status(run.record, True) for run in runs]
 

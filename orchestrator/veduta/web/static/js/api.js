@@ -26,14 +26,21 @@ export async function request(url, options) {
     reply = await fetch(url, options);
   } catch (error) {
     if (error.name === "AbortError") throw error;
-    throw Object.assign(new Error("The service does not answer."), { code: "unreachable" });
+    throw unreachable();
   }
   if (reply.ok) return reply;
-  if (reply.status === 401) dispatchEvent(new Event("signedout"));
-  const fault = (await reply.json().catch(() => null))?.error;
-  throw Object.assign(new Error(fault?.message ?? `The service answered ${reply.status}.`), {
-    code: fault?.code,
-    isRefusal: reply.status < 500,
+  throw failure(reply.status, await reply.json().catch(() => null));
+}
+
+export const unreachable = () =>
+  Object.assign(new Error("The service does not answer."), { code: "unreachable" });
+
+/** The error for a reply that is not a success. */
+export function failure(status, body) {
+  if (status === 401) dispatchEvent(new Event("signedout"));
+  return Object.assign(new Error(body?.error?.message ?? `The service answered ${status}.`), {
+    code: body?.error?.code,
+    isRefusal: status < 500,
   });
 }
 

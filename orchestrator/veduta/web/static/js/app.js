@@ -40,8 +40,8 @@ async function makePage(made) {
   const [info, kept] = await Promise.all([get(["info"], {}, signal), readKept(visit.id)]);
   const { section: named, isValid, ...address } = parseAddress();
   const kinds = info.collections.map(({ kind }) => kind);
-  const name =
-    named || (kinds.includes("photos") && !kinds.includes("meshes") ? "sites" : "search");
+  const first = kinds.includes("meshes") ? "search" : kinds.length ? "sites" : "library";
+  const name = named || first;
   const section = Object.hasOwn(SECTIONS, name) ? SECTIONS[name] : null;
   frame.showSection(section?.under ?? name);
   const page = isValid && section?.pages[+Boolean(address.id)];

@@ -24,15 +24,12 @@ export function collectionMenu(info, chosen, section, parameters = () => ({}), k
 }
 
 const FIRST_STEPS = {
-  meshes: ["cube", "No models yet", "`veduta index FOLDER` adds a folder of meshes."],
-  photos: ["pin", "No photos yet", "`veduta ingest FOLDER` sorts a folder of photos into sites."],
+  meshes: ["cube", "No models yet", "Add a folder of meshes, upload some, or load the demo."],
+  photos: ["pin", "No photos yet", "Add a folder of photos, upload some, or load the demo."],
 };
 
 export function noCollection(kind) {
   const [name, title, step] = FIRST_STEPS[kind];
-  const runs = h("a.button", { href: "#/runs" }, "Watch the runs");
-  return {
-    title,
-    content: emptyState(name, title, `${step} \`veduta demo\` makes some to try.`, runs),
-  };
+  const library = h("a.button.primary", { href: link(["library"], { kind }) }, "Go to the Library");
+  return { title, content: emptyState(name, title, step, library) };
 }

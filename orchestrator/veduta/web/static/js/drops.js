@@ -31,10 +31,12 @@ export function acceptDrops() {
   });
   addEventListener("paste", (event) => take(event, event.clipboardData));
 
-  function take(event, { files }) {
+  function take(event, { files, items }) {
     if (!files.length) return;
     event.preventDefault();
-    drops.target?.take([...files]);
+    // The entries, which tell folders from files, can be had only during the event.
+    const entries = [...items].map((item) => item.webkitGetAsEntry());
+    drops.target?.take([...files], entries);
   }
   return drops;
 }

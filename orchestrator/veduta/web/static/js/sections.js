@@ -8,11 +8,12 @@
 // A page is an async function of `{ info, collection, id, parameters, kept, signal }`. The signal
 // is aborted when the page is replaced. It may throw `notFound(…)`. It returns:
 //   title, content
-//   drop: { hint, take(files) }   to accept files that are dropped or pasted
+//   drop: { hint, take(files, entries) }   to accept what is dropped or pasted
 //   onstep(parameters)            if it uses `step` of state.js
 //   onchange(info)                to follow the store by itself, without being drawn again
 
 import { duplicatesPage } from "./pages/duplicates.js";
+import { libraryPage } from "./pages/library.js";
 import { modelPage } from "./pages/model.js";
 import { modelsPage } from "./pages/models.js";
 import { runsPage } from "./pages/runs.js";
@@ -28,6 +29,8 @@ export const SECTIONS = {
   duplicates: { under: "models", follows: "meshes", pages: [duplicatesPage] },
 
   sites: { label: "Sites", icon: "pin", follows: "photos", pages: [sitesPage, sitePage] },
+
+  library: { label: "Library", icon: "library", pages: [libraryPage] },
 
   runs: { label: "Runs", icon: "pulse", pages: [runsPage] },
 };

@@ -1,12 +1,10 @@
 // What is on every page: the sections, the theme, and keys that work anywhere.
 
-import { address, request } from "./api.js";
 import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
-import { forgetAllVisits } from "./kept.js";
+import { signOut } from "./pages/sign-in.js";
 import { SECTIONS } from "./sections.js";
 import { isPlainClick, openTab } from "./state.js";
-import { attempt } from "./toast.js";
 import { iconButton } from "./widgets.js";
 
 /** Follows the system's theme until the user chooses the other one. */
@@ -30,20 +28,18 @@ function tabLink(key) {
   return h("a", { href: `#/${key}`, onclick }, icon(name), h("span", label));
 }
 
-async function endSession() {
-  await request(address(["session"]), { method: "DELETE" });
-  await forgetAllVisits();
-  location.replace(location.pathname);
-}
-
 export function shell(main) {
   const tabs = Object.keys(SECTIONS).filter((key) => SECTIONS[key].label);
   const links = tabs.map(tabLink);
-  const signOut = iconButton("leave", "Sign out", () => attempt(endSession));
+  let session = null;
+  const leave = iconButton("leave", "Sign out", () => {
+    nav.hidden = leave.hidden = true;
+    signOut(session);
+  });
   const offline = h("p.offline", { hidden: true }, "The service does not answer. Still trying…");
   const nav = h("nav.sections", { "aria-label": "Sections" }, links);
   const reference = { href: "docs", title: "API reference", "aria-label": "API reference" };
-  signOut.hidden = true;
+  leave.hidden = true;
   fill(
     document.body,
     h(
@@ -51,7 +47,7 @@ export function shell(main) {
       h("button.skip.button", { onclick: () => main.focus() }, "Skip to content"),
       h("a.brand", { href: "#/" }, h("img", { src: "static/logo.svg", alt: "" }), "Veduta"),
       nav,
-      h(".top-tools", h("a.icon-button", reference, icon("code")), themeButton(), signOut),
+      h(".top-tools", h("a.icon-button", reference, icon("code")), themeButton(), leave),
     ),
     offline,
     main,
@@ -71,9 +67,9 @@ export function shell(main) {
     else openTab("search");
   });
   return {
-    showSession(session) {
-      nav.hidden = !session.signed_in;
-      signOut.hidden = !session.signed_in;
+    showSession(now) {
+      session = now;
+      nav.hidden = leave.hidden = !now.signed_in;
     },
     showSection(section) {
       for (const [i, key] of tabs.entries()) links[i].ariaCurrent = key === section ? "page" : null;
