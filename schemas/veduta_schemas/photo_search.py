@@ -105,6 +105,8 @@ class ListedPhoto(Description):
     placed: bool
     reason: str | None = None
     """Why it has no pose."""
+    excluded: bool = False
+    """Whether a user has excluded it from every site."""
     position: Position | None = None
     """From its pose on the map, or else its geotag, or else its site's position."""
     copy_of: str | None = None

@@ -155,9 +155,24 @@ class QueuedQuery(Record):
     error: Fault | None = None
 
 
+class PhotoOverview(Record):
+    """How many of each a photo collection has."""
+
+    photos: int
+    sites: int
+    unplaced: int
+    wrong_geotags: int
+    corrections: int
+    """With the exclusions."""
+
+
 class SiteSummary(Record):
     id: str
     name: str | None
+    title: str
+    """Its name, or else one from its folder and date."""
+    cover: str
+    cover_chosen: bool
     folder: str
     """The name of the folder that holds most of its photos."""
     photos: int
@@ -223,7 +238,13 @@ class Plan(Record):
 
     id: str
     name: str | None
+    title: str
     folder: str
+    cover: str
+    cover_chosen: bool = False
+    position: Position | None = None
+    """The middle of its cameras."""
+    pinned: bool = False
     in_metres: bool
     """If so, x is east and y is north."""
     origin: Position | None

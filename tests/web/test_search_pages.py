@@ -179,7 +179,10 @@ def test_on_a_phone_hits_stay_in_view_and_a_picture_is_cropped_at_full_width(app
 
 
 def test_a_sites_photos_stay_in_the_query_through_a_reload(app, world):
-    page = app(f"search/meshes?photos=photos&site={world.site.id}", PHONE)
+    page = app(f"sites/photos/{world.site.id}", PHONE)
+    page.get_by_role("button", name="Find this object's model").click()
+    expect(page.locator(".is-hits strong").first).to_be_visible()
+    settle(page)
     hits = page.locator(".is-hits strong").all_text_contents()
     count = page.locator(".part").count()
     assert count > 1 and is_above_the_tab_bar(first_hit(page))

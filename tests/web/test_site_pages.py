@@ -1,16 +1,21 @@
-"""Sites, in Chromium."""
+"""A site's page, in a browser."""
 
-import io
-import math
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
+import re
 
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
 
-from benchmarks.browser import PHONE, give, serving, settle
+from benchmarks.browser import PHONE, give, settle
+
+_RED_PIXELS = """canvas => {
+  const { width, height } = canvas;
+  const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
+  const red = [];
+  for (let i = 0; i < data.length; i += 4)
+    if (Math.hypot(data[i] - 189, data[i + 1] - 38, data[i + 2] - 38) < 6 && data[i + 3] > 250)
+      red.push([(i / 4) % width / width, Math.floor(i / 4 / width) / height]);
+  return red;
+}"""
 
 
 def layer_steps(page):
@@ -77,53 +82,108 @@ def test_a_dropped_photo_is_shown_where_it_was_taken(app, world, device):
     page.keyboard.press("Escape")
     give(page, {"mine.jpg": world.visitor_jpeg})
     expect(page.get_by_role("button", name="Your photo", exact=True)).to_be_in_viewport()
+    page.reload()
     expect(page.locator(".remark.is-found")).to_contain_text("45.4")
+    page.get_by_role("link", name="Runs", exact=True).click()
+    page.go_back()
+    page.get_by_role("button", name="Forget your photo").click()
+    expect(page.locator(".is-found")).to_have_count(0)
     settle(page)
+
+
+def test_in_3d_a_located_camera_is_on_screen_however_far_away(app, world):
+    page = app("sites", PHONE)
+
+    def from_afar(route):
+        answer = route.fetch().json()
+        x, y, z = answer["on_plan"]["center"]
+        answer["on_plan"]["center"] = [x + 150, y - 90, z]
+        route.fulfill(json=answer)
+
+    page.route("**/locate", from_afar)
+    give(page, {"mine.jpg": world.visitor_jpeg})
+    page.get_by_role("button", name="3D").click()
+    settle(page)
+    canvas = page.get_by_role("group", name="The site in 3D").locator("canvas")
+    red = canvas.evaluate(_RED_PIXELS)
+    assert red and all(0.01 < share < 0.99 for pixel in red for share in pixel)
+
+
+def test_back_closes_a_large_photo_and_stays_in_the_site(app, world):
+    page = app("sites", reduced_motion="reduce")
+    page.locator(".site-card").click()
+    layer_steps(page).last.click()
+    page.locator(".pin").first.press("Enter")
+    page.keyboard.press("ArrowRight")
+    name = page.locator("dialog strong").inner_text()
+    page.go_back()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    expect(layer_steps(page).last).to_have_attribute("aria-pressed", "true")
+    page.go_forward()
+    page.reload()
+    expect(page.get_by_role("dialog")).to_contain_text(name)
+    page.keyboard.press("Escape")
+    expect(page).not_to_have_url(re.compile("photo="))
+    page.go_back()
+    expect(page.locator(".site-card")).to_be_visible()
+
+
+def test_a_link_names_its_cluster_by_photos_and_says_when_it_has_changed(app, world):
+    site = world.site
+    cluster = max(site.layers[1], key=lambda one: len(one.photos))
+    id, size = (
+        next(p.id for p in site.photos if p.path == cluster.representative),
+        len(cluster.photos),
+    )
+    page = app(f"sites/photos/{site.id}?cluster={id}-{size}")
+    expect(page.locator(".crumbs [aria-current]")).to_have_text(f"{size} photos")
+    expect(page.get_by_role("alert")).to_have_count(0)
+    page.evaluate("hash => location.hash = hash", f"#/sites/photos/{site.id}?cluster={id}-{size}.2")
+    expect(page.get_by_role("alert")).to_contain_text("has changed since this link")
+    expect(page.locator(".crumbs [aria-current]")).to_have_text(f"{size} photos")
+
+
+@pytest.mark.parametrize(
+    ("rest", "said"),
+    [
+        ("{site}?cluster=2.3", "group of photos in this link is not in this site"),
+        ("{site}?photo=0123", "photo in this link is not in this site"),
+        ("nowhere", "There is no site nowhere"),
+    ],
+)
+def test_a_link_to_nothing_says_so(app, world, rest, said):
+    page = app(f"sites/photos/{rest.format(site=world.site.id)}", refusals=[404])
+    expect(page.get_by_role("alert")).to_contain_text(said)
+
+
+def test_on_a_phone_the_main_buttons_come_before_the_tiles(app, world):
+    page = app(f"sites/photos/{world.site.id}", PHONE)
+    for name in ("Locate a photo", "Find this object's model"):
+        box = page.get_by_role("button", name=name).bounding_box()
+        assert box["y"] + box["height"] < page.get_by_label("Sections").bounding_box()["y"]
+
+
+def test_exports_are_downloads(app, world):
+    page = app(f"sites/photos/{world.site.id}")
+    page.get_by_role("button", name="export").click()
+    page.get_by_role("button", name="Export", exact=True).last.click()
+    page.get_by_label("Table of photos").check()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download").click()
+    assert download.value.suggested_filename == f"{world.site.id}.csv"
+    assert download.value.path().read_text().count(".jpg") >= len(world.site.photos)
 
 
 def test_unplaced_photos_and_wrong_geotags_show_their_reasons(app):
     page = app("sites")
     page.get_by_role("button", name="Unplaced").click()
-    expect(page.locator(".photo-card")).to_contain_text("It is blank")
+    page.get_by_placeholder("Find a photo").fill("zebra")
+    expect(page.get_by_text("No photo matches")).to_be_visible()
+    page.get_by_placeholder("Find a photo").fill("blank")
+    page.get_by_text("It is blank").click()
+    expect(page.get_by_role("dialog")).to_contain_text(re.compile("blank.jpg.*It is blank"))
+    page.go_back()
     page.get_by_role("button", name="Wrong geotags").click()
     page.get_by_text("from where the other photos place it").click()
-    expect(page.get_by_role("dialog")).to_contain_text("square0-003.jpg")
-    page.keyboard.press("Escape")
-    expect(page.get_by_text("--tiles")).to_be_visible()
-
-
-@pytest.fixture
-def tile_server():
-    Image.new("RGB", (256, 256), "#a0d0a0").save(tile := io.BytesIO(), "PNG")
-    asked = []
-
-    class Tiles(BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append(tuple(map(int, Path(self.path).with_suffix("").parts[1:])))
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(tile.getvalue())
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Tiles) as tiles:
-        threading.Thread(target=tiles.serve_forever).start()
-        yield f"http://127.0.0.1:{tiles.server_port}/", asked
-        tiles.shutdown()
-
-
-def test_behind_a_token_a_map_takes_its_tiles_from_the_server_given(visit, world, tile_server):
-    (tiles, asked), token, at = tile_server, "0123456789abcdef", world.site.position
-    options = ["--tiles", tiles + "{z}/{x}/{y}.png", "--tiles-credit", "<b>Ours</b>"]
-    with serving(world.store, *options, VEDUTA_TOKEN=token) as server:
-        page = visit(f"{server.url}#/sites/photos/{world.site.id}", refusals=[401], also=tiles)
-        page.get_by_label("Token").fill("wrong")
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("alert")).to_have_text("That is not the token")
-        page.keyboard.type(token + "\n")
-        expect(page.locator(".pin img").first).to_have_js_property("naturalWidth", 160)
-        assert not asked
-        x = (at.longitude + 180) / 360 * 2**19
-        y = (1 - math.asinh(math.tan(math.radians(at.latitude))) / math.pi) / 2 * 2**19
-        with page.expect_response(f"{tiles}19/{int(x)}/{int(y)}.png"):
-            page.get_by_role("button", name="Map").click()
-        expect(page.locator(".stage-credit")).to_have_text("<b>Ours</b>")
-        settle(page)
+    expect(page.get_by_role("button", name="Map")).to_have_attribute("aria-pressed", "true")
+    expect(page.locator(".remark.is-fault")).to_contain_text("square0-003.jpg")

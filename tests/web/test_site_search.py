@@ -93,7 +93,9 @@ def test_a_model_is_placed_without_doubtful_and_spherical_photos(walk, monkeypat
 def test_and_the_app(visit, walk):
     with serving(walk.settings.store) as server:
         page = visit(f"{server.link}#/sites/walk/{walk.photos('walk').site().id}")
-        page.get_by_role("link", name="Find this object's model").click()
+        page.get_by_role("button", name="Find this object's model").click()
+        expect(page.locator(".is-hits strong").first).to_have_text("car.stl")
+        page.reload()
         expect(page.locator(".is-hits strong").first).to_have_text("car.stl")
         expect(page.locator(".part img")).to_have_count(6)
         settle(page)

@@ -184,21 +184,16 @@ class PhotoCollection(Collection):
         A photo is named by its id, its path or the end of its path. The exclusion is recorded at
         once and lasts until `undo`. The site is then solved again, which may wait for another run.
         """
-        ids = tuple(sorted({self._id_of(one, undo) for one in (photo, other) if one is not None}))
-        if other is not None and len(ids) == 1:
+        if other is None:
+            return self.exclude_photos(photo, undo=undo)
+        ids = tuple(sorted({self._id_of(one, undo) for one in (photo, other)}))
+        if len(ids) == 1:
             raise UsageError("both names are of one photo; name it once to exclude it")
-        field, entry = ("excluded_pairs", ids) if other else ("excluded_photos", ids[0])
-        undone = _exclusions_of(self.annotation_store.read(), ids) if undo else set()
-        if undo and not undone:
-            subject = "pair" if other else "photo"
-            raise UsageError(f"that {subject} is not excluded; `veduta sites` lists those that are")
+        return self._exclude("pair", {ids}, undo)
 
-        def change(now: Annotations) -> dict[str, Any]:
-            entries = set(getattr(now, field))
-            return {field: sorted(entries - undone if undo else entries | {entry})}
-
-        self.annotation_store.edit(change)
-        return self._apply_edits()
+    def exclude_photos(self, *photos: PathLike, undo: bool = False) -> RunReport:
+        """Exclude several photos as `exclude` does one, in a single run."""
+        return self._exclude("photo", {(self._id_of(photo, undo),) for photo in photos}, undo)
 
     def split_site(self, *photos: PathLike) -> CorrectionReport:
         """Take photos out of their site, to form their own. The rest keep its id, name and frame.
@@ -242,10 +237,17 @@ class PhotoCollection(Collection):
         self.annotation_store.edit(
             lambda now: {"corrections": [one for one in now.corrections if one.id != id]}
         )
-        report = dict(self._apply_edits())
-        if undone.kind == "merge" and correcting.share_a_site(self.sites(), undone):
+        report = dict(self.apply_edits())
+        is_merge = undone.kind == "merge" and not report["incomplete"]
+        if is_merge and correcting.share_a_site(self.sites(), undone):
             report["warnings"] += ["the two sites are still one; `veduta split` parts them"]
         return CorrectionReport(**report, correction=undone.model_copy(update={"applied": False}))
+
+    def apply_edits(self) -> RunReport:
+        """Apply the recorded corrections and exclusions. This neither scans nor embeds."""
+        from veduta.photos.job import PhotoJob
+
+        return self.update(PhotoJob(), Request(scan=False))
 
     def job(
         self,
@@ -264,12 +266,6 @@ class PhotoCollection(Collection):
     def _catalogue(self) -> Catalogue:
         return self.snapshot().opened(Catalogue)
 
-    def _apply_edits(self) -> RunReport:
-        """Solve again without a scan. Unlike an ingest, this never turns embedding on."""
-        from veduta.photos.job import PhotoJob
-
-        return self.update(PhotoJob(), Request(scan=False))
-
     def _edit_site(
         self, site: Site, field: Literal["name", "cover"], value: str | None
     ) -> RunReport:
@@ -277,13 +273,29 @@ class PhotoCollection(Collection):
         manifest = self.snapshot().manifest
         return RunReport(collection=self.name, snapshot=manifest.number, items=manifest.items)
 
+    def _exclude(
+        self, subject: Literal["photo", "pair"], given: set[tuple[str, ...]], undo: bool
+    ) -> RunReport:
+        field, stored = f"excluded_{subject}s", self.annotation_store.read()
+        entries = {ids if subject == "pair" else ids[0] for ids in given}
+        undone = [_exclusions_of(stored, ids) for ids in given if undo]
+        if not all(undone):
+            raise UsageError(f"that {subject} is not excluded; `veduta sites` lists those that are")
+
+        def change(now: Annotations) -> dict[str, Any]:
+            held = set(getattr(now, field))
+            return {field: sorted(held.difference(*undone) if undo else held | entries)}
+
+        self.annotation_store.edit(change)
+        return self.apply_edits()
+
     def _correct(self, new: Correction) -> CorrectionReport:
         """Record it at once. The run that applies it may have to wait for another."""
         before = self.sites()
         self.annotation_store.edit(
             lambda now: {"corrections": [*(c for c in now.corrections if c.id != new.id), new]}
         )
-        report = self._apply_edits()
+        report = self.apply_edits()
         listed = self._correction(new.id)
         found = [] if report.incomplete else conflicts(before, self.sites(), listed)
         fields = dict(report) | {"warnings": [*report.warnings, *found]}

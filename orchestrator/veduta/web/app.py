@@ -22,6 +22,7 @@ from veduta.web.reference import describe_forms
 from veduta.web.request_log import RequestLog
 from veduta.web.routes import (
     annotations,
+    corrections,
     duplicates,
     library,
     meshes,
@@ -34,6 +35,7 @@ from veduta.web.routes import (
 )
 from veduta.web.routes import service as own
 from veduta.web.service import Service
+from veduta.web.share import LEAFLET
 from veduta_schemas.web import WebSettings
 
 log = logging.getLogger(__name__)
@@ -83,7 +85,7 @@ def build_app(service: Service) -> FastAPI:
     documented_token = [Depends(HTTPBearer(auto_error=False))]  # The guard is what checks it.
     for module in (
         *(meshes, model_lists, model_files, duplicates, annotations),
-        *(photos, sites),
+        *(photos, sites, corrections),
         *(queued, library, runs, own),
     ):
         app.include_router(module.router, prefix=_API, dependencies=documented_token)
@@ -116,5 +118,6 @@ def build_app(service: Service) -> FastAPI:
     app.openapi = openapi  # type: ignore[method-assign]
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may call it plain text.
     app.mount("/static", StaticFiles(directory=STATIC))
+    app.mount("/leaflet", StaticFiles(packages=[LEAFLET]))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
     return app

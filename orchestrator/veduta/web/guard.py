@@ -15,7 +15,7 @@ from veduta_schemas.web import WebSettings
 
 _PAGES = ("/", "/docs")
 _PUBLIC_PATHS = (*_PAGES, "/healthz", "/readyz", "/openapi.json", "/api/v1/session")
-_PUBLIC_FOLDERS = ("/static/", "/swagger/")
+_PUBLIC_FOLDERS = ("/static/", "/swagger/", "/leaflet/")
 """These hold the program's own files, and nothing from the store."""
 _MAX_PUBLIC_BYTES = 4096
 

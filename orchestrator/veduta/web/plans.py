@@ -1,7 +1,6 @@
 """A site in the compact form that the browser draws, for the app and for a shared page."""
 
 import posixpath
-from collections import Counter
 from functools import lru_cache
 from typing import Any
 
@@ -11,36 +10,50 @@ from veduta.photos import Points
 from veduta.photos.exports import relative_names
 from veduta.site_search import representative_photos
 from veduta_schemas.photos import Camera, Photo, Site
-from veduta_schemas.web import Plan, PlanLayer, PlanPhoto, SiteSummary, UnposedPhoto
+from veduta_schemas.web import Plan, PlanLayer, PlanPhoto, SiteSummary, UnposedPhoto, WrongGeotag
 from veduta_workers.photos import geodesy
 from veduta_workers.photos.georeference import geotags
 from veduta_workers.photos.sites.catalogue import Catalogue
+from veduta_workers.photos.sites.titles import main_folder
 from veduta_workers.storage.snapshots import Snapshot
 
 MAX_POINTS = 60_000
+_Labels = tuple[str | None, str, str, bool]
 
 
 class Plans:
-    """Open it with `snapshot.opened(Plans)`."""
+    """Open it with `snapshot.opened(Plans)`. It follows the annotations."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._catalogue = catalogue = snapshot.opened(Catalogue)
-        self._summaries = list(map(_summary, catalogue.sites.sites))
-        # A site can be renamed within one snapshot, so its name is part of the cache's key.
+        self.wrong_geotags = [
+            WrongGeotag(id=photo.id, path=photo.path, site=site.id, reason=reason)
+            for site in catalogue.sites.sites
+            for photo in site.photos
+            if (reason := geotag_fault(photo))
+        ]
+        # Within a snapshot only a site's labels can change, so they are part of each cache's key.
+        self._summaries: dict[str, tuple[_Labels, SiteSummary]] = {}
         self._json = lru_cache(8)(
-            lambda site, name: _with_unposed(catalogue, catalogue.site(site)).model_dump_json(
+            lambda site, labels: _with_unposed(catalogue, catalogue.site(site)).model_dump_json(
                 exclude_defaults=True
             )
         )
 
-    @property
-    def summaries(self) -> list[SiteSummary]:
-        named = zip(self._summaries, self._catalogue.sites.sites, strict=True)
-        return [summary.model_copy(update={"name": site.name}) for summary, site in named]
+    def summary(self, site: str | Site) -> SiteSummary:
+        found = self._catalogue.site(site) if isinstance(site, str) else site
+        held = self._summaries.get(found.id)
+        if held is None or held[0] != _labels(found):
+            self._summaries[found.id] = held = _labels(found), _summary(found)
+        return held[1]
 
     def json(self, site: str) -> str:
         found = self._catalogue.site(site)
-        return self._json(found.id, found.name)
+        return self._json(found.id, _labels(found))
+
+
+def _labels(site: Site) -> _Labels:
+    return site.name, site.title, site.cover, site.cover_chosen
 
 
 def plan_of(site: Site, *, coordinates: bool = True, times: bool = True) -> Plan:
@@ -60,7 +73,12 @@ def plan_of(site: Site, *, coordinates: bool = True, times: bool = True) -> Plan
     return Plan(
         id=site.id,
         name=site.name,
-        folder=_folder(site),
+        title=site.title,
+        folder=main_folder(site),
+        cover=site.cover,
+        cover_chosen=site.cover_chosen,
+        position=site.position if coordinates else None,
+        pinned=site.pinned and coordinates,
         in_metres=fit is not None,
         origin=fit.origin if fit and coordinates else None,
         viewing_distance=scale * site.viewing_distance,
@@ -145,7 +163,10 @@ def _summary(site: Site) -> SiteSummary:
     return SiteSummary(
         id=site.id,
         name=site.name,
-        folder=_folder(site),
+        title=site.title,
+        cover=site.cover,
+        cover_chosen=site.cover_chosen,
+        folder=main_folder(site),
         photos=len(site.photos),
         points=site.points,
         layers=list(map(len, site.layers)),
@@ -154,10 +175,3 @@ def _summary(site: Site) -> SiteSummary:
         wrong_geotags=sum(photo.wrong_geotag for photo in site.photos),
         doubtful=site.doubtful,
     )
-
-
-def _folder(site: Site) -> str:
-    """Name the site's main folder, skipping generic names such as `images`."""
-    folders = Counter(posixpath.dirname(photo.path) for photo in site.photos)
-    names = folders.most_common(1)[0][0].split("/")[::-1]
-    return next((n for n in names if n.lower() not in ("images", "img", "jpg", "dcim")), "")

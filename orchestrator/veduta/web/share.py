@@ -6,11 +6,14 @@ import json
 import posixpath
 import re
 from functools import partial
+from importlib import resources
 from pathlib import Path
 from string import Template
 
 from veduta.outputs import Content, Output, write_outputs
 from veduta.photos import PhotoCollection
+from veduta.photos.exports.download import Download, download_of
+from veduta.photos.exports.names import plain_stem
 from veduta.sources.request import PathLike
 from veduta.web.plans import pack_points, plan_of
 from veduta_schemas.errors import UsageError
@@ -19,7 +22,9 @@ from veduta_schemas.web import Plan
 
 _HERE = Path(__file__).parent
 _STATIC = _HERE / "static"
-_STYLES = ("base", "controls", "stage", "explorer")
+_STYLES = ("base", "controls", "stage", "map", "explorer", "lightbox")
+LEAFLET = ("xstatic.pkg.leaflet", "data")
+"""The package and its folder."""
 _IMPORT = re.compile(r'( from ")(\.[^"]+\.js)')
 _PICTURE = re.compile(r'"(photos/[0-9a-f]+\.jpg)"')
 _INDEX = "index.html"
@@ -77,6 +82,17 @@ def page_output(
     return Output.folder(target, files, obsolete=_pictures_of(page), kind="html")
 
 
+def page_download(
+    photos: PhotoCollection, site: str, *, coordinates: bool, file_names: bool
+) -> Download:
+    """Return the page as one file, or as a zip file if it has too many photos for that."""
+    found = photos.site(site)
+    fits = len(found.photos) <= _MAX_IN_ONE_FILE
+    name = plain_stem(found.name or found.id) + (".html" if fits else "-page.zip")
+    output = page_output(photos, found.id, name, coordinates=coordinates, file_names=file_names)
+    return download_of(output, "application/octet-stream")
+
+
 def _public_plan(site: Site, coordinates: bool, file_names: bool) -> Plan:
     plan = plan_of(site, coordinates=coordinates, times=False)
     renamed = [
@@ -85,7 +101,8 @@ def _public_plan(site: Site, coordinates: bool, file_names: bool) -> Plan:
         )
         for number, photo in enumerate(plan.photos, 1)
     ]
-    return plan.model_copy(update={"folder": "", "photos": renamed})
+    title = site.name or f"Site {site.id}"  # A default title holds a folder's name and a date.
+    return plan.model_copy(update={"title": title, "folder": "", "photos": renamed})
 
 
 def _render(photos: PhotoCollection, site: Site, plan: Plan, pictures: dict[str, str]) -> str:
@@ -95,12 +112,20 @@ def _render(photos: PhotoCollection, site: Site, plan: Plan, pictures: dict[str,
         "pictures": pictures,
     }
     return Template((_HERE / "shared.html").read_text("utf-8")).substitute(
-        title=html.escape(site.name or f"Site {site.id}"),
+        title=html.escape(plan.title),
+        leaflet=_leaflet_tags() if plan.origin else "",
         logo=_data_url("image/svg+xml", (_STATIC / "logo.svg").read_bytes()),
         styles="".join((_STATIC / "css" / f"{name}.css").read_text("utf-8") for name in _STYLES),
         modules=json.dumps({"imports": _modules("js/shared.js", {})}),
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
     )
+
+
+def _leaflet_tags() -> str:
+    folder = resources.files(LEAFLET[0]) / LEAFLET[1]
+    script = _data_url("text/javascript;charset=utf-8", (folder / "leaflet.js").read_bytes())
+    style = (folder / "leaflet.css").read_text("utf-8")
+    return f'<style>{style}</style><script src="{script}"></script>'
 
 
 def _modules(name: str, found: dict[str, str]) -> dict[str, str]:

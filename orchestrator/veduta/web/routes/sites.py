@@ -1,27 +1,33 @@
 """A photo collection's sites and photos, and locating a new photo."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Response
 from fastapi import Query as InUrl
+from fastapi.responses import StreamingResponse
 
+from veduta.photos.exports import ExportFormat
 from veduta.site_search import identify_site, representative_photos, search_site
-from veduta.web.forms import Hits, Id, Paging, Upload, image_of
+from veduta.web.forms import Filter, Hits, Id, Paging, Upload, image_of
 from veduta.web.pictures import MAX_SIDE, STORED_SIDE, Binary, Jpeg, photo_jpeg
-from veduta.web.plans import Plans, geotag_fault, on_plan, pack_points
+from veduta.web.plans import Plans, on_plan, pack_points
 from veduta.web.service import Serving
+from veduta.web.share import page_download
 from veduta_schemas.errors import prefix_errors
 from veduta_schemas.identify import Identification
 from veduta_schemas.photos import Site, Unplaced
 from veduta_schemas.web import (
     LocatedOnPlan,
     Page,
+    PhotoOverview,
     Plan,
     SiteSearchResult,
     SiteSummary,
     WrongGeotag,
 )
+from veduta_workers.photos.search.table import PhotoTable
 from veduta_workers.photos.sites.catalogue import Catalogue
+from veduta_workers.photos.sites.titles import sites_holding
 
 router = APIRouter(prefix="/photos/{collection}", tags=["Photos"])
 
@@ -44,16 +50,70 @@ async def locate(collection: str, image: Upload, service: Serving) -> LocatedOnP
     return await service.answer(work)
 
 
+@router.get("/overview")
+def photo_overview(collection: str, service: Serving) -> PhotoOverview:
+    """Count the photos, the sites, and what needs or has had a user's attention."""
+    snapshot = service.veduta.photos(collection).snapshot()
+    sites, placed = snapshot.opened(Catalogue).sites, snapshot.opened(PhotoTable).columns["placed"]
+    return PhotoOverview(
+        photos=len(placed),
+        sites=len(sites.sites),
+        unplaced=len(placed) - int(placed.sum()),
+        wrong_geotags=len(snapshot.opened(Plans).wrong_geotags),
+        corrections=len(sites.corrections) + len(sites.exclusions),
+    )
+
+
 @router.get("/sites")
-def list_sites(collection: str, paging: Paging, service: Serving) -> Page[SiteSummary]:
-    """List the sites, the largest first."""
-    return paging.of(service.veduta.photos(collection).snapshot().opened(Plans).summaries)
+def list_sites(
+    collection: str, paging: Paging, service: Serving, text: Filter = None
+) -> Page[SiteSummary]:
+    """List the sites, the largest first. With `text`, only those whose titles hold it."""
+    snapshot = service.veduta.photos(collection).snapshot()
+    sites = snapshot.opened(Catalogue).sites.sites
+    page = paging.of(sites_holding(text, sites) if text else sites)
+    summaries = list(map(snapshot.opened(Plans).summary, page.items))
+    return Page(total=page.total, offset=page.offset, items=summaries)
 
 
 @router.get("/sites/{site}")
 def get_site(collection: str, site: str, service: Serving) -> Site:
     """A site with all its cameras and layers, as `veduta sites --json` gives it."""
     return service.veduta.photos(collection).site(site)
+
+
+@router.get("/sites/{site}/summary")
+def site_summary(collection: str, site: str, service: Serving) -> SiteSummary:
+    """A site as the list of sites gives it."""
+    return service.veduta.photos(collection).snapshot().opened(Plans).summary(site)
+
+
+@router.get("/sites/{site}/export/{format}", response_class=Binary)
+def export_site(
+    collection: str,
+    site: str,
+    format: ExportFormat | Literal["html"],
+    service: Serving,
+    coordinates: Annotated[bool, InUrl(description="Put positions in an `html` page.")] = False,
+    file_names: Annotated[bool, InUrl(description="Put file names in an `html` page.")] = False,
+) -> StreamingResponse:
+    """Download what `veduta export` writes. A folder comes as a zip file."""
+    photos = service.veduta.photos(collection)
+    if format == "html":
+        found = page_download(photos, site, coordinates=coordinates, file_names=file_names)
+    else:
+        found = photos.download(site, format)
+    headers = {"Content-Disposition": f'attachment; filename="{found.name}"'}
+    return StreamingResponse(found.chunks, 200, headers, found.media_type)
+
+
+@router.get("/sites/{site}/representatives")
+def site_representatives(
+    collection: str, site: str, service: Serving, layer: int = 0, cluster: int = 0
+) -> list[str]:
+    """The ids of up to six photos that stand for a site, or for a `layer`'s `cluster`."""
+    found = service.veduta.photos(collection).site(site)
+    return [photo.id for photo in representative_photos(found, (layer, cluster))]
 
 
 @router.get("/sites/{site}/plan", response_model=Plan)
@@ -113,14 +173,7 @@ def list_unplaced(collection: str, paging: Paging, service: Serving) -> Page[Unp
 @router.get("/wrong-geotags")
 def list_wrong_geotags(collection: str, paging: Paging, service: Serving) -> Page[WrongGeotag]:
     """List the placed photos whose geotags their sites contradict."""
-    return paging.of(
-        [
-            WrongGeotag(id=photo.id, path=photo.path, site=site.id, reason=reason)
-            for site in service.veduta.photos(collection).sites().sites
-            for photo in site.photos
-            if (reason := geotag_fault(photo))
-        ]
-    )
+    return paging.of(service.veduta.photos(collection).snapshot().opened(Plans).wrong_geotags)
 
 
 @router.get("/pictures/{id}", response_class=Jpeg)

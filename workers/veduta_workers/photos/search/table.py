@@ -168,6 +168,8 @@ class PhotoTable:
         photo = ListedPhoto.model_validate_json(self.columns["record_bytes"][start:stop].tobytes())
         if own := self.snapshot.annotations.items.get(photo.id):
             fields |= {"tags": own.shown_tags(), "note": own.shown_note()}
+        if photo.id in self.snapshot.annotations.excluded_photos:
+            fields["excluded"] = True
         return photo.model_copy(update=fields) if fields else photo
 
     def thumbnail(self, row: int) -> bytes:

@@ -40,7 +40,12 @@ def sites_called(part: str, sites: Sequence[Site]) -> list[Site]:
     """
     if not (wanted := _folded(part)):
         return []
-    return [site for site in sites if _folded(site.title) == wanted] or [
+    return [site for site in sites if _folded(site.title) == wanted] or sites_holding(part, sites)
+
+
+def sites_holding(part: str, sites: Sequence[Site]) -> list[Site]:
+    wanted = _folded(part)
+    return [
         site
         for site in sites
         if wanted in _folded(site.title)

@@ -8,7 +8,7 @@ import { isUserBusy, pollInfo } from "./live.js";
 import { signInPage } from "./pages/sign-in.js";
 import { SECTIONS } from "./sections.js";
 import { shell } from "./shell.js";
-import { followHistory, refresh, remember, visit } from "./state.js";
+import { followHistory, readAddress, refresh, remember, visit } from "./state.js";
 import { emptyState, errorState } from "./widgets.js";
 
 const main = h("main", { tabindex: -1 });
@@ -16,17 +16,6 @@ const frame = shell(main);
 const drops = acceptDrops();
 /** The page on screen, and the one that is being made, which may be the same. */
 let [shown, coming] = [null, null];
-
-function parseAddress() {
-  const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
-  const parameters = Object.fromEntries(new URLSearchParams(search));
-  try {
-    const [section, collection, id, ...rest] = path.split("/").map(decodeURIComponent);
-    return { section, collection, id, parameters, isValid: !rest.some(Boolean) };
-  } catch {
-    return { parameters, isValid: false };
-  }
-}
 
 /** Changes whenever a collection of this kind does. */
 const versionOf = (info, kind) =>
@@ -38,21 +27,22 @@ async function makePage(made) {
   frame.showSession(session);
   if (!session.signed_in) return { ...signInPage(() => show()), isSignIn: true };
   const [info, kept] = await Promise.all([get(["info"], {}, signal), readKept(visit.id)]);
-  const { section: named, isValid, ...address } = parseAddress();
+  const { parts, parameters } = readAddress();
+  const [named, collection, id, ...rest] = parts ?? [];
   const kinds = info.collections.map(({ kind }) => kind);
   const first = kinds.includes("meshes") ? "search" : kinds.length ? "sites" : "library";
   const name = named || first;
   const section = Object.hasOwn(SECTIONS, name) ? SECTIONS[name] : null;
   frame.showSection(section?.under ?? name);
-  const page = isValid && section?.pages[+Boolean(address.id)];
+  const page = parts && !rest.some(Boolean) && section?.pages[+Boolean(id)];
   if (!page) throw notFound("The app has no page at this address.");
-  if (!named) remember([name], address.parameters);
+  if (!named) remember([name], parameters);
   Object.assign(made, {
     name,
     follows: section.follows,
     version: versionOf(info, section.follows),
   });
-  return { tab: !address.id && name, ...(await page({ info, ...address, kept, signal })) };
+  return { tab: !id && name, ...(await page({ info, collection, id, parameters, kept, signal })) };
 }
 
 const isBadLink = (error) => ["not_found", "usage"].includes(error.code);
@@ -73,10 +63,11 @@ function errorPage(error, { name }) {
 }
 
 async function show({ inPlace = false, isStep = false, scrolled = scrollY } = {}) {
-  if (isStep && shown === coming && shown?.onstep) return shown.onstep(parseAddress().parameters);
+  if (isStep && shown === coming && shown?.onstep) return shown.onstep(readAddress().parameters);
   if (inPlace && shown !== coming && !coming.inPlace) return; // Another page is on its way.
   if (coming !== shown) coming.lifetime.abort();
   if (!inPlace) shown?.lifetime.abort();
+  main.inert = !inPlace; // The page that is leaving must not write to the next one's state.
   const made = { lifetime: new AbortController(), inPlace, name: "", error: null };
   coming = made;
   document.body.classList.add("is-loading");
@@ -86,6 +77,7 @@ async function show({ inPlace = false, isStep = false, scrolled = scrollY } = {}
   });
   if (made !== coming) return;
   document.body.classList.remove("is-loading");
+  main.inert = false;
   if (inPlace && made.error && !isBadLink(made.error) && !shown.error) {
     made.lifetime.abort(); // A stale page is better than none. The next poll tries again.
     coming = shown;

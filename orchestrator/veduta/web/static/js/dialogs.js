@@ -3,13 +3,18 @@
 import { fill, h } from "./dom.js";
 import { sentence } from "./format.js";
 import { icon } from "./icons.js";
+import { raiseToast } from "./toast.js";
 import { button, prose } from "./widgets.js";
 
 /** Open a `dialog`. It is removed when it closes, as it does when `signal` is aborted. */
 export function openModal(dialog, signal) {
-  dialog.addEventListener("close", () => dialog.remove());
+  dialog.addEventListener("close", () => {
+    raiseToast();
+    dialog.remove();
+  });
   signal.addEventListener("abort", () => dialog.close());
   document.body.appendChild(dialog).showModal();
+  raiseToast();
   return dialog;
 }
 

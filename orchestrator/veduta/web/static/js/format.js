@@ -14,17 +14,17 @@ export function fileSize(bytes) {
   return `${+(bytes / 1000 ** power).toPrecision(3)} ${["bytes", "kB", "MB", "GB", "TB"][power]}`;
 }
 
-export const siteTitle = (site) => site.name || site.folder || `Site ${site.id}`;
-
 export function dimensions(model) {
   const side = (length) => (length >= 1000 ? number(Math.round(length)) : +length.toPrecision(3));
   return `${model.dimensions_mm.map(side).join(" × ")} mm`;
 }
 
-export function coordinates({ latitude, longitude }, digits = 5) {
-  const part = (degrees, signs) => `${Math.abs(degrees).toFixed(digits)}° ${signs[+(degrees < 0)]}`;
-  return `${part(latitude, "NS")}, ${part(longitude, "EW")}`;
-}
+/** `signs` is "NS" or "EW". */
+export const degrees = (value, signs, digits) =>
+  `${Math.abs(value).toFixed(digits)}° ${signs[+(value < 0)]}`;
+
+export const coordinates = ({ latitude, longitude }, digits = 5) =>
+  `${degrees(latitude, "NS", digits)}, ${degrees(longitude, "EW", digits)}`;
 
 export function duration(seconds) {
   if (seconds < 100) return `${+seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
@@ -36,3 +36,6 @@ export function duration(seconds) {
 
 export const moment = (time) =>
   new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+/** A photo's time stays as its camera's clock had it, whatever zone this browser is in. */
+export const takenAt = (time) => moment(time.slice(0, 19));

@@ -16,6 +16,7 @@ import { duplicatesPage } from "./pages/duplicates.js";
 import { libraryPage } from "./pages/library.js";
 import { modelPage } from "./pages/model.js";
 import { modelsPage } from "./pages/models.js";
+import { photosPage } from "./pages/photos.js";
 import { runsPage } from "./pages/runs.js";
 import { searchPage } from "./pages/search.js";
 import { sitePage } from "./pages/site.js";
@@ -27,6 +28,8 @@ export const SECTIONS = {
 
   models: { label: "Models", icon: "cube", follows: "meshes", pages: [modelsPage, modelPage] },
   duplicates: { under: "models", follows: "meshes", pages: [duplicatesPage] },
+
+  photos: { label: "Photos", icon: "picture", follows: "photos", pages: [photosPage] },
 
   sites: { label: "Sites", icon: "pin", follows: "photos", pages: [sitesPage, sitePage] },
 

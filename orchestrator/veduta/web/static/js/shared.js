@@ -2,11 +2,18 @@
 
 import { fill, h } from "./dom.js";
 import { explorer } from "./site/explorer.js";
+import { readAddress } from "./state.js";
 
 const { plan, points, pictures } = JSON.parse(document.getElementById("site").textContent);
 const pointBytes = Uint8Array.from(atob(points), (letter) => letter.charCodeAt(0)).buffer;
 const signal = new AbortController().signal;
-fill(
-  document.body,
-  h("main.is-shared", explorer({ plan, pointBytes, photo: (id) => pictures[id], signal })),
-);
+const start = readAddress().parameters;
+const { element, onstep } = explorer({
+  plan,
+  pointBytes,
+  photo: (id) => pictures[id],
+  start,
+  signal,
+});
+addEventListener("popstate", () => onstep(readAddress().parameters));
+fill(document.body, h("main.is-shared", element));

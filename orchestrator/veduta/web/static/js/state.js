@@ -14,10 +14,27 @@ export const visit = { id: 0, hash: "", from: "", title: "", tab: "" };
 
 let draw = null;
 
+/** The inverse of `link`, for the present address. `parts` is null if they cannot be decoded. */
+export function readAddress() {
+  const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
+  const parameters = Object.fromEntries(new URLSearchParams(search));
+  try {
+    return { parts: path.split("/").map(decodeURIComponent), parameters };
+  } catch {
+    return { parts: null, parameters };
+  }
+}
+
 /** Note the page's state in its address, without adding to the history. */
 export function remember(parts, parameters) {
   history.replaceState(history.state, "", link(parts, parameters));
   visit.hash = location.hash;
+}
+
+/** Like `remember`, but it changes only the parameters given. */
+export function amend(changes) {
+  const { parts, parameters } = readAddress();
+  remember(parts, { ...parameters, ...changes });
 }
 
 /** Keep a value that `structuredClone` accepts, such as files, as this visit's `kept[name]`. */
@@ -46,7 +63,7 @@ export function step(parts, parameters) {
 
 /** Undo the last `step`. A link may have led straight to it, so the address before is needed. */
 export function stepBack(parts, parameters) {
-  if (history.state.isStep) history.back();
+  if (history.state?.isStep) history.back();
   else remember(parts, parameters);
 }
 

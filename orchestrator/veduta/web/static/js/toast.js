@@ -4,15 +4,12 @@ import { h } from "./dom.js";
 import { sentence } from "./format.js";
 import { button, iconButton, prose } from "./widgets.js";
 
-const SHOWN_MS = 5000;
-const SHOWN_WITH_ACTION_MS = 12_000;
-
 /**
  * Show `text` in place of the last toast. `action` is `{ label, run }`, such as Undo.
  * @param {string} text
  * @param {{ label: string, run: () => unknown }} [action]
  */
-export function toast(text, action) {
+export function toast(text, action, seconds = action ? 12 : 5) {
   document.querySelector(".toast")?.remove();
   const act = () => {
     element.remove();
@@ -25,14 +22,14 @@ export function toast(text, action) {
     action && button("", action.label, act, ".small"),
     iconButton("close", "Dismiss", () => element.remove()),
   );
-  // All that is outside a modal dialog is covered and inert.
-  const place = () => {
-    const dialog = [...document.querySelectorAll("dialog[open]")].at(-1);
-    dialog?.addEventListener("close", () => element.parentNode === dialog && place());
-    (dialog ?? document.body).append(element);
-  };
-  place();
-  setTimeout(() => element.remove(), action ? SHOWN_WITH_ACTION_MS : SHOWN_MS);
+  raiseToast(element);
+  setTimeout(() => element.remove(), 1000 * seconds);
+}
+
+/** Put the toast in the topmost dialog, since all that is outside that is covered and inert. */
+export function raiseToast(element = document.querySelector(".toast")) {
+  const host = [...document.querySelectorAll("dialog[open]")].at(-1) ?? document.body;
+  if (element && element.parentNode !== host) host.append(element);
 }
 
 /** Run an action of the user's. If it fails, a toast gives the reason and offers to try again. */

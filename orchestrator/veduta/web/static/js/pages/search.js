@@ -1,6 +1,6 @@
 // Finding models that are like pictures, a sketch, words or a mesh; or the exact one.
 
-import { get, photoAddress, post, request } from "../api.js";
+import { post } from "../api.js";
 import { collectionMenu, noCollection, pickCollection } from "../collections.js";
 import { fill, h } from "../dom.js";
 import { icon } from "../icons.js";
@@ -20,7 +20,7 @@ export async function searchPage({ info, collection: name, parameters, kept, sig
   const collection = pickCollection(info, "meshes", name);
   if (!collection) return noCollection("meshes");
   if (!collection.items) return noModels(collection, collectionMenu(info, collection, "search"));
-  const { text, under, size, tag, method, by_kit, mode, ...site } = parameters;
+  const { text, under, size, tag, method, by_kit, mode } = parameters;
   const values = { text, under, size, tag, method, by_kit, mode };
   const query = structuredClone(kept.query) ?? emptyQuery();
   const canBeExact = () => Boolean(query.pictures.length || query.mesh);
@@ -174,27 +174,10 @@ export async function searchPage({ info, collection: name, parameters, kept, sig
     return hitsOf(collection, answer, { isTurned, isFiltered, onmore: search });
   }
 
-  /** The site's photos become the query's pictures, so they can be cropped, taken out and kept. */
-  async function searchWithSite(own) {
-    const { photos: from, site: id, ...cluster } = site;
-    const started = performance.now();
-    const wanted = { ...cluster, meshes: collection.name, k: FIRST_HITS };
-    const reply = await get(["photos", from, "sites", id, "models"], wanted, own);
-    const fetchPhoto = async (photo, i) => {
-      const picture = await request(photoAddress(from, photo), { signal: own });
-      return new File([await picture.blob()], `Photo ${i + 1}`);
-    };
-    addFiles(query, await Promise.all(reply.photos.map(fetchPhoto)), info);
-    showParts();
-    arrange();
-    return shown(answered(reply, FIRST_HITS, started));
-  }
-
   const earlier = kept.answer?.asked === question() ? kept.answer : null;
   if (kept.files) keep("files", null);
   showParts();
-  if (site.site) hits.show(searchWithSite);
-  else if (kept.files) take(kept.files);
+  if (kept.files) take(kept.files);
   else if (earlier) {
     arrange();
     fill(hits.element, shown(earlier));

@@ -6,7 +6,7 @@ import { go } from "../state.js";
 const MAX_PICTURES = 15;
 const SIDE_SUFFIXES = [".bin", ".mtl"];
 const NAMES_SIDE_FILES = [".obj", ".gltf", ".glb", ".dae", ".ply", ".fbx", ".3ds"];
-const FILE_FAULTS = ["bad_input", "too_large", "missing_extra"];
+export const FILE_FAULTS = ["bad_input", "too_large", "missing_extra"];
 
 /**
  * A picture is `{ file, crop, tap }`, the sketch `{ strokes, file }` and the mesh `{ file, sides }`.

@@ -1,12 +1,12 @@
 // The answer to "which model is this?": what was found, drawn over the photos, or that nothing was.
 
 import { address } from "../api.js";
+import { percent } from "../box.js";
 import { h } from "../dom.js";
 import { counted, fileName } from "../format.js";
 import { icon } from "../icons.js";
 import { differences, modelCard } from "../model/cards.js";
 import { button } from "../widgets.js";
-import { percent } from "./cropper.js";
 
 const COLOURS = ["2f9e44", "1c7ed6", "e8590c", "9c36b5", "d6336c", "8a5a2b", "e03131", "0c8599"];
 const NEAREST = 4;

@@ -1,17 +1,16 @@
 // Finding where a dropped photo was taken, and going there.
 
-import { checkSize, displayUrl, link, post } from "../api.js";
+import { checkSize, link, post } from "../api.js";
+import { openModal } from "../dialogs.js";
 import { fill, h } from "../dom.js";
 import { sentence } from "../format.js";
+import { go } from "../state.js";
 import { button, chooseFiles, emptyState, errorState } from "../widgets.js";
 
-let located = null;
-
-/** Return the last answer once, for the site's page. */
-export function takeLocated() {
-  const answer = located;
-  located = null;
-  return answer;
+/** Ask where a photo was taken. The answer holds for the collection's present snapshot. */
+export async function locate(collection, file, signal) {
+  const reply = await post(["photos", collection.name, "locate"], [["image", file]], signal);
+  return { file, snapshot: collection.snapshot, answer: await reply.json() };
 }
 
 export function locator(info, collection, signal) {
@@ -24,31 +23,33 @@ export function locator(info, collection, signal) {
         content,
         button("", label, () => dialog.close()),
       );
-    dialog.addEventListener("close", () => {
-      cancelled.abort();
-      dialog.remove();
-    });
-    signal.addEventListener("abort", () => dialog.close());
+    dialog.addEventListener("close", () => cancelled.abort());
     show(h(".empty", h(".spinner"), h("h2", "Looking for the place"), h("p", file.name)), "Cancel");
-    document.body.appendChild(dialog).showModal();
+    openModal(dialog, signal);
     try {
       checkSize([file], info);
-      const answer = await (
-        await post(["photos", collection, "locate"], [["image", file]], cancelled.signal)
-      ).json();
+      const located = await locate(collection, file, cancelled.signal);
+      const { answer } = located;
       if (!answer.found) {
         const title = answer.site
           ? `This shows ${answer.site_name ?? "one of these sites"}, but it cannot be placed`
           : "Not from any of these sites";
         const way =
           answer.site &&
-          h("a", { href: link(["sites", collection, answer.site]) }, "Open the site");
+          h(
+            "a.button.primary",
+            { href: link(["sites", collection.name, answer.site]) },
+            "Open the site",
+          );
         return show([emptyState("pin", title, `${sentence(answer.reason)}.`), way], "Close");
       }
-      located = { ...answer, src: await displayUrl(file) };
-      location.hash = link(["sites", collection, answer.site], { located: Date.now() });
+      go(link(["sites", collection.name, answer.site]), { located });
     } catch (error) {
-      show(errorState("That photo could not be located", error), "Close");
+      const retry = () => {
+        dialog.close();
+        take([file]);
+      };
+      show(errorState("That photo could not be located", error, retry), "Close");
     }
   }
   return {

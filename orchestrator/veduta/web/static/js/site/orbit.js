@@ -8,6 +8,8 @@ import { photoNear } from "./cameras.js";
 import { colouringLayer, isWithin, partsOf } from "./tree.js";
 
 const MAX_FRUSTUMS = 400;
+/** The share of the view that the site takes at first. */
+const FILL = 0.88;
 const CORNERS = [
   [-1, -1],
   [1, -1],
@@ -15,21 +17,40 @@ const CORNERS = [
   [-1, 1],
 ];
 
+function sphereRound(points) {
+  const bound = (pick) =>
+    points.reduce((corner, point) => corner.map((value, axis) => pick(value, point[axis])));
+  const [low, high] = [bound(Math.min), bound(Math.max)];
+  const radius = Math.hypot(...sum(high, scaled(low, -1))) / 2;
+  return { middle: scaled(sum(low, high), 0.5), radius };
+}
+
 export function orbitView(site) {
   const { plan, cloud, located, signal } = site;
   const { canvas, redraw } = responsiveCanvas(signal, draw);
   const images = new Map();
-  const [low = site.focus.photo.center, high = low] = cloud.box(0.1);
-  const middle = scaled(sum(low, high), 0.5);
-  const reach = (point) => Math.hypot(...sum(point, scaled(middle, -1)));
-  // Use the median distance, so that a few distant cameras do not shrink the scene.
-  const reaches = Float64Array.from(plan.photos, (photo) => reach(photo.center)).sort();
-  const span = 2 * Math.max(reach(high), 1.2 * reaches[reaches.length >> 1]);
+  const sphere = sphereRound(site.core);
+  const span = 2 * sphere.radius;
   let target, distance, heading, pitch, focal, rows;
+  if (site.memory.orbit) ({ target, distance, heading, pitch } = site.memory.orbit);
 
+  /** Frame the site, from behind the located camera if there is one, or else the focus's. */
+  function home({ width, height }) {
+    const points = located ? [...site.core, located.photo.center] : site.core;
+    const [east, north] = (located ?? site.focus).photo.forward;
+    [heading, pitch] = [Math.atan2(north, east) + 0.3, 0.45];
+    target = sphereRound(points).middle;
+    const [right, down, forward] = axes();
+    const [halfWidth, halfHeight] = [width, height].map((side) => (FILL * side) / 2 / focal);
+    const margin = located ? span / 12 : 0; // Its frustum reaches this far.
+    distance = points.reduce((most, point) => {
+      const offset = sum(point, scaled(target, -1));
+      const [across, up] = [right, down].map((axis) => Math.abs(dot(offset, axis)) + margin);
+      return Math.max(most, Math.max(across / halfWidth, up / halfHeight) - dot(offset, forward));
+    }, span / 4);
+  }
   function reset() {
-    const [east, north] = site.focus.photo.forward;
-    [target, distance, heading, pitch] = [middle, 1.05 * span, Math.atan2(north, east) + 0.3, 0.5];
+    target = null;
     redraw();
   }
   function axes() {
@@ -89,9 +110,11 @@ export function orbitView(site) {
   }
 
   function draw(frame) {
+    focal = 1.15 * Math.min(frame.width, 1.25 * frame.height);
+    if (!target) home(frame);
+    site.memory.orbit = { target, distance, heading, pitch };
     const [right, down, forward] = axes();
     const eye = sum(target, scaled(forward, -distance));
-    focal = 1.15 * Math.min(frame.width, 1.25 * frame.height);
     const row = (axis, half) => sum(scaled(axis, focal), scaled(forward, half));
     rows = [row(right, frame.width / 2), row(down, frame.height / 2), forward].map((r) => [
       ...r,
@@ -134,7 +157,7 @@ export function orbitView(site) {
       redraw();
     },
     zoom(factor) {
-      distance = clamp(distance / factor, span / 50, 8 * span);
+      distance = clamp(distance / factor, span / 50, 20 * span);
       redraw();
     },
     tap(at) {
@@ -143,7 +166,6 @@ export function orbitView(site) {
     },
     reset,
   };
-  reset();
   const hint = h("p.stage-hint", "Drag to turn · with Shift to move");
   return {
     element: h(".stage", surface("The site in 3D. Arrow keys turn it.", actions, canvas), hint),

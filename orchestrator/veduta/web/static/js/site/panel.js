@@ -1,9 +1,9 @@
 // Beside the plan: the cluster in focus, the way back up, and what it splits into.
 
 import { h } from "../dom.js";
-import { coordinates, counted, fileName, number, sentence, siteTitle } from "../format.js";
+import { coordinates, counted, fileName, number, sentence } from "../format.js";
 import { icon } from "../icons.js";
-import { picture } from "../widgets.js";
+import { iconButton, picture } from "../widgets.js";
 import { ancestry, isWithin, partsOf } from "./tree.js";
 
 const MAX_FAULTS = 50;
@@ -41,19 +41,25 @@ export function sitePanel(site) {
     h(
       "header",
       site.back,
-      h("h1", siteTitle(plan)),
+      h(".panel-title", h("h1", plan.title), site.menu?.(focus)),
       h("p.muted", summary.join(" · ")),
-      plan.origin && h("p.muted", coordinates(plan.origin)),
+      plan.position && h("p.muted", coordinates(plan.position), plan.pinned && " · pinned"),
     ),
+    site.notice && h("p.site-notice", { role: "alert" }, icon("warning"), site.notice),
     located &&
-      remark(
-        ".is-found",
-        located.photo,
-        located.photo.doubt ? "Your photo may have been taken here" : "Your photo was taken here",
-        located.photo.position
-          ? coordinates(located.photo.position)
-          : `Nearest to ${fileName(located.nearest)}`,
+      h(
+        ".located",
+        remark(
+          ".is-found",
+          located.photo,
+          located.photo.doubt ? "Your photo may have been taken here" : "Your photo was taken here",
+          located.photo.position
+            ? coordinates(located.photo.position)
+            : `Nearest to ${fileName(located.nearest)}`,
+        ),
+        iconButton("close", "Forget your photo", site.forgetLocated),
       ),
+    site.actions && h(".panel-actions", site.actions(focus)),
     h(
       "nav.crumbs",
       { "aria-label": "Clusters" },
@@ -63,13 +69,14 @@ export function sitePanel(site) {
       ".tiles",
       (parts.length ? parts : [focus]).map((cluster) => tile(site, cluster)),
     ),
-    faulty.map((photo) => remark(".is-fault", photo, photo.name, sentence(photo.geotag_fault))),
+    faulty.map((photo) =>
+      remark(".is-fault", photo, fileName(photo.name), sentence(photo.geotag_fault)),
+    ),
     doubtful.length > 0 &&
       h("p.muted", `${counted(doubtful.length, "pose")} doubtful, drawn hollow`),
     unposed
       .slice(0, MAX_FAULTS)
-      .map((photo) => remark("", photo, photo.name, "Shows this place, but has no pose")),
-    site.actions && h(".panel-actions", site.actions(focus)),
+      .map((photo) => remark("", photo, fileName(photo.name), "Shows this place, but has no pose")),
   ];
 }
 
@@ -77,13 +84,18 @@ function tile(site, cluster) {
   const { photo, photos } = cluster;
   const element = h(
     "button.tile",
-    { type: "button", onclick: () => site.choose(cluster), ...site.pointing(cluster) },
+    {
+      type: "button",
+      title: photo.name,
+      onclick: () => site.choose(cluster),
+      ...site.pointing(cluster),
+    },
     h(
       "span.tile-picture",
       picture(site.photo(photo.id)),
       photos.length > 1 && h("span.count", number(photos.length)),
     ),
-    h("strong", photos.length > 1 ? counted(photos.length, "photo") : photo.name),
+    h("strong", photos.length > 1 ? counted(photos.length, "photo") : fileName(photo.name)),
     photo.credit && h("span.credit", `Photo: ${photo.credit}`),
   );
   element.style.setProperty("--colour", cluster.colour);

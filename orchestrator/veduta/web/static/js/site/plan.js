@@ -5,7 +5,8 @@ import { clamp, fill, h } from "../dom.js";
 import { counted, number } from "../format.js";
 import { surface } from "../gestures.js";
 import { icon } from "../icons.js";
-import { Basemap, roundBelow } from "./basemap.js";
+import { roundBelow } from "../map/base.js";
+import { underlay } from "../map/underlay.js";
 import { drawCameras, drawDots, drawGeotags, drawWedge, photoNear } from "./cameras.js";
 import { Pins, pinSide } from "./pins.js";
 import { colouringLayer, isWithin, partsOf } from "./tree.js";
@@ -15,9 +16,8 @@ export function planView(site) {
   const { plan, layers, cloud, located, signal } = site;
   const { canvas, redraw } = responsiveCanvas(signal, draw);
   const [view, pins] = [new Viewport(redraw), new Pins()];
-  const basemap = plan.origin && new Basemap(plan.origin, site, redraw);
   const pinsByLayer = makePins(site);
-  const extent = [...plan.photos.map((photo) => photo.center), ...cloud.box(0.1)];
+  const { core: extent } = site;
   const ruler = h(".ruler");
   const steps = layers.map((clusters, layer) => {
     const label = `Layer ${layer + 1}: ${counted(clusters.length, layer === layers.length - 1 ? "photo" : "cluster")}`;
@@ -27,7 +27,7 @@ export function planView(site) {
       number(clusters.length),
     );
   });
-  let [onEarth, shownLayer] = [false, -1];
+  let [basemap, onEarth, shownLayer] = [null, false, -1];
 
   /** The scale from which a layer's pins have room. */
   const threshold = (layer) => (1.15 * pinSide(view)) / plan.layers[layer].spacing;
@@ -76,15 +76,17 @@ export function planView(site) {
     if (isFirst)
       Object.assign(
         view,
-        located ? view.around([...extent, located.photo.center]) : viewOf(site.focus),
+        site.memory.plan ??
+          (located ? view.around([...extent, located.photo.center]) : viewOf(site.focus)),
       );
+    site.memory.plan = { x: view.x, y: view.y, scale: view.scale };
     const [context, layer, { scale }] = [
       clearedContext(canvas, frame.ratio),
       layerAt(view.scale),
       view,
     ];
     const [left, top] = view.toScreen(0, 0);
-    if (onEarth) basemap.draw(context, view, frame.theme);
+    if (onEarth) basemap.follow(view);
     const size = clamp(Math.sqrt(scale * plan.viewing_distance) / 8, 1, 3);
     context.globalAlpha = frame.theme.isDark ? 0.75 : 0.9;
     cloud.draw(
@@ -113,10 +115,10 @@ export function planView(site) {
         : { colour: LOCATED_COLOUR };
     pins.draw(context, pinsByLayer[layer], view, styleOf);
     drawCameras(context, plan.photos, view, colouring, picked, frame.theme);
-    if (located) {
-      const spot = view.toScreen(...located.photo.center);
+    for (const photo of [located?.photo, site.marked].filter(Boolean)) {
+      const spot = view.toScreen(...photo.center);
       Object.assign(context, { fillStyle: LOCATED_COLOUR, globalAlpha: 0.3 });
-      drawWedge(context, spot, located.photo, 70);
+      drawWedge(context, spot, photo, 70);
       context.globalAlpha = 1;
       drawDots(context, [spot], LOCATED_COLOUR, frame.theme.surface, 7);
     }
@@ -162,6 +164,11 @@ export function planView(site) {
     follow: () => view.width && view.fly(viewOf(site.focus)),
     setOnEarth(wanted) {
       onEarth = wanted;
+      if (onEarth && !basemap) {
+        basemap = underlay(plan.origin, site, redraw);
+        element.prepend(basemap.element);
+      }
+      if (basemap) basemap.element.hidden = !onEarth;
       fill(credit, onEarth && basemap.credit);
       if (!onEarth && view.width && view.scale < threshold(0) / 2) view.fly(viewOf(site.focus));
       redraw();

@@ -53,3 +53,19 @@ export const partsOf = (cluster) =>
 export const colouringLayer = (focus) => partsOf(focus)[0]?.layer ?? focus.layer;
 
 export const isWithin = (photo, cluster) => photo.clusters[cluster.layer] === cluster;
+
+/**
+ * Name a cluster in a link by its representative and its size. Its place in a layer would name
+ * other photos once the site has been clustered again.
+ */
+export const keyOf = (cluster) => cluster.parent && `${cluster.photo.id}-${cluster.photos.length}`;
+
+/** Return the cluster of that photo that is nearest in size, and whether it has that very size. */
+export function clusterAt(plan, key) {
+  const [id, size] = key.split("-");
+  const photo = plan.photos.find((one) => one.id === id);
+  if (!photo || !(Number(size) > 0)) return { cluster: null, isSame: false };
+  const gap = (cluster) => Math.abs(Math.log(cluster.photos.length / Number(size)));
+  const cluster = photo.clusters.reduce((best, one) => (gap(one) < gap(best) ? one : best));
+  return { cluster, isSame: gap(cluster) === 0 };
+}
