@@ -16,7 +16,7 @@ import pytest
 import trimesh
 from lxml import etree
 
-from photos.album import by_name, colour_error, scene
+from photos.album import by_name, colour_error, scene, write
 from veduta.tables import csv_bytes
 from veduta_schemas.errors import UsageError
 from veduta_schemas.photos import Position
@@ -118,7 +118,8 @@ def test_a_negative_number_stays_a_number():
 
 def test_a_sidecar_gives_a_photo_its_true_place_in_spite_of_a_wrong_geotag(album, exported):
     packet, true = (exported / "sidecars/astray.jpg.xmp").read_bytes(), album.truth["astray.jpg"]
-    stated = Position(**vars(with_sidecars(Tags(), {"a.xmp": packet}).gps))
+    standard = packet.replace(b"veduta:Estimated", b"veduta:Unknown")  # As other programs see it.
+    stated = Position(**vars(with_sidecars(Tags(), {"a.xmp": standard}).gps))
     assert metres_between(scene(0).origin, stated) == pytest.approx(true.center[:2], abs=3)
     assert distance_m(stated, true.geotag) > 300
     root = etree.fromstring(packet)
@@ -126,6 +127,22 @@ def test_a_sidecar_gives_a_photo_its_true_place_in_spite_of_a_wrong_geotag(album
     assert heading == pytest.approx(np.degrees(np.arctan2(*true.rotation[2, :2])) % 360, abs=4)
     assert root.findtext(".//{*}Site") == album.site.id
     assert not list(album.folder.rglob("*.xmp"))
+
+
+@pytest.mark.slow
+def test_sidecars_beside_the_photos_are_not_geotags_until_someone_moves_them(photos, tmp_path):
+    write(tmp_path, range(7))
+    photos.ingest(tmp_path, jobs=1)
+    before = photos.site()
+    sidecar = min(photos.export(None, "xmp", tmp_path).glob("*.xmp"))
+    photos.ingest(jobs=1)
+    assert [p.geotag for p in photos.site().photos] == [p.geotag for p in before.photos]
+    assert photos.site().georeference == before.georeference
+    root = etree.parse(sidecar)
+    root.find(".//{*}GPSLatitude").text = "10,30.0N"
+    root.write(sidecar)
+    photos.ingest(jobs=1)
+    assert photos.photo(sidecar.stem).geotag.latitude == 10.5
 
 
 def test_a_download_holds_what_the_export_writes(album, exported):

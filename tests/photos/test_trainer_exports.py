@@ -142,6 +142,15 @@ def test_missing_files_are_named_and_only_the_dataset_needs_them(photos, folder,
         photos.export(None, "dataset", tmp_path / "c")
 
 
+def test_a_photo_that_only_a_copy_still_holds_comes_with_the_model(photos, folder, tmp_path):
+    source = shutil.copytree(folder, tmp_path / "source")
+    shutil.copy(source / "día 3/a.b.jpg", source / "z.jpg")
+    photos.ingest(source, jobs=1)
+    (source / "día 3/a.b.jpg").write_bytes(stored(4, 1))
+    model = photos.export(None, "colmap", tmp_path / "model")
+    assert (model / "images/día 3/a.b.jpg").read_bytes() == (source / "z.jpg").read_bytes()
+
+
 def test_names_stay_distinct_on_a_disk_that_ignores_case():
     names = ["a/b.jpg", "a_b.png", "A/B.jpg", "walk.mp4#t=3.25", "s3://bucket/塔.heic"]
     flat = ["a_b.jpg", "a_b-2.jpg", "A_B-3.jpg", "walk_mp4_t_3_25.jpg", "s3_bucket_Ta.jpg"]

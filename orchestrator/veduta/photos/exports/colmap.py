@@ -8,10 +8,8 @@ from veduta.outputs import Content, Output
 from veduta.photos.exports.names import names_below_shared_folder, nested_names, shared_folder
 from veduta.photos.exports.site import UNREAD, ExportedSite
 from veduta.sources.request import PathLike
-from veduta_schemas.archive_paths import archives_of
 from veduta_schemas.locations import encode_path
 from veduta_schemas.photos import Photo
-from veduta_workers.io.folders import is_s3
 from veduta_workers.io.images import encode_jpeg
 from veduta_workers.io.images.read import stored_orientation
 from veduta_workers.photos.sfm.colmap_files import is_mirrored, model_files, unturned
@@ -28,7 +26,8 @@ def export_colmap(export: ExportedSite, target: PathLike) -> Output:
     relative = names_below_shared_folder(paths)
     names = [relative[export.os_path(photo)] for photo in photos]
     files: dict[str, Content] = {}
-    if not (shared_folder(paths) and all(found[r] and _is_on_disk(photos[r]) for r in found)):
+    in_place = (found[row] and export.is_on_disk(photos[row]) for row in found)
+    if not (shared_folder(paths) and all(in_place)):
         export.check_images_folder(target)
         names = nested_names(
             name if found.get(row, 1) and photos[row].time_s is None else f"{name}.jpg"
@@ -61,10 +60,6 @@ def _orientation(photo: Photo, data: bytes, export: ExportedSite) -> int | None:
     """Return None if the photo must be converted. No camera model fits a turned panorama."""
     orientation = stored_orientation(data, _READ_BY_COLMAP, export.limits)
     return None if photo.camera_model == "EQUIRECTANGULAR" and orientation != 1 else orientation
-
-
-def _is_on_disk(photo: Photo) -> bool:
-    return photo.time_s is None and not is_s3(photo.path) and not archives_of(photo.path)
 
 
 def _upright_jpeg(export: ExportedSite, photo: Photo) -> bytes:

@@ -14,12 +14,14 @@ from numpy.typing import NDArray
 from veduta.photos.exports.names import relative_names
 from veduta.sources.originals import read_if_unchanged
 from veduta.sources.request import PathLike
+from veduta_schemas.archive_paths import archives_of
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.limits import Limits
 from veduta_schemas.photos import Georeference, Photo, Unplaced
 from veduta_schemas.record import shown
 from veduta_schemas.sources import SourceFile
 from veduta_workers.io.files import SourceReader
+from veduta_workers.io.folders import is_s3
 from veduta_workers.io.images import flatten, read_picture
 from veduta_workers.photos.sfm.reconstruction import Reconstruction
 from veduta_workers.photos.sites.catalogue import Catalogue
@@ -89,8 +91,14 @@ class ExportedSite:
 
     def os_path(self, photo: Photo | Unplaced) -> str:
         """Return a photo's path with any undecodable bytes as they are on disk."""
-        paths = (file.path for file in self._files[photo.id])
-        return next((path for path in paths if shown(path) == photo.path), photo.path)
+        return next((file.path for file in self._copies(photo)), photo.path)
+
+    def is_on_disk(self, photo: Photo) -> bool:
+        """Whether a photo that can be read is a plain file at its own path."""
+        if photo.time_s is not None or is_s3(photo.path) or archives_of(photo.path):
+            return False
+        own, *copies = self._copies(photo)
+        return not copies or read_if_unchanged(own, "photos", self._reader) is not None
 
     def read_all(self, photos: Sequence[Photo]) -> Iterator[tuple[int, bytes]]:
         """Yield the index and file of each photo that can be read, an archive's or video's in turn.
@@ -133,9 +141,12 @@ class ExportedSite:
     def _read(self, photo: Photo) -> bytes | None:
         if frame := self.catalogue.keyframe_jpeg(photo.id):
             return frame
-        copies = sorted(self._files[photo.id], key=lambda file: shown(file.path) != photo.path)
-        contents = (read_if_unchanged(file, "photos", self._reader) for file in copies)
+        contents = (read_if_unchanged(file, "photos", self._reader) for file in self._copies(photo))
         return next(filter(None, contents), None)
+
+    def _copies(self, photo: Photo | Unplaced) -> list[SourceFile]:
+        """Return the files that held a photo, its own first."""
+        return sorted(self._files[photo.id], key=lambda file: shown(file.path) != photo.path)
 
     @cached_property
     def _files(self) -> dict[str, list[SourceFile]]:

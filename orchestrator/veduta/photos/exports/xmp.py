@@ -48,11 +48,15 @@ def _properties(export: ExportedSite, photo: Photo | Unplaced) -> dict[str, str]
     found["veduta:Doubtful"] = str(photo.doubtful)
     if photo.doubtful or not (at := photo.position):
         return found
+    latitude, longitude = _coordinate(at.latitude, "NS"), _coordinate(at.longitude, "EW")
     found |= {
         "exif:GPSVersionID": "2.2.0.0",
         "exif:GPSMapDatum": "WGS-84",
-        "exif:GPSLatitude": _coordinate(at.latitude, "NS"),
-        "exif:GPSLongitude": _coordinate(at.longitude, "EW"),
+        "exif:GPSLatitude": latitude,
+        "exif:GPSLongitude": longitude,
+        # By these, a later ingest tells this estimate from a geotag.
+        "veduta:EstimatedLatitude": latitude,
+        "veduta:EstimatedLongitude": longitude,
     }
     if at.altitude_m is not None:
         found["exif:GPSAltitudeRef"] = str(int(at.altitude_m < 0))

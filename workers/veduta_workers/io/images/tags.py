@@ -21,6 +21,8 @@ _ALTITUDES_M = (-1000.0, 20_000.0)
 _DIGITAL_ZOOMS = (1.01, 200.0)
 _APPLE_HEADER = b"Apple iOS\0\0\1MM"
 _APPLE_ACCELERATION = 8
+_REWRITTEN_DEG = 1e-5
+"""About a metre, which allows for the rounding of a program that writes a position again."""
 _FIRST_YEAR = 1826
 _UNSET_CLOCKS = (datetime(1904, 1, 1), datetime(1970, 1, 1))
 _DATE = re.compile(r"(\d{4})[:-](\d\d)[:-](\d\d)(?:[ T](\d\d):(\d\d)(?::(\d\d))?)?")
@@ -228,11 +230,17 @@ def _gps(gps: Directory) -> Gps | None:
 
 
 def _xmp_gps(xmp: Mapping[str, str]) -> Gps | None:
-    """Read EXIF's properties in XMP, or DJI's, of which some firmware misspells one."""
+    """Read EXIF's properties in XMP, or DJI's, of which some firmware misspells one.
+
+    A position that Veduta exported is no measurement, unless someone has moved it since.
+    """
     numerator, _, denominator = xmp.get("GPSAltitude", "").partition("/")
     altitude = parse_number(numerator) / (parse_number(denominator or 1) or math.nan)
     altitude *= -1 if xmp.get("GPSAltitudeRef") == "1" else 1
     latitude, longitude = (_xmp_degrees(xmp, name) for name in ("GPSLatitude", "GPSLongitude"))
+    estimate = [_xmp_degrees(xmp, name) for name in ("EstimatedLatitude", "EstimatedLongitude")]
+    if math.dist((latitude, longitude), estimate) < _REWRITTEN_DEG:
+        return None
     return checked_gps(latitude, longitude, altitude) or checked_gps(
         parse_number(xmp.get("GpsLatitude")),
         parse_number(xmp.get("GpsLongitude") or xmp.get("GpsLongtitude")),
