@@ -103,6 +103,8 @@ class ListedPhoto(Description):
     site: str | None = None
     """The site that it is posed in, or that it plainly shows."""
     placed: bool
+    doubtful: bool = False
+    """Whether its pose is, and so the `position` and `box` that follow from it."""
     reason: str | None = None
     """Why it has no pose."""
     excluded: bool = False

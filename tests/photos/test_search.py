@@ -15,9 +15,12 @@ from PIL.ExifTags import Base
 from deploy import cluster
 from photos.album import jpeg, picture, shot, write
 from veduta import Veduta
+from veduta.cli.photo_search import say_photos
 from veduta.web.app import create_app
 from veduta_schemas.errors import NotFoundError, UsageError
+from veduta_schemas.mapping import PhotoState
 from veduta_schemas.web import WebSettings
+from veduta_workers.photos.search.table import pack_table
 
 pytestmark = pytest.mark.slow
 BOX = (0.4, 0.35, 0.6, 0.55)
@@ -269,3 +272,31 @@ def test_a_query_worker_answers_as_python_does(veduta, photos, valkey, tmp_path)
             assert names(queue.photos(**options).result(120)) == names(photos.photos(**options))
         with pytest.raises(NotFoundError, match="no photo absent"):
             queue.photos(like="absent.jpg").result(120)
+
+
+def test_pages_of_equally_good_matches_add_up(photos):
+    photos.name_site(None, "Praça Nova")
+    pages = [photos.photos(text="praca", offset=offset, limit=2) for offset in range(0, 10, 2)]
+    assert [name for page in pages for name in names(page)] == names(photos.photos(text="praca"))
+
+
+def test_a_doubtful_pose_is_listed_as_one(photos):
+    sites, state = photos.sites(), photos.snapshot().segment("state").record(PhotoState)
+    first, *others = (site := sites.sites[0]).photos
+    site = site.model_copy(
+        update={"photos": [first.model_copy(update={"doubtful": True}), *others]}
+    )
+    table = pack_table(sites.model_copy(update={"sites": [site]}), state, [])
+    records = np.split(table["record_bytes"], table["record_starts"][1:-1])
+    listed = [json.loads(record.tobytes()) for record in records]
+    assert {one["id"] for one in listed if one.get("doubtful")} == {
+        photo.id for photo in site.photos if photo.doubtful
+    }
+
+
+def test_the_table_shows_the_start_of_a_long_caption_without_spaces(photos, capsys):
+    found = photos.photos(limit=1)
+    photo = found.results[0].model_copy(update={"caption": "塔" * 80, "doubtful": True})
+    say_photos(found.model_copy(update={"results": [photo]}))
+    printed = capsys.readouterr().out
+    assert "塔" * 57 + "..." in printed and "doubtful" in printed

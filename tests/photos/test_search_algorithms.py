@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veduta_schemas.photos import Camera, Constraints
+from veduta_workers.arrays import top_k
 from veduta_workers.geometry.viewpoints import look_from
 from veduta_workers.photos.clustering.hierarchy import build_hierarchy
 from veduta_workers.photos.features.embedding import quantised
@@ -133,3 +134,12 @@ def test_titles_are_distinct_and_each_finds_its_site(homes):
         site.title = title
     assert all(sites_called(site.title.upper(), sites) == [site] for site in sites)
     assert sites_called("afe", sites) == [site for site in sites if "Café" in site.title]
+    # A folder that several sites share must not pick one of them.
+    in_cafe = [site for site in sites if not site.name and "Café" in site.photos[0].path]
+    assert sites_called("cafe", sites) == in_cafe
+
+
+@given(st.lists(st.sampled_from([-np.inf, 0, 0.5, 1]), max_size=60), st.integers(0, 70))
+def test_the_top_k_are_the_start_of_a_stable_sort(values, k):
+    values = np.array(values, np.float32)
+    assert top_k(values, k).tolist() == np.argsort(-values, stable=True)[:k].tolist()

@@ -96,6 +96,17 @@ def test_photos_are_found_before_and_after_runs_and_gc(veduta):
     check()
 
 
+def test_the_best_photos_are_chosen_by_quality_before_any_run(veduta, monkeypatch):
+    photos = veduta.photos()
+    first = photos.photos(best=1).results[0]
+    blurred = photos.thumbnail(first.id)
+    monkeypatch.setattr(
+        "veduta_workers.photos.features.extraction._quality",
+        lambda thumbnail, size: 0.1 if thumbnail == blurred else 1,
+    )
+    assert Veduta("store").photos().photos(best=9).results[-1].id == first.id
+
+
 def test_an_edit_before_any_run_keeps_the_rest(veduta):
     photos = veduta.photos()
     photos.tag("square0-000.jpg", add="first")

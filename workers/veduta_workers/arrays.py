@@ -9,10 +9,16 @@ Arrays = dict[str, NDArray[Any]]
 
 
 def top_k(values: NDArray[np.floating], k: int) -> NDArray[np.int64]:
-    """Return the indices of the `k` largest values, in descending order of value."""
-    if not len(values):
+    """Return the indices of the `k` largest values, in descending order of value.
+
+    Ties go to the lower index, so a result begins with that for any smaller `k`, as paging needs.
+    """
+    if not (k := min(k, len(values))):
         return np.empty(0, np.int64)
-    indices = np.sort(np.argpartition(-values, min(k, len(values)) - 1)[:k])
+    chosen = np.argpartition(-values, k - 1)[:k]
+    least = values[chosen[-1]]
+    above = chosen[values[chosen] != least]
+    indices = np.sort(np.append(above, np.flatnonzero(values == least)[: k - len(above)]))
     return indices[np.argsort(-values[indices], kind="stable")]
 
 

@@ -1,6 +1,5 @@
 """`veduta photos`: listing and searching a photo collection."""
 
-import textwrap
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
@@ -117,14 +116,16 @@ def say_photos(found: "PhotoList") -> None:
 
 
 def _cells(photo: "ListedPhoto") -> dict[str, str]:
+    caption = " ".join((photo.caption or "").split())
     return {
         "Id": photo.id,
         "Taken": photo.taken.isoformat(" ", "minutes")[:16] if photo.taken else "",
         "Site": photo.site or "",
+        "Pose": "doubtful" if photo.doubtful else "",
         "Distance": "" if photo.distance_m is None else f"{photo.distance_m:,.0f} m",
         "Box": ",".join(f"{edge:.2f}" for edge in photo.box or ()),
         "Path": photo.path,
-        "Caption": textwrap.shorten(photo.caption or "", _MAX_CAPTION, placeholder="..."),
+        "Caption": caption if len(caption) <= _MAX_CAPTION else f"{caption[: _MAX_CAPTION - 3]}...",
     }
 
 

@@ -19,9 +19,11 @@ class SiteViews:
     """Open it with `snapshot.opened(SiteViews)`. Sites and photos are named by id."""
 
     def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
         self._catalogue = catalogue = snapshot.opened(Catalogue)
         self._visibility = lru_cache(8)(lambda site: SiteVisibility(catalogue.model(site)))
         self._posed = lru_cache(8)(self._read_posed)
+        self._rated = lru_cache(8)(self._read_rated)
 
     def showing(self, site: str, photo: str, box: Box) -> dict[str, Sighting] | None:
         """Return the photos that see what is in this box, or None if no points lie there."""
@@ -35,9 +37,7 @@ class SiteViews:
 
     def best(self, site: str, allowed: Container[str], count: int) -> list[str]:
         """Choose among the `allowed` originals. The first photos chosen are the best fewer."""
-        photos = [
-            (p, row) for p, row in self._posed(site).values() if p.id in allowed and not p.copy_of
-        ]
+        photos = [(photo, row) for photo, row in self._rated(site) if photo.id in allowed]
         rows = np.array([row for _, row in photos], np.int64)
         merits = np.array([merit_of(photo) for photo, _ in photos])
         return [
@@ -54,6 +54,21 @@ class SiteViews:
             for id, (photo, own_row) in self._posed(site).items()
             if (seen := visibility.sighting(spot, photo, own_row))
         }
+
+    def _read_rated(self, site: str) -> list[tuple[Photo, int]]:
+        """Return the originals, each with its quality, which format 1 did not store."""
+        photos = [(photo, row) for photo, row in self._posed(site).values() if not photo.copy_of]
+        if all(photo.quality is not None for photo, _ in photos):
+            return photos
+        from veduta_workers.photos.features.extraction import facts_of  # OpenCV is slow to load.
+
+        state = self._catalogue.state
+        keys = dict(zip(map(state.id_of, state.photos), state.keys, strict=True))
+        return [
+            (photo.model_copy(update={"quality": facts.quality}), row)
+            for photo, row in photos
+            for facts in [facts_of(self._snapshot.result(keys[photo.id]))]
+        ]
 
     def _read_posed(self, site: str) -> dict[str, tuple[Photo, int]]:
         """Return each photo with the row of its camera in the model, which a copy shares."""

@@ -130,6 +130,7 @@ def _listed_photo(
         quality=facts.quality,
         site=site.id if site else None,
         placed=isinstance(first, Photo),
+        doubtful=isinstance(first, Photo) and first.doubtful,
         position=posed_at or first.geotag or (site.position if site else None),
     )
 

@@ -15,13 +15,13 @@ _MIN_ID_PREFIX = 4
 
 
 def site_titles(sites: Sequence[Site]) -> list[str]:
-    """Return each site's name, or else its folder, with its first day and its id if need be."""
-    titles = [site.name or main_folder(site) or "Site" for site in sites]
-    for suffix in (_first_day, _short_id, lambda site: f" {site.id}"):
+    """Return each site's name, or else the shortest of its default titles that no other has."""
+    choices = [[site.name] * 4 if site.name else _default_titles(site) for site in sites]
+    titles = [own[0] for own in choices]
+    for longer in list(zip(*choices, strict=True))[1:]:
         uses = Counter(map(_folded, titles))
         titles = [
-            title + suffix(site) if uses[_folded(title)] > 1 and not site.name else title
-            for title, site in zip(titles, sites, strict=True)
+            new if uses[_folded(old)] > 1 else old for old, new in zip(titles, longer, strict=True)
         ]
     return titles
 
@@ -30,7 +30,7 @@ def main_folder(site: Site) -> str:
     """Name the folder that holds most of a site's photos, skipping generic names like `images`."""
     folders = Counter(posixpath.dirname(photo.path) for photo in site.photos)
     names = folders.most_common(1)[0][0].split("/")[::-1]
-    return next((name for name in names if not _GENERIC_FOLDER.fullmatch(name)), "")
+    return next((name.rstrip("!") for name in names if not _GENERIC_FOLDER.fullmatch(name)), "")
 
 
 def sites_called(part: str, sites: Sequence[Site]) -> list[Site]:
@@ -53,13 +53,13 @@ def sites_holding(part: str, sites: Sequence[Site]) -> list[Site]:
     ]
 
 
-def _first_day(site: Site) -> str:
+def _default_titles(site: Site) -> list[str]:
+    """Only the first is the bare folder, so a folder that sites share finds none of them alone."""
+    folder = main_folder(site) or "Site"
     days = [photo.taken.date() for photo in site.photos if photo.taken]
-    return f", {min(days)}" if days else ""
-
-
-def _short_id(site: Site) -> str:
-    return f" ({site.id[:_MIN_ID_PREFIX]})"
+    dated = f"{folder}, {min(days)}" if days else folder
+    with_id = f"{dated} ({site.id[:_MIN_ID_PREFIX]})"
+    return [folder, dated if days else with_id, with_id, f"{dated} ({site.id})"]
 
 
 def _folded(text: str) -> str:
