@@ -19,6 +19,8 @@ from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.library import Uploaded
 from veduta_schemas.locations import is_windows, portable_name
 from veduta_schemas.record import NAME_PATTERN, shown
+from veduta_schemas.settings import SourceAccess
+from veduta_workers.io.folders import is_s3
 from veduta_workers.storage import Entry, Store
 from veduta_workers.storage.keys import checked_name
 
@@ -53,6 +55,8 @@ class Uploads:
     def add(self, path: str, content: BinaryIO) -> None:
         """Store a file. Sending the same one again does nothing, so that a client can resume."""
         key = self._key(path)
+        if is_s3(self.location) and SourceAccess().model_fields_set:
+            raise UsageError("uploads could not be read back, since VEDUTA_SOURCE_* is set")
         parents = [key[: slash.start()] for slash in re.finditer("/", key)]
         with _LOCKS[hash(key.casefold()) % len(_LOCKS)]:
             if self._file(key) and self._holds(key, content):

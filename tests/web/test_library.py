@@ -5,6 +5,7 @@ import io
 import pkgutil
 import time
 import zipfile
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from typing import get_args
 
@@ -147,6 +148,25 @@ def test_the_demo_is_loaded_as_an_upload(served):
     assert paths(served.api, "demo-models") == sorted(f"{name}.stl" for name in MODELS)
     (upload,) = served.api.get("/collections/demo-models/uploads").json()["items"]
     assert upload["files"] == len(MODELS)
+
+
+@pytest.mark.slow
+def test_a_killed_run_says_so_and_a_cancelled_tick_is_not_resumed(served):
+    api, veduta, folder = served.api, served.veduta, served.home / "timed"
+    write_models(folder, suffix=".ply")
+
+    def at_work():
+        wait_until(lambda: any(run.state == "running" for run in veduta.status().runs))
+        return veduta.status().runs[0]
+
+    started = api.post("/collections/timed/runs", json={"sources": [str(folder)], **QUICK})
+    psutil.Process(at_work().process.pid).kill()
+    assert "was killed" in ended(api, started)["error"]
+
+    veduta.schedules.add("timed", folder, collection="timed", every=timedelta(days=1), **QUICK)
+    assert ended(api, api.post(f"/runs/{at_work().id}/cancel"))["state"] == "interrupted"
+    assert veduta.schedules.list()[0].next_due > datetime.now(UTC)
+    veduta.schedules.remove("timed")
 
 
 def test_every_route_that_is_no_query_needs_the_edit_token():

@@ -18,8 +18,8 @@ from typing import BinaryIO, cast
 
 from veduta.client import Veduta
 from veduta.pipeline.leases import reserved_run_id
-from veduta_schemas.errors import VedutaError, error_with_code
-from veduta_schemas.record import Fault
+from veduta_schemas.errors import UnavailableError, VedutaError, error_with_code
+from veduta_schemas.record import Fault, shown
 from veduta_schemas.settings import Settings
 from veduta_workers.execution.logs import log_as_json
 from veduta_workers.processes import describe_exit, start_module, take_standard_input
@@ -38,6 +38,10 @@ class StoppedError(VedutaError):
 
     def __init__(self) -> None:
         super().__init__("the run was stopped; what it had finished is kept")
+
+
+class CrashedError(VedutaError):
+    """A run's process was killed, or met an error that Veduta does not expect."""
 
 
 class TaskProcess:
@@ -60,7 +64,7 @@ class TaskProcess:
         if status and is_stopped:
             raise StoppedError
         if status:
-            raise VedutaError(f"the run's process {describe_exit(status)}; the log has the cause")
+            raise CrashedError(f"the run's process {describe_exit(status)}; the log has the cause")
         if isinstance(result := pickle.loads(answer), Fault):
             raise error_with_code(result.code, result.message)
         return result
@@ -83,7 +87,9 @@ def main() -> None:
         reserved_run_id.set(run_id)
         result = task(Veduta(settings=settings))
     except VedutaError as error:
-        result = Fault(code=error.code, message=str(error).encode(errors="replace").decode())
+        result = Fault(code=error.code, message=shown(str(error)))
+    except OSError as error:
+        result = Fault(code=UnavailableError.code, message=shown(str(error)))
     except KeyboardInterrupt:
         sys.exit(_STOPPED)
     except Exception:

@@ -7,13 +7,12 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from veduta.background.process import StoppedError, Task, TaskProcess
+from veduta.background.process import CrashedError, StoppedError, Task, TaskProcess
 from veduta.client import Veduta
 from veduta.monitoring import history
 from veduta.pipeline.leases import new_record
 from veduta_schemas.errors import BusyError, VedutaError
 from veduta_schemas.runs import Progress, RunRecord, RunReport
-from veduta_schemas.schedules import Tick
 from veduta_schemas.sources import Kind
 from veduta_workers.storage import documents
 from veduta_workers.storage.snapshots import COMMANDS
@@ -133,7 +132,7 @@ class Runner:
             return run.process
 
     def _record_error(self, run: Submitted, error: Exception) -> None:
-        """Leave a record for a run that ended before it could write one."""
+        """Leave a record for a run that could not write one, or could not say why it ended."""
         record, store, now = run.record, self._veduta.store, datetime.now(UTC)
         is_stopped = isinstance(error, StoppedError)
         if not is_stopped:
@@ -141,13 +140,13 @@ class Runner:
         ending = (
             {"state": "interrupted"} if is_stopped else {"state": "failed", "error": str(error)}
         )
-        ended = record.model_copy(update={"updated": now, "progress": None, **ending})
         with contextlib.suppress(VedutaError):
-            if record.schedule and run.is_cancelled:  # Or else the tick would be resumed at once.
-                tick = Tick(due=now, run=record.id, tries=1, served=True)
-                self._veduta.schedules.record_tick(record.schedule, tick)
-            if history.find_run(store, record.id) is None:
+            stored = history.find_run(store, record.id)
+            if stored is None or isinstance(error, CrashedError):
+                ended = (stored or record).model_copy(update={"updated": now, **ending})
                 store.put(history.past_key(record.id), documents.encode(ended))
+            if record.schedule and (run.is_cancelled or not (stored or is_stopped)):
+                self._veduta.schedules.skip_tick(record.schedule, record.id)
 
 
 def _log_report(record: RunRecord, report: object) -> None:

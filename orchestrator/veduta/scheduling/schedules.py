@@ -137,6 +137,12 @@ class Schedules:
     def record_tick(self, name: str, tick: Tick) -> None:
         self._workspace.run_store.put(_key(TICKS, name), documents.encode(tick))
 
+    def skip_tick(self, name: str, run: str) -> None:
+        """Count the due tick as served, since its run was cancelled or cannot start."""
+        last = self.last_tick(name)
+        fields = {"due": datetime.now(UTC), "run": run, "tries": 1, "served": True}
+        self.record_tick(name, Tick.model_validate(dict(last or {}) | fields))
+
     def _is_damaged(self, name: str) -> bool:
         """Tell an unreadable schedule from a user's own JSON file in a shared folder."""
         key = _key(SCHEDULES, name)

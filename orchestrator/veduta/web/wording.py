@@ -16,7 +16,10 @@ _WAYS_OUT = {
     "--allow-removals": "if they are really gone, choose “Remove missing files” in the Library",
     "--verify": "“Check and repair” in the Library mends what it can",
     "--method appearance": "“Index by appearance” in the Library adds it",
-    "--method silhouette": "connect to the internet once, or index by outlines only",
+    "--method silhouette": "connect to the internet once, or choose the way that needs no download",
+    "--embed": "“Index anew” in the Library can add search by content",
+    "undo that first": "undo that correction first",
+    "--no-embed": "the next run tries again",
     "--reindex": "“Index anew” in the Library computes it again",
     "retry": "“Retry failures” in the Library tries again",
     "FOLDER": "add some files in the Library",
@@ -60,8 +63,12 @@ def worded(value: T) -> T:
 
 def _worded(value: Any, is_message: bool) -> Any:
     if isinstance(value, BaseModel):
-        fields = {name: _worded(part, name in _MESSAGE_FIELDS) for name, part in value}
-        return value.model_copy(update=fields)
+        fields = {
+            name: _worded(part, name in _MESSAGE_FIELDS)
+            for name, part in vars(value).items()
+            if part and (name in _MESSAGE_FIELDS or isinstance(part, list | BaseModel))
+        }
+        return value.model_copy(update=fields) if fields else value
     if isinstance(value, list):
         return [_worded(part, is_message) for part in value]
     return plain(value) if is_message and isinstance(value, str) else value

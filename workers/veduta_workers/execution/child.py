@@ -48,7 +48,8 @@ def _serve(
         if kind == b"batch":
             reply(f"done {_run_batch(Batch.model_validate_json(body), runner, reply)}")
         elif kind == b"decode":
-            reply(f"done {decoders.answer(body)}")
+            decoders.answer(body)
+            reply("done -")
         else:
             from veduta_workers.execution.queries import QueryHandler
 

@@ -1,12 +1,14 @@
 """Worker processes that decode uploads, so that a decoder's crash or hang costs one request."""
 
-import base64
 import importlib
+import json
 import logging
 import pickle
 import queue
+import tempfile
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from veduta_schemas.errors import InputError, VedutaError, error_with_code
@@ -35,7 +37,11 @@ class Decoders:
         except queue.Empty:
             self._processes.append(process := WorkerProcess(self._settings, threads=None))
         try:
-            result = _loads(process.ask("decode", _dumps(decode), self._timeout_s))
+            # A large file passes far sooner through a private folder than as a line of text.
+            with tempfile.TemporaryDirectory(prefix="veduta-") as folder:
+                _save(decode, exchange := Path(folder) / "call")
+                process.ask("decode", json.dumps(str(exchange)), self._timeout_s)
+                result = _load(exchange)
         except ChildDiedError as error:
             raise InputError(f"could not be read: its decoder {error}") from None
         finally:
@@ -52,24 +58,28 @@ class Decoders:
             process.close()
 
 
-def answer(request: bytes) -> str:
-    """In the worker process: make one call, and return its result or its fault as one line."""
+def answer(request: bytes) -> None:
+    """In the worker process: make the call that a file holds, and put its outcome in that file."""
+    exchange = Path(json.loads(request))
     try:
-        return _dumps(_loads(request)())
+        _save(_load(exchange)(), exchange)
     except VedutaError as error:
-        return _dumps(Fault(code=error.code, message=str(error)))
+        _save(Fault(code=error.code, message=str(error)), exchange)
     except Exception:
         log.exception("a decoder failed")
-        return _dumps(Fault(code=InputError.code, message="could not be read; it may be damaged"))
+        _save(Fault(code=InputError.code, message="could not be read; it may be damaged"), exchange)
 
 
 def _import(module: str) -> None:
     importlib.import_module(module)
 
 
-def _dumps(value: object) -> str:
-    return base64.b64encode(pickle.dumps(value)).decode()
+def _save(value: object, path: Path) -> None:
+    path.unlink(missing_ok=True)  # ext4 would flush a file that was truncated and written again.
+    with path.open("wb") as file:
+        pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
 
 
-def _loads(line: str | bytes) -> Any:
-    return pickle.loads(base64.b64decode(line))
+def _load(path: Path) -> Any:
+    with path.open("rb") as file:
+        return pickle.load(file)

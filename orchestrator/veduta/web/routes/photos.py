@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from veduta.web.forms import MAX_LISTED, Id, image_of
 from veduta.web.service import Editing, Serving
+from veduta.web.wording import worded
 from veduta_schemas.annotations import AnnotationChange, Tagged
 from veduta_schemas.photo_search import (
     Cover,
@@ -69,7 +70,7 @@ async def list_photos(
     photos, query = service.veduta.photos(collection), PhotoQuery(request)
     is_search = request.text or request.like or request.showing or request.best
     pool = service.answer if is_search else service.draw  # A page never waits behind queries.
-    return await pool(lambda: search_photos(photos.snapshot(), query, service.limits))
+    return await pool(lambda: worded(search_photos(photos.snapshot(), query, service.limits)))
 
 
 @router.post("/search")
@@ -79,7 +80,7 @@ async def search_photos_with_picture(
     """The same as a form, which may hold a picture from outside the collection."""
     photos = service.veduta.photos(collection)
     return await service.answer(
-        lambda: search_photos(photos.snapshot(), form.query(), service.limits)
+        lambda: worded(search_photos(photos.snapshot(), form.query(), service.limits))
     )
 
 

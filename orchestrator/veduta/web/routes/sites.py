@@ -13,6 +13,7 @@ from veduta.web.pictures import MAX_SIDE, STORED_SIDE, Binary, Jpeg, photo_jpeg
 from veduta.web.plans import Plans, on_plan, pack_points
 from veduta.web.service import Serving
 from veduta.web.share import page_download
+from veduta.web.wording import worded
 from veduta_schemas.errors import prefix_errors
 from veduta_schemas.identify import Identification
 from veduta_schemas.photos import Site, Unplaced
@@ -167,7 +168,7 @@ async def identify_with_site(
 @router.get("/unplaced")
 def list_unplaced(collection: str, paging: Paging, service: Serving) -> Page[Unplaced]:
     """List the photos that are in no site, each with the reason."""
-    return paging.of(service.veduta.photos(collection).sites().unplaced)
+    return worded(paging.of(service.veduta.photos(collection).sites().unplaced))
 
 
 @router.get("/wrong-geotags")

@@ -1,6 +1,7 @@
 // Sending files to a collection. A transfer goes on while the user looks at other pages.
 
 import { address, failure, send, unreachable } from "../api.js";
+import { toast } from "../toast.js";
 
 const IN_PARALLEL = 3;
 
@@ -65,7 +66,8 @@ export class Transfer {
         (error) => this.failures.push({ path: this.title, reason: error.message }),
       );
     this.isActive = false;
-    if (!this.failures.length) transfers.delete(this);
+    if (this.failures.length) toast(`Not all of ${this.title} was uploaded. The Library says why.`);
+    else transfers.delete(this);
     changed();
   }
 
