@@ -28,6 +28,7 @@ ARG WARM=true
 RUN if [ "$WARM" = true ]; then \
         veduta download \
         && veduta demo /tmp/demo \
+        && veduta search --text teapot --store /tmp/demo/store \
         && veduta identify /tmp/demo/query.jpg --store /tmp/demo/store \
         && rm -rf /tmp/demo "$VEDUTA_CACHE/segments" "$VEDUTA_CACHE/outputs"; \
     fi
