@@ -10,7 +10,7 @@ import { filters } from "../search/filters.js";
 import { FIRST_HITS, hitsOf, sampleOfModels, summaryOf } from "../search/hits.js";
 import { queryParts } from "../search/parts.js";
 import { addFiles, dropRefused, emptyQuery, markAccepted, uploads } from "../search/query.js";
-import { verdictOf } from "../search/verdict.js";
+import { comparing, verdictOf } from "../search/verdict.js";
 import { keep, remember } from "../state.js";
 import { button, iconButton, prose, region, segmented } from "../widgets.js";
 
@@ -41,7 +41,7 @@ export async function searchPage({ info, collection: name, parameters, kept, sig
     },
   });
   const narrowing = filters(collection, values, () => change(), { forSearch: true });
-  const parts = queryParts(query, { onchange: () => change(), signal });
+  const parts = queryParts(query, { isExact, onchange: () => change(), signal });
   const hits = region(signal, "That search did not work", h(".grid", skeletons(10)));
   const [status, modes, notices] = [h("p.muted", { role: "status" }), h(".modes"), h(".refusals")];
   const clear = button("close", "Clear", startAgain, ".quiet");
@@ -76,7 +76,7 @@ export async function searchPage({ info, collection: name, parameters, kept, sig
   function take(files) {
     fill(notices);
     addFiles(query, files, info).forEach(notify);
-    showParts();
+    parts.show();
     search();
   }
   function startAgain() {
@@ -89,10 +89,9 @@ export async function searchPage({ info, collection: name, parameters, kept, sig
     if (signal.aborted) return;
     fill(notices);
     Object.assign(values, changes);
-    if (changes) showParts();
+    if (changes) parts.show();
     search();
   }
-  const showParts = () => parts.show(isExact());
 
   /** Bring the page's frame up to date with the query. Returns whether that is blank. */
   function arrange() {
@@ -122,7 +121,8 @@ export async function searchPage({ info, collection: name, parameters, kept, sig
     const isBlank = arrange();
     if (!answer) parts.overlay(null);
     hits.show(async (own) => {
-      fill(status, !isBlank && (isExact() ? "Comparing. This takes a few seconds…" : "Searching…"));
+      fill(status, !isBlank && !isExact() && "Searching…");
+      if (isExact() && !answer) fill(hits.element, comparing());
       try {
         if (!isBlank) return shown(await ask(k, own));
         const sample = await sampleOfModels(collection, values, own);
@@ -134,7 +134,7 @@ export async function searchPage({ info, collection: name, parameters, kept, sig
         const reason = dropRefused(query, isExact(), error);
         if (!reason) throw error;
         notify(reason);
-        showParts();
+        parts.show();
         search();
       }
     });
@@ -167,7 +167,8 @@ export async function searchPage({ info, collection: name, parameters, kept, sig
     fill(status, !isExact() && summaryOf(answer));
     if (isExact()) {
       const onsimilar = () => change({ mode: "" });
-      const options = { overlay: parts.overlay, isFiltered, isPhoto, onsimilar };
+      const hasUnused = Boolean(values.text || query.sketch?.file || (isPhoto && query.mesh));
+      const options = { overlay: parts.overlay, isFiltered, isPhoto, hasUnused, onsimilar };
       return verdictOf(collection, answer.results, options);
     }
     const isTurned = isPhoto || query.sketch?.file;
@@ -176,7 +177,7 @@ export async function searchPage({ info, collection: name, parameters, kept, sig
 
   const earlier = kept.answer?.asked === question() ? kept.answer : null;
   if (kept.files) keep("files", null);
-  showParts();
+  parts.show();
   if (kept.files) take(kept.files);
   else if (earlier) {
     arrange();

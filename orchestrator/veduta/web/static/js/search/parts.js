@@ -15,14 +15,14 @@ const HINTS = {
 };
 
 /**
- * `onchange` is called when a part is edited or removed. `show(isExact)` draws the parts, and
+ * `onchange` is called when a part is edited or removed. `show()` draws the parts, and
  * `overlay(layersOf)` lays `layersOf(number, image)` over each picture.
  */
-export function queryParts(query, { onchange, signal }) {
+export function queryParts(query, { isExact, onchange, signal }) {
   const element = h("aside.parts", { "aria-label": "Query" });
   /** By picture: a promise of an address for an `img`, or of null if it cannot be shown. */
   const sources = new Map();
-  let [isExact, layersOf, overlays] = [false, null, []];
+  let [layersOf, overlays] = [null, []];
   signal.addEventListener("abort", () => {
     for (const source of sources.values()) source.then((url) => url && URL.revokeObjectURL(url));
   });
@@ -30,7 +30,7 @@ export function queryParts(query, { onchange, signal }) {
   const remover = (part) => () => {
     removePart(query, part);
     onchange();
-    show(isExact);
+    show();
   };
   const removeButton = (part) =>
     iconButton("close", `Remove ${part.file.name}`, remover(part), ".part-remove");
@@ -47,7 +47,7 @@ export function queryParts(query, { onchange, signal }) {
   function pictureFigure(picture, number) {
     const { name } = picture.file;
     const frame = h(".part-frame", h(".spinner"));
-    const isPicked = () => Boolean(picture.crop || (isExact && picture.tap));
+    const isPicked = () => Boolean(picture.crop || (isExact() && picture.tap));
     const whole = () => button("undo", "Whole picture", () => pick(true), ".small.whole");
     const caption = h("figcaption", h("span", { title: name }, name), whole());
     const figure = h("figure.part.is-picture", frame, caption, removeButton(picture));
@@ -59,7 +59,7 @@ export function queryParts(query, { onchange, signal }) {
       onchange();
     }
     function area(src) {
-      croppers.push(cropper(picture, src, { takesTap: isExact, onpick: () => pick() }));
+      croppers.push(cropper(picture, src, { takesTap: isExact(), onpick: () => pick() }));
       return overlaid(croppers.at(-1).element, number);
     }
     const enlarge = (src) =>
@@ -96,16 +96,16 @@ export function queryParts(query, { onchange, signal }) {
       removeButton(mesh),
     );
 
-  const mode = () => (isExact ? "exact" : "similar");
+  const mode = () => (isExact() ? "exact" : "similar");
 
-  function show(exact) {
+  function show() {
     const { pictures, sketch, mesh } = query;
-    [isExact, overlays] = [exact, []];
+    overlays = [];
     fill(
       element,
-      sketch && !isExact && sketchPad(sketch, { onchange, onremove: remover(sketch) }),
+      sketch && !isExact() && sketchPad(sketch, { onchange, onremove: remover(sketch) }),
       pictures.map(pictureFigure),
-      mesh && !(isExact && pictures.length) && meshFigure(mesh),
+      mesh && !(isExact() && pictures.length) && meshFigure(mesh),
       pictures.length && h("p.parts-hint", HINTS[mode()]),
     );
   }

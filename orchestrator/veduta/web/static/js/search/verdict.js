@@ -39,11 +39,30 @@ function twinAdvice(candidate, results) {
   return `${[candidate.path, ...names].map(fileName).join(" and ")} look the same here. ${way}`;
 }
 
+export const comparing = () =>
+  h(
+    ".verdict.is-waiting",
+    { role: "status" },
+    h(".spinner"),
+    h(
+      "div",
+      h("h2", "Comparing"),
+      h(
+        "p",
+        "This takes a few seconds. The very first photo takes longer, as two networks are downloaded.",
+      ),
+    ),
+  );
+
 /**
  * `overlay` is that of `queryParts`. `isFiltered` says that only some models were compared.
  * Pointing at a card draws that model alone, found or not.
  */
-export function verdictOf(collection, results, { overlay, isFiltered, isPhoto, onsimilar }) {
+export function verdictOf(
+  collection,
+  results,
+  { overlay, isFiltered, isPhoto, hasUnused, onsimilar },
+) {
   const found = results.filter((one) => one.found);
   const nearest = results.filter((one) => !one.found).slice(0, NEAREST);
   const isFirstTwin = (one, i) => !found.slice(0, i).some(({ id }) => one.twins.includes(id));
@@ -98,6 +117,7 @@ export function verdictOf(collection, results, { overlay, isFiltered, isPhoto, o
     ? distinct.filter(({ twins }) => twins.length).map((one) => twinAdvice(one, results))
     : [doubt];
   const check = isPhoto && found.length && "Check the drawn edges against the photo.";
+  const unused = hasUnused && `Only the ${isPhoto ? "photos count" : "mesh counts"} here.`;
   draw(distinct);
   return [
     h(
@@ -106,7 +126,7 @@ export function verdictOf(collection, results, { overlay, isFiltered, isPhoto, o
       h(
         "div",
         h("h2", found.length ? `Found ${counted(found.length, "model")}` : absent),
-        [check, ...advice].map((text) => text && h("p", text)),
+        [check, ...advice, unused].map((text) => text && h("p", text)),
       ),
     ),
     found.length && h(".grid.is-found", found.map(card)),
