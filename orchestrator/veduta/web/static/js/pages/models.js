@@ -17,6 +17,7 @@ import { remember } from "../state.js";
 import { emptyState, iconButton, region } from "../widgets.js";
 
 const SHORTCUTS = 12;
+const SHORTCUTS_WAIT_MS = 400;
 
 export async function modelsPage({ info, collection: name, parameters, signal }) {
   const collection = pickCollection(info, "meshes", name);
@@ -62,9 +63,15 @@ export async function modelsPage({ info, collection: name, parameters, signal })
         return { total: page.total, items: page.models };
       }
       total = 0;
-      const [models, chips] = await Promise.all([pagedList(load), shortcuts(own)]).finally(() =>
-        fill(status),
-      );
+      const chips = h("div");
+      // They come with the list if they can, so that it does not shift, but never hold it up long.
+      const chipsOrTimeout = Promise.race([
+        shortcuts(own).then((made) => fill(chips, made)),
+        new Promise((resolve) => setTimeout(resolve, SHORTCUTS_WAIT_MS)),
+      ]);
+      const models = await pagedList(load).finally(() => own.aborted || fill(status));
+      await chipsOrTimeout;
+      own.throwIfAborted();
       total = models.total;
       fill(status, counted(total, "model"));
       const advice = asked.text ? "Try fewer words, or other filters." : "Try other filters.";
