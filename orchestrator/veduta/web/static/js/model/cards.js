@@ -112,6 +112,6 @@ export function noModels({ name, failed }, menu) {
   const text = failed
     ? `${counted(failed, "file")} of the collection ${name} failed, so it has no models.`
     : `The collection ${name} has no models.`;
-  const way = h("a.button.primary", { href: "#/runs" }, failed ? "See why" : "See the runs");
+  const way = h("a.button.primary", { href: link(["library"]) }, failed ? "See why" : "Add some");
   return { title, content: emptyState(failed ? "warning" : "cube", title, text, way, menu) };
 }

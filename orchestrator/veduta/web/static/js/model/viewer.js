@@ -9,6 +9,7 @@ import { DISTANCE, meshRenderer } from "./renderer.js";
 import { readMaterials, readSurface } from "./surfaces.js";
 
 const RADIANS_PER_PIXEL = 0.008;
+const NO_WEBGL = "This browser has no WebGL, so the model is a grey picture.";
 
 /** The file's axis that is nearest to straight up in the standard view, if any is near. */
 function upOf([, down]) {
@@ -38,7 +39,7 @@ export function modelViewer({ bytes, materials, standard, start = standard, stil
   function rotateTo(wanted) {
     [rotation, zoom, shift] = [wanted, 1, [0, 0]];
     if (renderer) redraw();
-    else fill(element, picture(still(wanted), { alt: "The model" }));
+    else fill(element, picture(still(wanted), { alt: "The model" }), h("p.stage-note", NO_WEBGL));
   }
   const actions = {
     drag(dx, dy, pans) {

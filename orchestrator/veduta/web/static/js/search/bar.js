@@ -46,8 +46,8 @@ export function searchBar({ info, collection, text, ontext, onfiles, onsketch })
   // Phones grey out files whose suffix they do not know, so there any file may be chosen.
   const withSides = [...info.mesh_suffixes, ".bin", ".mtl", "image/*"];
   const meshTypes = matchMedia("(pointer: fine)").matches && withSides.join();
-  const ways = h(
-    ".ways",
+  const tools = h(
+    ".query-tools",
     button("picture", "Picture", chooser({ accept: "image/*,.heic,.heif", multiple: true })),
     button(
       "camera",
@@ -58,5 +58,8 @@ export function searchBar({ info, collection, text, ontext, onfiles, onsketch })
     button("pen", "Sketch", onsketch),
     button("cube", "Mesh", chooser({ accept: meshTypes, multiple: true })),
   );
-  return { element: h(".search-bar", { role: "search" }, field.element, ways), clear: field.clear };
+  return {
+    element: h(".search-bar", { role: "search" }, field.element, tools),
+    clear: field.clear,
+  };
 }
