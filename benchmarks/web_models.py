@@ -1,5 +1,6 @@
 """The list of models in Chromium, with 100,000 of them: opening, filtering and scrolling."""
 
+import contextlib
 import os
 import shutil
 import tempfile
@@ -9,9 +10,10 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import psutil
 from playwright.sync_api import Browser
 
-from benchmarks.browser import DESKTOP, PHONE, Server, chromium, serving
+from benchmarks.browser import DESKTOP, PHONE, Server, chromium, serving, settle
 from benchmarks.names import part_folders, spoken, synthetic_paths
 from benchmarks.retrieval import psb
 from benchmarks.table import Row, main
@@ -42,6 +44,7 @@ _AWAIT_CARDS = """async () => {
   while (!pictures().every((image) => image.complete)) await frame();
   return [listed, await frame()];
 }"""
+_GO = "(hash) => { location.hash = hash; return performance.now(); }"
 _SCROLL = """async () => {
   const [times, blanks] = [[], []];
   for (let frame = 0; frame < 300; frame++) {
@@ -98,16 +101,36 @@ def crowded_store(data: Path, work: Path, store: Path) -> list[str]:
     return paths
 
 
+def _cpu_ms() -> dict[int, float]:
+    """Of each process below this one: the service's, the browser's and its driver's."""
+    used = {}
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            used[child.pid] = 1000 * sum(child.cpu_times()[:2])
+    return used
+
+
+def _await_idle(server: Server) -> None:
+    service = psutil.Process(server.pid)
+    while any(one.cpu_percent(2) > 2 for one in (service, *service.children())):
+        pass
+
+
 def opening(browser: Browser, server: Server, title: str, queries: Sequence[str]) -> Row:
-    """Each is a fresh browser, with no cache. The clock runs from the request for the app."""
+    """The app is open on another page. The clock runs from the change of address."""
     times = []
     for query in queries:
         page = browser.new_page(**DESKTOP)
-        page.goto(f"{server.link}#/models/meshes{query}", wait_until="commit")
-        times.append(page.evaluate(_AWAIT_CARDS))
+        page.goto(f"{server.link}#/runs")
+        settle(page)
+        before, started = _cpu_ms(), page.evaluate(_GO, f"#/models/meshes{query}")
+        listed, drawn = np.subtract(page.evaluate(_AWAIT_CARDS), started)
+        cpu = sum(now - before.get(pid, 0) for pid, now in _cpu_ms().items())
+        times.append((listed, drawn, cpu))
         page.close()
-    (listed, drawn), slowest = np.median(times, axis=0), np.max(times, axis=0)[0]
-    return Row(title, f"{listed:.0f} ms (at most {slowest:.0f}); with pictures {drawn:.0f} ms")
+    (listed, drawn, cpu), most = np.median(times, axis=0), np.max(times, axis=0)[2]
+    wall = f"{listed:.0f} ms; with pictures {drawn:.0f} ms"
+    return Row(title, f"{wall}, for {cpu:.0f} ms of CPU (at most {most:.0f})")
 
 
 def scrolling(browser: Browser, server: Server, name: str, device: dict) -> list[Row]:
@@ -140,12 +163,13 @@ def measure(data: Path, work: Path) -> list[Row]:
     with tempfile.TemporaryDirectory(dir=work) as folder:
         paths = crowded_store(data, work, Path(folder) / "store")[:: MODELS // _REPEATS]
         with serving(Path(folder) / "store") as server, chromium() as browser:
-            # The service loads its kernels as it starts. It has not listed this collection yet.
+            # The service loads its kernels and encoders as it starts, which is not timed.
             httpx.get(
                 f"{server.url}api/v1/meshes/meshes/models?text=a",
                 headers=server.headers,
                 timeout=600,
             )
+            _await_idle(server)
             lists = {
                 f"{MODELS:,} models: opening the list": [""] * _REPEATS,
                 "… with a word": [f"?text={Path(path).name.split('_')[0]}" for path in paths],
