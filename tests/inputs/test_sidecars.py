@@ -159,3 +159,21 @@ def test_a_sidecar_that_gives_only_the_day_keeps_the_time():
     assert with_sidecars(tags, {"a.xmp": xmp('ext:DateCreated="2024-05-01"')}) == tags
     moved = with_sidecars(tags, {"a.xmp": xmp('ext:DateCreated="2024-05-02"')})
     assert moved.taken == datetime(2024, 5, 2)
+
+
+@pytest.mark.parametrize(
+    ("stated", "expected"),
+    [
+        ("1950", datetime(1950, 1, 1)),
+        ("1970", datetime(1970, 1, 1)),
+        ("1962-07", datetime(1962, 7, 1)),
+        ("2024-04", datetime(2024, 4, 1)),
+        *((within, None) for within in ("2024", "2024-05")),
+        *((malformed, None) for malformed in ("0000", "1962-13", "19620")),
+    ],
+)
+def test_a_year_or_a_month_dates_a_scan_unless_its_own_time_is_within_it(stated, expected):
+    scan, packet = Tags(taken=datetime(2024, 5, 9, 12, 30)), xmp(f'ext:DateCreated="{stated}"')
+    assert with_sidecars(scan, {"a.xmp": packet}).taken == (expected or scan.taken)
+    if expected:
+        assert tags_of(xmp=packet).taken == expected

@@ -35,14 +35,16 @@ class SidecarIndex:
             return []
         folder, name = posixpath.split(path)
 
-        def first(candidates: Iterable[str]) -> list[str]:
+        def existing(candidates: Iterable[str]) -> list[str]:
             found = (self._names.get((folder, candidate)) for candidate in candidates)
-            return next(filter(None, found), [])[:1]
+            return list(dict.fromkeys(names[0] for names in found if names))
 
         stem = posixpath.splitext(name.lower())[0]
         # A RAW file and its JPEG are one photo, so the JPEG takes the RAW file's sidecar too.
         owners = [name.lower(), stem, *(stem + suffix for suffix in sorted(RAW_SUFFIXES))]
-        return first(_takeout_names(name.lower())) + first(f"{owner}.xmp" for owner in owners)
+        # Programs name XMP sidecars differently, so a photo may have several, each with some tags.
+        xmp = existing(f"{owner}.xmp" for owner in owners)
+        return existing(_takeout_names(name.lower()))[:1] + xmp[::-1]
 
 
 def take_sidecars(

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import UTC, datetime, time
+from datetime import UTC, datetime
 from typing import Any
 
 from PIL import Image
@@ -15,6 +15,7 @@ from veduta_workers.io.images.tags import (
     parse_number,
     parse_time,
     read_tags,
+    xmp_time,
 )
 from veduta_workers.io.images.xmp import read_xmp
 
@@ -27,10 +28,9 @@ def with_sidecars(tags: Tags, sidecars: Sidecars) -> Tags:
     for name, data in sidecars.items():
         if name.lower().endswith(".xmp"):
             # Pictures of other shapes share a sidecar, so it cannot say that one is a sphere.
-            stated = read_tags(Image.Exif(), read_xmp(data), (1, 1))
-            if tags.taken and stated.taken == datetime.combine(tags.taken, time.min):
-                stated = replace(stated, taken=None)  # It gives only the day.
-            tags = replace(stated, equirectangular=False).over(tags)
+            stated = read_tags(Image.Exif(), xmp := read_xmp(data), (1, 1))
+            taken = xmp_time(xmp, tags.taken)
+            tags = replace(stated, taken=taken, equirectangular=False).over(tags)
         else:
             # Takeout's time is in UTC, so the camera's own local time comes before it.
             tags = Tags(taken=tags.taken).over(_takeout_tags(data)).over(tags)

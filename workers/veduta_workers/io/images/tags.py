@@ -26,6 +26,8 @@ _REWRITTEN_DEG = 1e-5
 _FIRST_YEAR = 1826
 _UNSET_CLOCKS = (datetime(1904, 1, 1), datetime(1970, 1, 1))
 _DATE = re.compile(r"(\d{4})[:-](\d\d)[:-](\d\d)(?:[ T](\d\d):(\d\d)(?::(\d\d))?)?")
+_YEAR_OR_MONTH = re.compile(r"(\d{4})(?:-(0[1-9]|1[0-2]))?")
+_XMP_DATES = ("DateTimeOriginal", "DateCreated", "CreateDate")
 _NO_CAPTION = re.compile(
     r'default|.*\bDIGITAL CAMERA|SONY DSC|DCIM[\\/].*|SAMSUNG.*|cof|dav|\{\s*".*', re.S
 )
@@ -139,9 +141,22 @@ def parse_time(text: str | None) -> datetime | None:
 
 
 def _taken(photo: Directory, xmp: Mapping[str, str]) -> datetime | None:
-    stated = [_text(photo.get(Base.DateTimeOriginal))]
-    stated += [xmp.get(name, "") for name in ("DateTimeOriginal", "DateCreated", "CreateDate")]
-    return next(filter(None, map(parse_time, stated)), None)
+    return parse_time(_text(photo.get(Base.DateTimeOriginal))) or xmp_time(xmp)
+
+
+def xmp_time(xmp: Mapping[str, str], known: datetime | None = None) -> datetime | None:
+    """XMP may give only a day, a month or a year, as people do for scans.
+
+    That stands for its start, unless the `known` time lies within it.
+    """
+    for text in (xmp.get(name, "") for name in _XMP_DATES):
+        time = parse_time(text)
+        if (match := _YEAR_OR_MONTH.fullmatch(text)) and int(match[1]) >= _FIRST_YEAR:
+            time = datetime(int(match[1]), int(match[2] or 1), 1)
+        if time:
+            period = text if match else time.isoformat().removesuffix("T00:00:00")
+            return known if known and known.isoformat().startswith(period) else time
+    return None
 
 
 def _credit(exif: Image.Exif, xmp: Mapping[str, str]) -> str | None:
