@@ -140,7 +140,7 @@ class QueryQueue:
     def photos(
         self, collection: str = "photos", **options: Unpack[PhotoSearchOptions]
     ) -> Ticket[PhotoList]:
-        """Queue what `PhotoCollection.photos` would do. A file that exists here is sent whole."""
+        """Queue what `PhotoCollection.photos` would do. Only a worker knows what is indexed."""
         query = make_photo_query(self._workspace.settings.limits, lambda path: False, **options)
         return self.send_photos(query, collection)
 
@@ -149,7 +149,7 @@ class QueryQueue:
         request = query.parameters.model_dump(mode="json", exclude_defaults=True)
         for field, picture in (("like_image", query.like), ("showing_image", query.showing)):
             if picture:
-                request[field] = encode(picture.data) | {"name": picture.name}
+                request[field] = encode(picture.data) | {"name": picture.name, "path": picture.path}
         return self._submit("photos", collection, request)
 
     def upload(self, data: bytes) -> str:

@@ -5,13 +5,21 @@ import re
 from datetime import date
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from veduta_schemas.meshes import Box, Tags
 from veduta_schemas.photos import Description, Position
 from veduta_schemas.record import ID_PATTERN, Record
 
 DEFAULT_RANKED = 20
+DEFAULT_RADIUS_M = 1000
 MAX_BEST = 1000
 
 
@@ -33,6 +41,12 @@ def _day(given: Any, last: bool) -> Any:
     return date(year, month, int(found[3] or (calendar.monthrange(year, month)[1] if last else 1)))
 
 
+def _on_earth(place: tuple[float, float]) -> tuple[float, float]:
+    if not (abs(place[0]) <= 90 and abs(place[1]) <= 180):
+        raise ValueError("give a latitude from -90 to 90, and then a longitude from -180 to 180")
+    return place
+
+
 class PhotoFilters(Record):
     """A photo must pass every filter."""
 
@@ -46,22 +60,21 @@ class PhotoFilters(Record):
     """The first day, month or year, by the camera's clock."""
     until: Annotated[date, BeforeValidator(_last_day)] | None = None
     """The last day, month or year, which is included."""
-    near: (
-        tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]]
-        | None
-    ) = None
+    near: Annotated[tuple[float, float], AfterValidator(_on_earth)] | None = None
     """Latitude and longitude. Unless something else ranks them, the nearest photos come first."""
-    radius_m: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 1000
-    """How far from `near` a photo may be."""
+    radius_m: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    """How far from `near` a photo may be. By default, 1,000 m."""
     camera: str | None = None
     """Part of the camera's make and model, in either letter case."""
     tag: Tags = []
     """Each must be one of the photo's tags, or a keyword in its files."""
 
     @model_validator(mode="after")
-    def _is_a_period(self) -> Self:
+    def _agree(self) -> Self:
         if self.since and self.until and self.since > self.until:
             raise ValueError("since must not be later than until")
+        if self.radius_m and not self.near:
+            raise ValueError("a radius needs a place: give it with near")
         return self
 
 

@@ -69,13 +69,18 @@ class LocateRequest(_Strict):
     image: ImageFile
 
 
+class PhotoFile(ImageFile):
+    path: str | None = None
+    """Where the sender has it. If the collection has a photo at that path, that photo is meant."""
+
+
 class PhotosRequest(PhotoParameters):
     """A reply lists at most 10,000 photos; `offset` gives the rest."""
 
     collection: Name = "photos"
-    like_image: ImageFile | None = None
+    like_image: PhotoFile | None = None
     """A new picture, in place of `like`. Its box is the request's `crop`."""
-    showing_image: ImageFile | None = None
+    showing_image: PhotoFile | None = None
     """A new photo of a site, in place of `showing`."""
     limit: Annotated[int, Field(ge=0, le=MAX_HITS)] | None = None
 

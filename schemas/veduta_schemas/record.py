@@ -76,7 +76,7 @@ class Fault(Record):
 def first_fault(error: ValidationError) -> str:
     """Name the first field at fault, and the cause."""
     fault = error.errors()[0]
-    return ": ".join([*map(str, fault["loc"]), fault["msg"]])
+    return ": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")])
 
 
 _M = TypeVar("_M", bound=BaseModel)

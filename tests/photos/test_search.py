@@ -1,8 +1,9 @@
 """Listing and searching photos, covers and titles, on a small ingested shoebox."""
 
+import csv
 import json
 import shutil
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,10 +17,12 @@ from deploy import cluster
 from photos.album import jpeg, picture, shot, write
 from veduta import Veduta
 from veduta.cli.photo_search import say_photos
+from veduta.photos.queries import make_photo_query
 from veduta.web.app import create_app
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.mapping import PhotoState
 from veduta_schemas.web import WebSettings
+from veduta_workers.photos.search.searcher import search_photos
 from veduta_workers.photos.search.table import pack_table
 
 pytestmark = pytest.mark.slow
@@ -107,10 +110,12 @@ def test_filters(photos):
 @pytest.mark.parametrize(
     ("wrong", "message"),
     [
-        ({"since": "May"}, "since: .*2019-05-04"),
+        ({"since": "May"}, "since: give .*2019-05-04"),
         ({"until": "2019-02-30"}, "until: "),
         ({"since": "2020", "until": "2019"}, "later than"),
-        ({"near": (91, 0)}, "near: "),
+        ({"near": (91, 0)}, "near: give a latitude"),
+        ({"radius_m": 1000}, "^a radius needs a place"),
+        ({"like": "a.jpg", "showing": "a.jpg"}, "showing cannot be combined with like"),
         ({"crop": BOX}, "needs a picture"),
         ({"best": 2, "text": "door"}, "only filters"),
         ({"like": "a.jpg"}, "ingest --embed"),
@@ -145,6 +150,9 @@ def test_embedding_is_added_later_without_geometry_and_finds_what_is_shown(
         assert (names(found)[0], found.total, found.warnings) == (name, 12, [])
     assert names(photos.photos(text="birthday"))[0] == "c.jpg"
     assert set(names(photos.photos(like="a.jpg", limit=2))) == {"b.jpg", "c.jpg"}
+    limits = photos.workspace.settings.limits
+    sent = make_photo_query(limits, lambda path: False, like=shoebox.folder / "a.jpg")  # As queued.
+    assert search_photos(photos.snapshot(), sent, limits) == photos.photos(like="a.jpg")
     pair = np.hstack([Image.open(shoebox.folder / name) for name in ("a.jpg", "b.jpg")])
     assert names(photos.photos(like=pair, crop=(0.5, 0, 1, 1)))[0] == "b.jpg"
     disc(tmp_path / "new.jpg", "yellow")
@@ -260,7 +268,7 @@ def test_the_command_and_http_answer_as_python_does(veduta, photos, cli):
     assert http.get(f"photos/{id}").json()["tags"] == ["door"]
 
 
-def test_a_query_worker_answers_as_python_does(veduta, photos, valkey, tmp_path):
+def test_a_query_worker_answers_as_python_does(veduta, photos, shoebox, valkey, tmp_path):
     queue = Veduta(veduta.settings.store, valkey.url).queue
     environment = {"VEDUTA_STORE": veduta.settings.store, "VEDUTA_BROKER": valkey.url}
     with cluster.worker(environment, tmp_path / "worker.log", "--queues", "query", "--jobs", "1"):
@@ -270,6 +278,8 @@ def test_a_query_worker_answers_as_python_does(veduta, photos, valkey, tmp_path)
             {"showing": jpeg(picture(shot(9))), "crop": BOX, "limit": 1},
         ):
             assert names(queue.photos(**options).result(120)) == names(photos.photos(**options))
+        own = queue.photos(showing=shoebox.folder / "a.jpg").result(120)
+        assert own == photos.photos(showing="a.jpg")
         with pytest.raises(NotFoundError, match="no photo absent"):
             queue.photos(like="absent.jpg").result(120)
 
@@ -300,3 +310,34 @@ def test_the_table_shows_the_start_of_a_long_caption_without_spaces(photos, caps
     say_photos(found.model_copy(update={"results": [photo]}))
     printed = capsys.readouterr().out
     assert "塔" * 57 + "..." in printed and "doubtful" in printed
+
+
+def test_an_exported_sidecar_hides_nothing_in_the_users_own(inline, tmp_path):
+    write(folder := tmp_path / "trip", range(4))
+    first = min(folder.glob("*.jpg"))
+    own = XMP.replace("Family", "Family</rdf:li><rdf:li>Costa, Rui")
+    first.with_suffix(".xmp").write_text(own, "utf-8")
+    photos = Veduta(tmp_path / "store", "").photos()
+    photos.ingest(folder)
+    photos.export(None, "xmp", folder)
+    photos.ingest()
+    assert photos.photo(first).caption == "Amélia's birthday"
+    table = photos.export(None, "csv", tmp_path / "photos.csv").read_text("utf-8-sig")
+    assert "Family; Costa, Rui" in [row["keywords"] for row in csv.DictReader(table.splitlines())]
+    Path(f"{first}.xmp").write_text(XMP.replace("birthday", "wedding"), "utf-8")
+    photos.ingest()
+    assert photos.photo(first).caption == "Amélia's wedding"
+
+
+def test_an_empty_site_name_is_not_taken_for_an_empty_collection(photos):
+    with pytest.raises(NotFoundError, match="empty name"):
+        photos.photos(site="")
+
+
+def test_the_table_shows_a_day_without_a_time_as_a_day(photos, capsys):
+    found = photos.photos(until="1998")
+    scan = found.results[0].model_copy(update={"taken": datetime(1950, 1, 1)})
+    say_photos(found.model_copy(update={"results": [scan, *found.results]}))
+    _, day, time = capsys.readouterr().out.splitlines()
+    assert " 1950-01-01  " in day
+    assert " 1998-12-31 23:59 " in time

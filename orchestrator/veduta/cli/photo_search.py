@@ -48,8 +48,9 @@ def photos(
         str | None, Option(metavar="LAT,LON", help="Only photos taken near here.")
     ] = None,
     radius_m: Annotated[
-        float, Option("--radius", metavar="METRES", help="How far from --near.")
-    ] = 1000,
+        float | None,
+        Option("--radius", metavar="METRES", help="How far from --near. [default: 1000]"),
+    ] = None,
     camera: Annotated[
         str | None, Option(metavar="NAME", help="Part of a camera's make and model.")
     ] = None,
@@ -117,9 +118,10 @@ def say_photos(found: "PhotoList") -> None:
 
 def _cells(photo: "ListedPhoto") -> dict[str, str]:
     caption = " ".join((photo.caption or "").split())
+    taken = photo.taken.isoformat(" ") if photo.taken else ""
     return {
         "Id": photo.id,
-        "Taken": photo.taken.isoformat(" ", "minutes")[:16] if photo.taken else "",
+        "Taken": taken.removesuffix(" 00:00:00")[:16],
         "Site": photo.site or "",
         "Pose": "doubtful" if photo.doubtful else "",
         "Distance": "" if photo.distance_m is None else f"{photo.distance_m:,.0f} m",

@@ -23,7 +23,7 @@ class FilterOptions(TypedDict, total=False):
     since: date | str | int | None
     until: date | str | int | None
     near: Sequence[float] | None
-    radius_m: float
+    radius_m: float | None
     camera: str | None
     tag: str | Sequence[str] | None
 
@@ -47,13 +47,14 @@ def make_photo_query(
     fields: dict[str, Any] = {name: one for name, one in options.items() if one is not None}
     pictures = {}
     for role in {"like", "showing"} & fields.keys():
-        given = fields.pop(role)
+        given, source = fields.pop(role), None
         if isinstance(given, str | os.PathLike):
             path = as_indexed(given)
             is_file = Path(path).is_absolute() and Path(outer_file(path)).is_file()
             if not is_file or is_indexed(shown(path)):
                 fields[role] = shown(path)
                 continue
+            source = shown(path)
         name = name_of(given, "the picture")
-        pictures[role] = NewPicture(picture_bytes(given, limits, name), name)
+        pictures[role] = NewPicture(picture_bytes(given, limits, name), name, source)
     return PhotoQuery(checked(PhotoParameters, fields), **pictures)

@@ -109,7 +109,8 @@ class QueryHandler:
         if request.limit is None and not (request.text or request.like or request.like_image):
             request = request.model_copy(update={"limit": MAX_HITS})
         pictures = (
-            NewPicture(self._bytes(i), i.name or "the picture") if i else None for i in images
+            NewPicture(self._bytes(i), i.name or "the picture", i.path) if i else None
+            for i in images
         )
         snapshot = self._snapshots.latest(request.collection, "photos")
         return PhotosReply(

@@ -62,5 +62,6 @@ def export_csv(export: ExportedSite, target: PathLike) -> Output:
     rows += [dict(photo) | {"posed": False} for photo in export.unposed()]
     for row in rows:
         row |= {"site": site.id, "site_name": site.name}
-        row |= {column: ", ".join(row[column]) for column in ("keywords", "tags")}
+        # A keyword may hold a comma, as a person's name often does.
+        row |= {column: "; ".join(row[column]) for column in ("keywords", "tags")}
     return Output.file(target, csv_bytes([_COLUMNS, *(map(row.get, _COLUMNS) for row in rows)]))

@@ -7,7 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_schemas.annotations import tag_key
-from veduta_schemas.photo_search import DayCount, NameCount, PhotoFilters, Timeline
+from veduta_schemas.photo_search import (
+    DEFAULT_RADIUS_M,
+    DayCount,
+    NameCount,
+    PhotoFilters,
+    Timeline,
+)
 from veduta_schemas.photos import Position
 from veduta_workers.photos.arrays import Mask
 from veduta_workers.photos.geodesy import EQUATOR_M, earth_centred
@@ -28,7 +34,7 @@ def select(table: PhotoTable, filters: PhotoFilters) -> Mask:
         chosen &= columns["day"] >= (filters.since or date.min).toordinal()
         chosen &= columns["day"] <= (filters.until or date.max).toordinal()
     if filters.near:
-        chosen &= distances_m(table, filters.near) <= filters.radius_m
+        chosen &= distances_m(table, filters.near) <= (filters.radius_m or DEFAULT_RADIUS_M)
     if filters.camera:
         wanted, cameras = tag_key(filters.camera), table.vocabulary.cameras
         chosen &= np.array([*(wanted in tag_key(name) for name in cameras), False])[

@@ -4,7 +4,7 @@ Ranking and geometry are imported late, so that a plain listing loads neither nu
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,8 @@ class NewPicture(NamedTuple):
     data: bytes
     name: str
     """For messages."""
+    path: str | None = None
+    """Where its file is, if the sender could not tell whether the collection holds it."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,23 @@ class PhotoQuery:
         if (given.like and self.like) or (given.showing and self.showing):
             raise UsageError("give a photo of the collection or a file, not both")
         like, showing = given.like or self.like, given.showing or self.showing
-        if sum(map(bool, (given.text or like, showing, given.best))) > 1:
-            raise UsageError("showing and best each choose their own order; add only filters")
+        orders = {"showing": showing, "best": given.best, "like": like, "text": given.text}
+        asked = [name for name, value in orders.items() if value]
+        if len(asked) > 1 and asked != ["like", "text"]:
+            raise UsageError(f"{asked[0]} cannot be combined with {asked[1]}; add only filters")
         if given.crop and not (like or showing):
             raise UsageError("a crop needs a picture: give it with like or showing")
+
+    def resolved(self, table: PhotoTable) -> "PhotoQuery":
+        """Replace each picture that is a file of the collection by its photo's path."""
+        paths = {
+            role: picture.path
+            for role, picture in (("like", self.like), ("showing", self.showing))
+            if picture and picture.path and len(table.lookup.paths.under(picture.path))
+        }
+        return replace(
+            self, parameters=self.parameters.model_copy(update=paths), **dict.fromkeys(paths)
+        )
 
 
 @dataclass
@@ -61,7 +76,9 @@ class _Found:
 
 
 def search_photos(snapshot: Snapshot, query: PhotoQuery, limits: Limits) -> PhotoList:
-    table, given = snapshot.opened(PhotoTable), query.parameters
+    table = snapshot.opened(PhotoTable)
+    query = query.resolved(table)
+    given = query.parameters
     allowed, is_ranked = select(table, given), bool(given.text or given.like or query.like)
     limit = (DEFAULT_RANKED if is_ranked else len(table)) if given.limit is None else given.limit
     distances = distances_m(table, given.near) if given.near else None

@@ -85,7 +85,8 @@ class Catalogue:
             some = "; ".join(site.title for site in found[:5])
             raise UsageError(f"{wanted} fits {len(found)} sites, so give more of one name: {some}")
         if not found:
-            raise NotFoundError(f"there is no site {wanted or 'yet'}; see `veduta sites`")
+            which = wanted or ("with an empty name" if sites else "yet")
+            raise NotFoundError(f"there is no site {which}; see `veduta sites`")
         return found[0]
 
     def keyframe_jpeg(self, photo_id: str) -> bytes | None:
