@@ -4,6 +4,7 @@ import contextlib
 import functools
 import logging
 import mimetypes
+import warnings
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from veduta import __version__
 from veduta.client import Veduta
@@ -77,6 +79,8 @@ def build_app(service: Service) -> FastAPI:
         form_limits={"max_files": _MAX_FILES, "max_fields": _MAX_FILES},
         generate_unique_id_function=lambda route: route.name,
     )
+    # FastAPI silences this while it reads a route, but records build their validators later.
+    warnings.filterwarnings("ignore", "The 'alias' attribute", UnsupportedFieldAttributeWarning)
     app.state.service = service
     app.state.token = service.access.token
     app.add_middleware(Guard, access=service.access, settings=service.settings)

@@ -173,7 +173,7 @@ function openers(name, kind) {
 
 /** The first few models or photos. They only decorate the card, so a failure leaves them out. */
 function pictureStrip(name, kind, signal) {
-  const href = link([kind === "meshes" ? "models" : "sites", name]);
+  const href = link([kind === "meshes" ? "models" : "photos", name]);
   const strip = h("a.picture-strip", { href, "aria-label": `Browse ${name}` });
   const source = ({ id }) =>
     kind === "meshes"

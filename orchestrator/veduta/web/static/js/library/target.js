@@ -20,7 +20,7 @@ const METHODS = {
 
 export const methodField = (kind) =>
   h(
-    "fieldset.choices",
+    "fieldset.method-choices",
     h("legend", "Index them"),
     Object.entries(METHODS[kind]).map(([value, [title, text]], i) =>
       h(
