@@ -43,7 +43,7 @@ def measure(data: Path, work: Path) -> list[Row]:
     store = shoebox(work / "shoebox")
     with serving(store) as server, chromium() as browser:
         rows = [row for name in _LISTS for row in _opening(browser, server.link, name)]
-        for size, device in (("1360", DESKTOP), ("390", PHONE)):
+        for size, device in (("1280", DESKTOP), ("390", PHONE)):
             rows.append(
                 Row(
                     f"Scrolling the timeline at {size} pixels",

@@ -94,7 +94,7 @@ export function addFolderDialog(target, signal, onstarted) {
     body,
     signal,
     action: "Add this folder",
-    classes: ".wide",
+    classes: ".add-sheet",
     onsubmit,
   });
 }

@@ -94,7 +94,7 @@ export function uploadDialog(target, info, signal, dropped = []) {
     body,
     signal,
     action: "Upload",
-    classes: ".wide",
+    classes: ".add-sheet",
     onsubmit,
   });
   return { take, isOpen: () => dialog.open };

@@ -150,7 +150,7 @@ function welcome({ info, signal, addFolder, upload, loadDemo }) {
   }
   const way = (name, title, text, onclick) =>
     h(
-      "button.way",
+      "button.first-step",
       { type: "button", onclick },
       h(".empty-icon", icon(name)),
       h("strong", title),
@@ -164,7 +164,7 @@ function welcome({ info, signal, addFolder, upload, loadDemo }) {
       "Find your 3D models by a photo, a sketch or words, and see where your photos were taken from. Start by adding some.",
     ),
     h(
-      ".ways",
+      ".first-steps",
       info.may_add_folders &&
         way(
           "folder",
