@@ -48,6 +48,8 @@ class Output:
     """Files of an earlier output that must not remain. Deleting one counts as replacing it."""
     kind: str = ""
     """An output replaces only an earlier one of its kind, so several kinds can share a folder."""
+    heeds_force: bool = True
+    """False where a file of the same name would hold the user's own work, as a sidecar does."""
 
     @classmethod
     def file(cls, target: PathLike, content: Content) -> "Output":
@@ -109,7 +111,7 @@ def _check(output: Output, force: bool) -> None:
         if problem := _obstacle(output.target, name):
             raise UsageError(problem)
         path = output.target / name
-        if force or not path.exists() or not path.stat().st_size:
+        if (force and output.heeds_force) or not path.exists() or not path.stat().st_size:
             continue
         digest = _file_digest(path)
         if digest in record.get(name, ()) or digest == _digest(_bytes(output.files.get(name, b""))):
@@ -119,9 +121,8 @@ def _check(output: Output, force: bool) -> None:
             if name in record
             else "exists, and Veduta has no record of writing it"
         )
-        raise UsageError(
-            f"{shown(str(path))} {cause}; choose another name, or pass --force to replace it"
-        )
+        advice = "name, or pass --force to replace it" if output.heeds_force else "folder"
+        raise UsageError(f"{shown(str(path))} {cause}; choose another {advice}")
 
 
 def _obstacle(target: Path, name: str) -> str | None:

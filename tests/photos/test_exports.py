@@ -18,7 +18,7 @@ from lxml import etree
 
 from photos.album import by_name, colour_error, scene, write
 from veduta.tables import csv_bytes
-from veduta_schemas.errors import UsageError
+from veduta_schemas.errors import UsageError, VedutaError
 from veduta_schemas.photos import Position
 from veduta_workers.io.images import Tags
 from veduta_workers.io.images.sidecars import with_sidecars
@@ -143,6 +143,10 @@ def test_sidecars_beside_the_photos_are_not_geotags_until_someone_moves_them(pho
     root.write(sidecar)
     photos.ingest(jobs=1)
     assert photos.photo(sidecar.stem).geotag.latitude == 10.5
+    with pytest.raises(
+        VedutaError, match="has changed since Veduta wrote it; choose another folder"
+    ):
+        photos.export(None, "xmp", tmp_path, force=True)
 
 
 def test_a_download_holds_what_the_export_writes(album, exported):

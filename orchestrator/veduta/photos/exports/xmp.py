@@ -1,6 +1,7 @@
 """XMP sidecars that give each photo its site, position and heading."""
 
 import re
+from pathlib import Path
 
 from lxml import etree
 
@@ -34,7 +35,7 @@ def export_xmp(export: ExportedSite, target: PathLike) -> Output:
         raise UsageError(f"site {export.name} has only frames of videos, which take no sidecars")
     names = nested_names(names_below_shared_folder(list(packets)).values())
     files = {f"{name}.xmp": packet for name, packet in zip(names, packets.values(), strict=True)}
-    return Output.folder(target, files, kind="xmp")
+    return Output(Path(target), files, kind="xmp", heeds_force=False)
 
 
 def _properties(export: ExportedSite, photo: Photo | Unplaced) -> dict[str, str]:
