@@ -17,6 +17,7 @@ from benchmarks.browser import DESKTOP, Server, chromium, give, serving, settle
 from benchmarks.retrieval import psb
 from benchmarks.table import Row, main
 from benchmarks.web_crowd import CAMERAS, crowded_site
+from benchmarks.web_lists import cpu_clock
 from veduta.web.plans import MAX_POINTS
 
 _CLIENTS, _LOAD_S = 8, 60
@@ -117,13 +118,7 @@ def load(server: Server, data: Path) -> list[Row]:
 
 def crowd(browser: Browser, url: str) -> list[Row]:
     page = browser.new_page(**DESKTOP)
-    tools = page.context.new_cdp_session(page)
-    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
-
-    def busy_ms() -> float:
-        metrics = tools.send("Performance.getMetrics")["metrics"]
-        return 1000 * next(one["value"] for one in metrics if one["name"] == "TaskDuration")
-
+    busy_ms = cpu_clock(page)
     page.route("**/points", _with_most_points, times=1)
     page.goto(url)
     page.locator(".pin").first.wait_for()

@@ -1,6 +1,5 @@
 """The list of models in Chromium, with 100,000 of them: opening, filtering and scrolling."""
 
-import contextlib
 import os
 import shutil
 import tempfile
@@ -10,13 +9,12 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-import psutil
-from playwright.sync_api import Browser
 
-from benchmarks.browser import DESKTOP, PHONE, Server, chromium, serving, settle
+from benchmarks.browser import DESKTOP, PHONE, chromium, serving
 from benchmarks.names import part_folders, spoken, synthetic_paths
 from benchmarks.retrieval import psb
 from benchmarks.table import Row, main
+from benchmarks.web_lists import await_idle, opening, scrolling
 from veduta import Veduta
 from veduta.annotations.tags import annotate
 from veduta.meshes.job import MeshJob
@@ -33,28 +31,6 @@ from veduta_workers.text.names import pack_names
 
 MODELS, TAGGED = 100_000, 5000
 _REPEATS = 5
-_AWAIT_CARDS = """async () => {
-  const frame = () => new Promise(requestAnimationFrame);
-  const pictures = () => [...document.querySelectorAll(".model-card img")].filter((image) => {
-    const { top, bottom } = image.getBoundingClientRect();
-    return top < innerHeight && bottom > 0;
-  });
-  while (!pictures().length || document.querySelector("[aria-busy=true]")) await frame();
-  const listed = await frame();
-  while (!pictures().every((image) => image.complete)) await frame();
-  return [listed, await frame()];
-}"""
-_GO = "(hash) => { location.hash = hash; return performance.now(); }"
-_SCROLL = """async () => {
-  const [times, blanks] = [[], []];
-  for (let frame = 0; frame < 300; frame++) {
-    scrollBy(0, 30);
-    times.push(await new Promise(requestAnimationFrame));
-    const isSeen = (blank) => blank.getBoundingClientRect().top < innerHeight;
-    blanks.push([...document.querySelectorAll(".grid-blank")].some(isSeen));
-  }
-  return [times, blanks];
-}"""
 
 
 class _Crowding(MeshJob):
@@ -101,64 +77,6 @@ def crowded_store(data: Path, work: Path, store: Path) -> list[str]:
     return paths
 
 
-def _cpu_ms() -> dict[int, float]:
-    """Of each process below this one: the service's, the browser's and its driver's."""
-    used = {}
-    for child in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            used[child.pid] = 1000 * sum(child.cpu_times()[:2])
-    return used
-
-
-def _await_idle(server: Server) -> None:
-    service = psutil.Process(server.pid)
-    while any(one.cpu_percent(2) > 2 for one in (service, *service.children())):
-        pass
-
-
-def opening(browser: Browser, server: Server, title: str, queries: Sequence[str]) -> Row:
-    """The app is open on another page. The clock runs from the change of address."""
-    times = []
-    for query in queries:
-        page = browser.new_page(**DESKTOP)
-        page.goto(f"{server.link}#/runs")
-        settle(page)
-        before, started = _cpu_ms(), page.evaluate(_GO, f"#/models/meshes{query}")
-        listed, drawn = np.subtract(page.evaluate(_AWAIT_CARDS), started)
-        cpu = sum(now - before.get(pid, 0) for pid, now in _cpu_ms().items())
-        times.append((listed, drawn, cpu))
-        page.close()
-    (listed, drawn, cpu), most = np.median(times, axis=0), np.max(times, axis=0)[2]
-    wall = f"{listed:.0f} ms; with pictures {drawn:.0f} ms"
-    return Row(title, f"{wall}, for {cpu:.0f} ms of CPU (at most {most:.0f})")
-
-
-def scrolling(browser: Browser, server: Server, name: str, device: dict) -> list[Row]:
-    page = browser.new_page(**device)
-    tools = page.context.new_cdp_session(page)
-    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
-
-    def busy_ms() -> float:
-        metrics = tools.send("Performance.getMetrics")["metrics"]
-        return 1000 * next(one["value"] for one in metrics if one["name"] == "TaskDuration")
-
-    page.goto(f"{server.link}#/models/meshes")
-    page.evaluate(_AWAIT_CARDS)
-    started = page.evaluate(
-        "() => { scrollTo(0, document.body.scrollHeight / 2); return performance.now(); }"
-    )
-    listed, drawn = np.subtract(page.evaluate(_AWAIT_CARDS), started)
-    before = busy_ms()
-    times, blanks = page.evaluate(_SCROLL)
-    cpu = f"{(busy_ms() - before) / len(times):.1f} ms of the page's CPU a frame"
-    rate = f"{1000 / np.diff(times).mean():.0f} frames a second"
-    page.close()
-    return [
-        Row(f"A jump to the middle, {name}", f"{listed:.0f} ms; with pictures {drawn:.0f} ms"),
-        Row("… scrolling on", f"{rate}; {cpu}; cards missing in {np.mean(blanks):.0%} of frames"),
-    ]
-
-
 def measure(data: Path, work: Path) -> list[Row]:
     with tempfile.TemporaryDirectory(dir=work) as folder:
         paths = crowded_store(data, work, Path(folder) / "store")[:: MODELS // _REPEATS]
@@ -169,16 +87,20 @@ def measure(data: Path, work: Path) -> list[Row]:
                 headers=server.headers,
                 timeout=600,
             )
-            _await_idle(server)
+            await_idle(server)
             lists = {
                 f"{MODELS:,} models: opening the list": [""] * _REPEATS,
                 "… with a word": [f"?text={Path(path).name.split('_')[0]}" for path in paths],
                 "… with a folder": [f"?under={path.split('/')[0]}" for path in paths],
                 "… with a size and a tag": [f"?size=..1&tag=shelf+{n}" for n in range(_REPEATS)],
             }
-            rows = [opening(browser, server, *one) for one in lists.items()]
+            place, card = "models/meshes", ".model-card"
+            rows = [
+                opening(browser, server, name, [place + query for query in queries], card)
+                for name, queries in lists.items()
+            ]
             for name, device in (("on a desktop", DESKTOP), ("on a phone", PHONE)):
-                rows += scrolling(browser, server, name, device)
+                rows += scrolling(browser, f"{server.link}#/{place}", card, name, device)
     return rows
 
 

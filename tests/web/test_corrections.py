@@ -137,7 +137,7 @@ def test_photos_are_split_off_and_merged_back(visit, own):
     expect(page.locator(".site-card")).to_have_count(2)
     page.locator(".site-card").first.click()
     choose(page, "Edit or export", "Merge")
-    page.locator(".choice").click()
+    page.locator(".option").click()
     page.get_by_role("dialog").get_by_role("button", name="Merge").click()
     expect(page.locator(".toast")).to_contain_text("Merged")
     assert len(own.photos.sites().sites) == 1

@@ -63,7 +63,7 @@ export function editor(info, collection, signal) {
     const choices = region(signal, "The sites did not load");
     const choice = (site) =>
       h(
-        "label.choice",
+        "label.option",
         h("input", { type: "radio", name: "site", value: site.id, required: true }),
         picture(photoAddress(collection.name, site.covers[0], 160)),
         h("span", h("strong", site.title), h("span", counted(site.photos, "photo"))),
@@ -73,7 +73,7 @@ export function editor(info, collection, signal) {
         const { items } = await get([...at, "sites"], { text, limit: MAX_CHOICES }, signal);
         const others = items.filter((site) => site.id !== except);
         return others.length
-          ? h(".choices", others.map(choice))
+          ? h(".options", others.map(choice))
           : h("p.muted", "No other site found.");
       });
     const field = textField({ placeholder: "Find a site", "aria-label": "Find a site" }, find);

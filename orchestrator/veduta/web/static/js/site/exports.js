@@ -24,7 +24,7 @@ export function exportDialog(at, plan, signal) {
   const choice = ([value, [title, purpose, needsMap]], i) => {
     const disabled = needsMap && !plan.origin;
     return h(
-      "label.choice",
+      "label.option",
       h("input", { type: "radio", name: "format", value, checked: i === 0, disabled }),
       h(
         "span",
@@ -35,7 +35,7 @@ export function exportDialog(at, plan, signal) {
   };
   formDialog({
     title: `Export ${plan.title}`,
-    body: h(".choices", Object.entries(FORMATS).map(choice)),
+    body: h(".options", Object.entries(FORMATS).map(choice)),
     action: "Download",
     onsubmit: ({ format }) => checkedDownload(address([...at, "export", format])),
     signal,
