@@ -135,10 +135,12 @@ export function windowedGrid(list, render, { signal, classes = "", groups = null
     const last = lastRow(({ top }) => top <= y + innerHeight + OVERSCAN_PX);
     for (const [i, row] of drawn)
       if (i < first || i > last || (row.ariaBusy && isLoaded(rows[i]))) discard(row, i);
-    // From the bottom up, so that the DOM is in reading order and no row that stays is moved.
-    for (let i = last; i >= first; i--) {
-      if (!drawn.has(i))
-        drawn.set(i, element.insertBefore(rowElement(rows[i]), drawn.get(i + 1) ?? null));
+    // The DOM stays in reading order, and no row that stays is moved, which would lose the focus.
+    for (let i = first; i <= last; i++) {
+      if (!drawn.has(i)) {
+        const next = Math.min(...[...drawn.keys()].filter((other) => other > i));
+        drawn.set(i, element.insertBefore(rowElement(rows[i]), drawn.get(next) ?? null));
+      }
       drawn.get(i).style.top = `${rows[i].top - shift}px`;
     }
     const missing = rows.slice(first, last + 1).find((row) => !isLoaded(row));

@@ -12,15 +12,17 @@
 //   onstep(parameters)            if it uses `step` of state.js
 //   onchange(info)                to follow the store by itself, without being drawn again
 
-import { duplicatesPage } from "./pages/duplicates.js";
-import { libraryPage } from "./pages/library.js";
-import { modelPage } from "./pages/model.js";
-import { modelsPage } from "./pages/models.js";
-import { photosPage } from "./pages/photos.js";
-import { runsPage } from "./pages/runs.js";
-import { searchPage } from "./pages/search.js";
-import { sitePage } from "./pages/site.js";
-import { sitesPage } from "./pages/sites.js";
+// A page's modules are fetched when it is first opened, which halves the requests at the start.
+const duplicatesPage = async (given) =>
+  (await import("./pages/duplicates.js")).duplicatesPage(given);
+const libraryPage = async (given) => (await import("./pages/library.js")).libraryPage(given);
+const modelPage = async (given) => (await import("./pages/model.js")).modelPage(given);
+const modelsPage = async (given) => (await import("./pages/models.js")).modelsPage(given);
+const photosPage = async (given) => (await import("./pages/photos.js")).photosPage(given);
+const runsPage = async (given) => (await import("./pages/runs.js")).runsPage(given);
+const searchPage = async (given) => (await import("./pages/search.js")).searchPage(given);
+const sitePage = async (given) => (await import("./pages/site.js")).sitePage(given);
+const sitesPage = async (given) => (await import("./pages/sites.js")).sitesPage(given);
 
 /** @type {Record<string, { pages: Function[], label?: string, icon?: string, under?: string, follows?: string }>} */
 export const SECTIONS = {

@@ -106,7 +106,7 @@ function graticuleTile(map, { x, y, z }) {
   const [northWest, southEast] = [-margin, side + margin].map((offset) =>
     map.unproject(corner.add([offset, offset]), z),
   );
-  const step = Math.min(roundBelow(400 / 2 ** z), 30);
+  const step = z < 2 ? 60 : Math.min(roundBelow(400 / 2 ** z), 30);
   const digits = Math.max(-Math.floor(Math.log10(step)), 0);
   context.scale(ratio, ratio);
   context.font = "10.5px Inter, system-ui, sans-serif";
@@ -124,6 +124,7 @@ function graticuleTile(map, { x, y, z }) {
   context.fillStyle = "#8089923d";
   for (const row of rows) context.fillRect(0, pixel(row, 0).y, side, 1);
   for (const column of columns) context.fillRect(pixel(0, column).x, 0, 1, side);
+  if (z < 1) return canvas; // Labels would overlap.
   context.fillStyle = "#808992";
   for (const row of rows) {
     for (const column of columns.filter((one) => (one + row) % 2 === 0)) {

@@ -7,7 +7,7 @@ import { baseMap, L, zoomButtons } from "./base.js";
 
 const MARKER_PX = 62;
 const SPACING_PX = 96;
-const FIT = { padding: [70, 70], maxZoom: 16 };
+const FIT = { padding: [50, 60], maxZoom: 16 };
 
 const placeOf = ({ position }) => L.latLng(position.latitude, position.longitude);
 
@@ -20,7 +20,7 @@ export function worldMap(sites, options) {
   const fit = (some, more) => map.fitBounds(some.map(placeOf), { ...FIT, ...more });
   const { map, element, credit } = baseMap(
     options,
-    { minZoom: 0, worldCopyJump: true },
+    { minZoom: 0, zoomSnap: 0.5, worldCopyJump: true },
     (isFirst) => {
       if (!isFirst) return;
       const view = start.split(",").map(Number);

@@ -86,7 +86,7 @@ export async function photosPage({ info, collection: name, parameters, kept, sig
 
   const label = "Search photos";
   const field = textField(
-    { value: query.text, placeholder: "What it shows, or its name", "aria-label": label },
+    { value: query.text, placeholder: "Subject or name", "aria-label": label },
     (text) => change({ text }),
   );
   const filters = photoFilters(collection, query, change, signal);
@@ -122,7 +122,7 @@ function nothingFound(warnings, isNarrowed) {
       "picture",
       "No photos here",
       "None of this collection's files could be read.",
-      h("a.button", { href: "#/runs" }, "See why"),
+      h("a.button", { href: "#/library" }, "See why"),
     );
   const reasons = warnings.map((text) => `${sentence(text)}.`).join(" ");
   return emptyState("search", "No photo matches", reasons || "Try other words, or fewer filters.");

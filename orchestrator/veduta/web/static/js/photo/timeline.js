@@ -80,7 +80,14 @@ export function timeRail(months, total, grid, signal) {
     event.preventDefault();
     grid.reveal(months[clamp(monthAt(grid.firstInView()) + by, 0, months.length - 1)].start);
   });
-  addEventListener("scroll", follow, { signal });
+  let timer = 0;
+  function onscroll() {
+    follow();
+    rail.classList.add("is-moving");
+    clearTimeout(timer);
+    timer = setTimeout(() => rail.classList.remove("is-moving"), 1000);
+  }
+  addEventListener("scroll", onscroll, { signal });
   follow();
   return rail;
 }
