@@ -109,6 +109,26 @@ def test_in_3d_a_located_camera_is_on_screen_however_far_away(app, world):
     assert red and all(0.01 < share < 0.99 for pixel in red for share in pixel)
 
 
+def test_a_distant_photo_does_not_shrink_the_site_nor_a_folder_hide_a_name(app, world):
+    page = app(f"sites/photos/{world.site.id}", reduced_motion="reduce")
+    scale = page.locator(".ruler").inner_text()
+
+    def changed(route):
+        plan = route.fetch().json()
+        plan["photos"][0]["center"][0] += 3000
+        for photo in plan["photos"]:
+            photo["name"] = f"{'a long folder/' * 5}{photo['name']}"
+        route.fulfill(json=plan)
+
+    page.route("**/plan", changed)
+    page.reload()
+    expect(page.locator(".ruler")).to_have_text(scale)
+    names = page.locator(".tile:not(:has(.count)) strong")
+    while not names.count():
+        page.locator(".tile").first.click()
+    assert all(name.endswith(".jpg") and "/" not in name for name in names.all_inner_texts())
+
+
 def test_back_closes_a_large_photo_and_stays_in_the_site(app, world):
     page = app("sites", reduced_motion="reduce")
     page.locator(".site-card").click()
