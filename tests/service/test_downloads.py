@@ -73,6 +73,21 @@ def test_a_download_resumes_within_a_run_and_in_the_next(hub):
     assert starts == ["0", "5000", "10000", "10000", "15000"]
 
 
+def test_a_saved_login_is_not_sent_but_a_token_in_the_environment_is(
+    hub, env, monkeypatch, tmp_path
+):
+    server = hub()
+    (saved := tmp_path / "token").write_text("hf_made_up")
+    monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(saved))
+    monkeypatch.setattr(constants, "HF_STORED_TOKENS_PATH", str(tmp_path / "tokens"))
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", False)
+    for token, name in (("", WEIGHTS), ("hf_given", "tokenizer.json")):
+        env(HF_TOKEN=token, HUGGING_FACE_HUB_TOKEN="")
+        MODEL.file(name)
+    sent = [request.headers.get("Authorization") for request in server.requests]
+    assert sent == [None, "Bearer hf_given"]
+
+
 def test_wrong_bytes_are_not_kept(hub):
     server = hub(lambda request: (200, "<html>Sign in to this network"))
     with pytest.raises(UnavailableError, match="wrong checksum"):
@@ -100,6 +115,14 @@ def test_a_certificate_and_a_proxy_are_named(hub, mock, env, certificate):
     with pytest.raises(UnavailableError, match=f"through the proxy {proxy.url}.*407") as caught:
         MODEL.weights()
     assert "SECRET" not in str(caught.value)
+
+
+def test_a_proxys_password_with_a_slash_is_not_shown(hub, mock, env):
+    server, proxy = hub(), mock(lambda request: (407, ""))
+    env(HTTP_PROXY=proxy.url.replace("//", "//ada:SECRET/SECRET@"))
+    with pytest.raises(UnavailableError, match="percent-encoded") as caught:
+        MODEL.weights()
+    assert "SECRET" not in str(caught.value) and not server.requests
 
 
 def test_one_command_fills_a_folder_that_needs_no_network(hub, env, monkeypatch, tmp_path):

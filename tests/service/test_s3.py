@@ -267,6 +267,12 @@ def test_a_profile_that_cannot_be_used_is_an_error(s3, env, aws_files, text, cau
     assert "SECRET" not in str(caught.value) and not server.requests
 
 
+def test_a_profiles_secret_may_hold_a_percent_sign(s3, aws_files):
+    s3()
+    aws_files[1].write_text(section("default", "USUAL").replace("SECRET", "SEC%RET"))
+    assert "%" in aws_files[1].read_text() and get() == b"USUAL"
+
+
 def test_a_profile_may_run_a_credential_process(s3, aws_files, tmp_path):
     s3()
     (script := tmp_path / "keys.py").write_text(f"print({role_json('PROCESS')!r})")

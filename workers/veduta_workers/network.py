@@ -16,6 +16,13 @@ def proxy_for(url: str) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
+def check_proxy_logins() -> None:
+    """Raise `ValueError` where a parser would take part of a password for a port, and quote it."""
+    for proxy in getproxies().values():
+        if set(proxy.split("://", 1)[-1].rpartition("@")[0]) & set("/?#"):
+            raise ValueError(f"the password of {without_password(proxy)} must be percent-encoded")
+
+
 def without_password(url: str) -> str:
     """Return a proxy's or an endpoint's URL as a message may show it."""
     scheme, separator, rest = url.partition("://")

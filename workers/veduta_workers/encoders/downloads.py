@@ -7,6 +7,7 @@ import contextlib
 import errno
 import logging
 import math
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +16,7 @@ from filelock import FileLock
 
 from veduta_schemas.errors import UnavailableError
 from veduta_schemas.settings import Settings
-from veduta_workers.network import proxy_for, without_password
+from veduta_workers.network import check_proxy_logins, proxy_for, without_password
 
 log = logging.getLogger(__name__)
 _RETRIES = 3
@@ -42,6 +43,7 @@ def download(
         with FileLock(folder / "veduta.lock"):
             if not path.is_file():
                 log.warning("Downloading %s of %s", name, repository)
+                check_proxy_logins()
                 _complete(url, partial)
                 if not is_right(partial):
                     partial.unlink()
@@ -88,7 +90,9 @@ def _append_rest(url: str, partial: Path) -> None:
     from huggingface_hub import constants, get_session
     from huggingface_hub.utils import build_hf_headers, tqdm
 
-    headers = build_hf_headers() | {"Accept-Encoding": "identity"}
+    # The models are public, so a saved login stays here. A private mirror may need HF_TOKEN.
+    token = None if os.environ.get("HF_TOKEN") else False
+    headers = build_hf_headers(token=token) | {"Accept-Encoding": "identity"}
     if start := partial.stat().st_size:
         headers["Range"] = f"bytes={start}-"
     timeout_s = max(_STALL_S, constants.HF_HUB_DOWNLOAD_TIMEOUT)

@@ -16,7 +16,6 @@ from typing import Any
 import urllib3
 from minio.credentials import (
     AssumeRoleProvider,
-    AWSConfigProvider,
     Credentials,
     IamAwsProvider,
     Provider,
@@ -134,20 +133,21 @@ def _profile_provider(profile: Profile, service: Service) -> Callable[[], Provid
     values = profile.values
     if "role_arn" in values:
         source = named_profile(values["source_profile"]) if "source_profile" in values else None
-        if source and source.keys_at and not source.values.get("aws_session_token"):
+        keys = source.values if source else {}
+        if "aws_access_key_id" in keys and not keys.get("aws_session_token"):
             return partial(
                 AssumeRoleProvider,
                 sts_endpoint=_sts_endpoint(service) + "/",
-                access_key=source.values["aws_access_key_id"],
-                secret_key=source.values.get("aws_secret_access_key", ""),
+                access_key=keys["aws_access_key_id"],
+                secret_key=keys.get("aws_secret_access_key", ""),
                 region=_sts_region(service),
                 role_arn=values["role_arn"],
                 role_session_name=values.get("role_session_name", "veduta"),
                 external_id=values.get("external_id"),
                 http_client=Transport(service.ca_bundle),
             )
-    elif profile.keys_at:
-        return partial(AWSConfigProvider, *profile.keys_at)  # It reads the file for each request.
+    elif "aws_access_key_id" in values:
+        return partial(_ProfileKeys, profile.name)
     elif "credential_process" in values:
         return partial(_ProcessProvider, values["credential_process"])
     elif not any(name.startswith(("sso_", "login_")) for name in values):
@@ -157,6 +157,27 @@ def _profile_provider(profile: Profile, service: Service) -> Callable[[], Provid
         "whose credential_process is `aws configure export-credentials --profile "
         f"{profile.name}`, or set AWS_NO_SIGN_REQUEST=true for a public bucket"
     )
+
+
+class _ProfileKeys(Provider):
+    """Reads a profile's keys for each request, since other tools renew them in place.
+
+    The minio package's `AWSConfigProvider` fails on a `%` in a secret, and quotes the rest of it.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def retrieve(self) -> Credentials:
+        try:
+            values = named_profile(self._name).values
+        except UsageError as error:  # The file may be half written.
+            raise TransientError(str(error)) from None
+        return Credentials(
+            values.get("aws_access_key_id", ""),
+            values.get("aws_secret_access_key", ""),
+            values.get("aws_session_token"),
+        )
 
 
 class _ProcessProvider(Provider):

@@ -16,8 +16,6 @@ _AMAZON = "https://s3.amazonaws.com"
 class Profile:
     name: str
     values: dict[str, str]
-    keys_at: tuple[str, str] | None
-    """The file and section that hold its access key."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ def _read_profile(name: str) -> Profile | None:
     """Merge its sections of the two files. The credentials file has the last word."""
     config, credentials = _files()
     values: dict[str, str] = {}
-    keys_at, exists = None, False
+    exists = False
     for path, section in ((config, f"profile {name}"), (config, name), (credentials, name)):
         parser = configparser.RawConfigParser()
         try:
@@ -69,9 +67,10 @@ def _read_profile(name: str) -> Profile | None:
             raise UsageError(f"{path} is not a well-formed INI file") from None
         if parser.has_section(section):
             exists = True
+            if "aws_access_key_id" in parser[section]:  # A token belongs to one key.
+                values.pop("aws_session_token", None)
             values |= parser[section]
-            keys_at = (path, section) if "aws_access_key_id" in parser[section] else keys_at
-    return Profile(name, values, keys_at) if exists else None
+    return Profile(name, values) if exists else None
 
 
 def _files() -> tuple[str, str]:
