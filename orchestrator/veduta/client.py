@@ -95,9 +95,13 @@ class Veduta(Workspace):
 
         return read_status(self, collection, runs)
 
-    def gc(self, keep_days: float = 30, dry_run: bool = False) -> GcReport:
-        """Free what no kept snapshot uses. A snapshot is kept that long after it was replaced."""
+    def gc(self, keep_days: float | None = None, dry_run: bool = False) -> GcReport:
+        """Free what no kept snapshot uses.
+
+        A snapshot is kept for `keep_days` after it was replaced. The default is that setting's.
+        """
         self.require_store(may_be_empty=False)
+        keep_days = self.settings.keep_days if keep_days is None else keep_days
         return collect_garbage(self.run_store, self.settings.cache, keep_days, dry_run)
 
     def move(

@@ -91,7 +91,7 @@ class Settings(BaseSettings, Limits):
     embed_photos: bool = True
     """Whether a photo collection embeds its photos, if it has not been told either way."""
     keep_days: NonNegativeFloat = 30
-    """How long a schedule keeps its collection's snapshots after they were replaced."""
+    """How long `gc` and schedules keep a snapshot after it was replaced."""
 
     def __init__(self, **given: Any) -> None:
         with _naming_the_setting(self, given):

@@ -1,6 +1,7 @@
 """What a small change costs in the store."""
 
 import math
+import os
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from pipeline.parts import index, write_parts
 from veduta import Veduta
 from veduta.meshes.parts import PART_MODELS, _count_to_merge
 from veduta_schemas.errors import DamagedError
+from veduta_schemas.settings import Settings
 from veduta_workers.storage import snapshots
 from veduta_workers.storage.bundle import Bundle
 from veduta_workers.storage.folder import FolderStore
@@ -50,6 +52,45 @@ def test_a_delta_is_damaged_if_its_base_is_and_the_next_write_does_without_it(se
     with pytest.raises(DamagedError):
         segments.read(delta)
     assert segments.write(Bundle({"rows": rows[1:]}), earlier=delta).base is None
+
+
+def rot(store, key, monkeypatch, old, new):
+    """Change an object as a failing disk does, so that it still has its size and version."""
+    entry, path, stat = store.stat(key), store.local_path(key), FolderStore.stat
+    assert old in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(old, new))
+    monkeypatch.setattr(FolderStore, "stat", lambda s, k: entry if k == key else stat(s, k))
+
+
+def test_a_base_that_changed_unnoticed_gives_no_wrong_arrays(segments, tmp_path, monkeypatch):
+    rows = np.random.default_rng(0).integers(2**62, size=2000)
+    base = segments.write(Bundle({"rows": rows}))
+    delta = segments.write(Bundle({"rows": rows[1:]}), earlier=base)
+    store = FolderStore(tmp_path / "store", 0)
+    rot(store, segments.keys_of(base)[0], monkeypatch, rows[999].tobytes(), bytes(8))
+    with pytest.raises(DamagedError):
+        segments.read(delta)
+
+
+def test_gc_frees_nothing_by_a_ledger_that_changed_unnoticed(inline, tmp_path, monkeypatch):
+    veduta = Veduta(tmp_path / "store", "")
+    index(veduta.meshes(), write_parts(tmp_path / "parts", [0]))
+    snapshot = veduta.meshes().snapshot()
+    pack, key = snapshot.ledger.packs[0], snapshot.segments.keys_of(snapshot.manifest.ledger)[0]
+    os.utime(veduta.store.local_path(pack), (0, 0))
+    rot(veduta.store, key, monkeypatch, pack.encode(), pack.upper().encode())
+    assert pack not in veduta.gc().keys
+
+
+def test_gc_keeps_snapshots_for_as_long_as_the_setting_says(inline, tmp_path):
+    store = Veduta(tmp_path / "store", "").store
+    for seed in (0, 1):
+        index(Veduta(store.location, "").meshes(), write_parts(tmp_path / "parts", [seed]))
+    for entry in store.list("collections/meshes/snapshots/"):
+        os.utime(store.local_path(entry.key), (entry.modified - 100 * 24 * 3600,) * 2)
+    patient = Veduta(store.location, settings=Settings(keep_days=365))
+    assert "snapshots" not in patient.gc().objects
+    assert "snapshots" in patient.gc(keep_days=30).objects
 
 
 @given(st.lists(st.integers(1, 300), min_size=1, max_size=4))

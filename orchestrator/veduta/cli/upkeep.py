@@ -97,8 +97,14 @@ def remove(
 @commands.command()
 def gc(
     keep_days: Annotated[
-        float, Option(min=0, metavar="DAYS", help="Keep a replaced snapshot this long.")
-    ] = 30,
+        float | None,
+        Option(
+            min=0,
+            metavar="DAYS",
+            help="Keep a replaced snapshot this long.",
+            show_default="VEDUTA_KEEP_DAYS, or 30",
+        ),
+    ] = None,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
     store: options.Store = None,

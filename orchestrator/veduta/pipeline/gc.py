@@ -1,6 +1,5 @@
 """Garbage collection: freeing the objects that Veduta wrote and that no kept snapshot uses."""
 
-import contextlib
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -155,11 +154,14 @@ class _Sweep:
                 self._removed_at.setdefault(name, manifest.created.timestamp())
                 continue
             snapshot = Snapshot(self._store, manifest, self._cache)
-            with contextlib.suppress(DamagedError):
+            if manifest.number == newest:  # It may have decayed since it was last hashed.
+                checks = [snapshot.segments.is_intact(s, True) for s in manifest.bookkeeping()]
+                intact = all(checks)
+            try:
                 self._used_packs.update(snapshot.ledger.packs)
                 self._used_packs.update(at.pack for at in snapshot.replicas().values())
-            if manifest.number == newest:
-                intact = all(map(snapshot.segments.is_intact, manifest.bookkeeping()))
+            except DamagedError:
+                intact &= manifest.number != newest
         if not intact:  # Its repair may need any earlier snapshot and any result.
             self._protect(get_args(Kind), f"the latest snapshot of {name} is damaged")
         return intact

@@ -14,11 +14,13 @@ def make_delta(base: bytes | mmap.mmap, target: bytes) -> bytes:
     options: dict[int, int] = {
         parameter.window_log: (len(base) + len(target) - 1).bit_length(),
         parameter.enable_long_distance_matching: True,
+        parameter.checksum_flag: True,
     }
     return zstd.compress(target, options=options, zstd_dict=_prefix(base))
 
 
 def apply_delta(base: bytes | mmap.mmap, delta: bytes | mmap.mmap) -> bytes:
+    """Raises `ZstdError` if the outcome fails the checksum that the delta holds."""
     options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _MAX_WINDOW_LOG}
     return zstd.decompress(delta[:], zstd_dict=_prefix(base), options=options)
 

@@ -12,6 +12,7 @@ from veduta_schemas.snapshots import Segment
 from veduta_workers.storage import keys
 from veduta_workers.storage.base import Store
 from veduta_workers.storage.bundle import Bundle
+from veduta_workers.storage.compression import zstd
 from veduta_workers.storage.deltas import MAX_BYTES, apply_delta, make_delta
 from veduta_workers.storage.folder import FolderStore
 
@@ -56,7 +57,12 @@ class Segments:
     def read(self, segment: Segment) -> Bundle:
         """Map a segment into memory, or rebuild it there from a delta. Raises `DamagedError`."""
         data = self._map(segment)
-        return Bundle.decode(apply_delta(self._map(segment.base), data) if segment.base else data)
+        if segment.base is None:
+            return Bundle.decode(data)
+        try:
+            return Bundle.decode(apply_delta(self._map(segment.base), data))
+        except zstd.ZstdError:
+            raise DamagedError(self._folder + segment.sha256) from None
 
     def is_intact(self, segment: Segment, rehash: bool = False) -> bool:
         """Return whether the store has an intact copy. `rehash` ignores earlier checks."""
