@@ -123,6 +123,10 @@ class MeshSummary(Record):
     early_base: bool = False
     """The appearance statistics date from the middle of a run, and will be computed again."""
 
+    @property
+    def coverage(self) -> float:
+        return 1 - self.unembedded / max(self.models, 1)
+
 
 class Viewpoint(Record):
     """A camera that faces the model's centre, in the frame of the model's file."""

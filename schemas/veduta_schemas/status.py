@@ -35,6 +35,8 @@ class CollectionStatus(Record):
     failed: list[FailedFile]
     sources: list[SourceStatus]
     recipe: dict[str, object]
+    coverage: float = 1
+    """Of a mesh collection, the share of the models that wait for no embedding."""
     upgrades: list[str] = []
     """How the collection could be brought up to date, each with the command that does it."""
 

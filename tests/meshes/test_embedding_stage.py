@@ -1,5 +1,6 @@
 """Geometry and embeddings as separate stages, with a toy encoder that needs no download."""
 
+import json
 import math
 import shutil
 from collections import defaultdict
@@ -12,7 +13,9 @@ import pytest
 
 from pipeline.parts import names, part, write, write_parts
 from veduta import Veduta
+from veduta.cli.status import say_status
 from veduta.demo.models import write_models
+from veduta.meshes.job import MeshJob
 from veduta.pipeline import update
 from veduta_schemas.errors import InputError, RefusedError, UsageError
 from veduta_schemas.settings import Settings
@@ -50,6 +53,19 @@ def collection(tmp_path):
 
 def refuse(*arguments):
     raise InputError("cannot be embedded")
+
+
+def stop_at_embedding(collection, *sources, **options):
+    """Run as a long run does on a machine that cannot download the encoder."""
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(InputError, match="embedded"):
+        patch.setattr(update, "_MIN_LONG_RUN_FILES", 1)
+        patch.setattr(MeshJob, "before_second_stage", refuse)
+        collection.index(*sources, encoder="tiny", **options)
+
+
+def red_part():
+    lines = part(0).splitlines()
+    return "".join(f"{line} 1 0 0\n" if line[0] == "v" else f"{line}\n" for line in lines)
 
 
 def first(result):
@@ -158,7 +174,7 @@ def test_a_dry_run_counts_both_stages(collection, tmp_path):
     assert collection.index(dry_run=True).computed == 0
 
 
-def test_a_long_run_publishes_only_embedded_models_and_keeps_edited_ones(tmp_path, monkeypatch):
+def test_early_snapshots_grow_and_keep_edited_models(tmp_path, monkeypatch):
     monkeypatch.setenv("VEDUTA_PUBLISH_EVERY_S", "1e-6")
     collection, folder = Veduta(tmp_path / "store", "").meshes(), tmp_path / "parts"
     collection.index(write_parts(folder, range(8)), encoder="tiny")
@@ -197,10 +213,7 @@ def test_another_version_of_the_encoder_is_refused_until_reindexing(collection, 
 
 def test_colours_are_embedded_from_the_file_and_kept_when_it_goes(collection, tmp_path):
     inbox = tmp_path / "inbox"
-    red = "".join(
-        f"{line} 1 0 0\n" if line[0] == "v" else f"{line}\n" for line in part(0).split("\n")[:-1]
-    )
-    write(inbox / "red.obj", red)
+    write(inbox / "red.obj", red_part())
     collection.index(inbox, encoder="tiny", materials=True, keep_missing=True)
     (inbox / "red.obj").unlink()
     assert collection.index().computed == 0
@@ -230,3 +243,50 @@ def test_a_format_1_collection_keeps_its_embeddings_until_it_is_reindexed(tmp_pa
     assert first(meshes.search(mesh="ring.stl")) == "ring.stl"
     assert meshes.index(method="silhouette", reindex=True).computed == 0
     assert first(meshes.search(mesh="ring.stl")) == "ring.stl"
+
+
+@pytest.mark.parametrize("embedded", [0, 1])
+def test_every_reader_knows_that_a_snapshot_is_unfinished(collection, tmp_path, embedded, capsys):
+    if embedded:
+        collection.index(write_parts(tmp_path / "old", [0]), encoder="tiny")
+    folder = write_parts(tmp_path / "new", range(1, 5 - embedded))
+    stop_at_embedding(collection, folder)
+    picture, count = collection.picture("part-1.obj"), 4 - embedded
+    for query in ({"text": "part"}, {"mesh": folder / "part-1.obj"}, {"like": "part-0.obj"}):
+        if embedded or "like" not in query:
+            assert len(collection.search(under=folder, **query).results) == count
+    assert len(collection.search(picture, under=folder).results) == count
+    assert collection.identify(mesh=folder / "part-1.obj").results[0].found
+    assert collection.check_duplicate(write(tmp_path / "copy.obj", part(1))).same
+    assert not collection.model("part-1.obj").coloured
+    status = Veduta(tmp_path / "store", "").status()
+    assert status.collections[0].coverage == embedded / 4
+    say_status(status)
+    assert f"unfinished: {25 * embedded}% of the models" in capsys.readouterr().out
+    labels = write(tmp_path / "classes.csv", "path,class\npart-1.obj,a\npart-2.obj,a\n")
+    for evaluate in (collection.evaluate, collection.evaluate_identify):
+        with pytest.raises(UsageError, match="`veduta index -c meshes` finishes it"):
+            evaluate(labels)
+    assert collection.evaluate(labels, method="silhouette").groups[0].queries == 2
+
+
+def test_an_inbox_file_that_was_published_early_keeps_its_packages_tags(collection, tmp_path):
+    inbox = write_parts(tmp_path / "inbox", range(2))
+    package = {"keywords": ["bracket"], "resources": [{"path": "part-0.obj"}]}
+    write(inbox / "datapackage.json", json.dumps(package))
+    stop_at_embedding(collection, inbox, keep_missing=True)
+    (inbox / "part-0.obj").unlink()
+    collection.index()
+    assert collection.model("part-0.obj").tags == ["bracket"]
+
+
+def test_an_inbox_files_colours_outlive_the_loss_of_any_one_pack(collection, tmp_path):
+    inbox = write(tmp_path / "inbox" / "red.obj", red_part()).parent
+    collection.index(inbox, encoder="tiny", keep_missing=True)
+    (inbox / "red.obj").unlink()
+    collection.index()
+    for number, entry in enumerate(collection.workspace.store.list("results/")):
+        copy = Veduta(shutil.copytree(tmp_path / "store", tmp_path / f"copy-{number}"), "")
+        copy.store.delete(entry.key)
+        copy.meshes().index()
+        assert copy.meshes().thumbnail("red.obj") == collection.thumbnail("red.obj")

@@ -67,6 +67,11 @@ def _say_collection(collection: "CollectionStatus") -> None:
         marks = " (shared)" * source.shared + " (inbox)" * source.keep_missing
         marks += f" (without {', '.join(source.exclude)})" * bool(source.exclude)
         say(f"  source: {source.location}{marks}")
+    if collection.coverage < 1:
+        say(
+            f"  unfinished: {int(100 * collection.coverage)}% of the models are embedded;"
+            f" if no run is at work, `veduta index -c {collection.name}` does the rest"
+        )
     for upgrade in collection.upgrades:
         say(f"  can be updated: {upgrade}")
     for failure in collection.failed[:_MAX_FAILURES]:

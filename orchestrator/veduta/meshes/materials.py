@@ -18,8 +18,7 @@ def coloured_surface(index: MeshIndex, model: int, limits: Limits) -> bytes:
     It is read only after a worker has read these same materials, so they crash no reader.
     """
     described = index.describe(model)
-    is_read = index.recipe.geometry.materials or index.is_embedded(model)
-    if not (described.coloured and is_read):
+    if not described.coloured:
         return b""
     file_id = described.part_of or described.id
     file, (data, *sides) = read_original_with_sides(index.snapshot, file_id, limits)

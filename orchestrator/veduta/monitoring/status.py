@@ -8,7 +8,7 @@ from veduta.sources.moves import current_sources
 from veduta.workspace import Workspace
 from veduta_schemas.annotations import Annotations
 from veduta_schemas.errors import DamagedError, NotFoundError, UnavailableError
-from veduta_schemas.meshes import MeshRecipe
+from veduta_schemas.meshes import MeshRecipe, MeshSummary
 from veduta_schemas.record import shown
 from veduta_schemas.snapshots import Manifest
 from veduta_schemas.status import CollectionStatus, SourceStatus, Status
@@ -56,6 +56,7 @@ def read_status(workspace: Workspace, only: str | None, runs: int) -> Status:
 
 
 def _describe(manifest: Manifest, annotations: Annotations) -> CollectionStatus:
+    is_meshes = manifest.kind == "meshes"
     return CollectionStatus(
         name=manifest.collection,
         kind=manifest.kind,
@@ -65,6 +66,7 @@ def _describe(manifest: Manifest, annotations: Annotations) -> CollectionStatus:
         failed=manifest.failed,
         sources=list(map(SourceStatus.of, current_sources(annotations, manifest).values())),
         recipe=dict(manifest.recipe),
+        coverage=MeshSummary.model_validate(manifest.summary).coverage if is_meshes else 1,
         upgrades=_upgrades(manifest),
     )
 

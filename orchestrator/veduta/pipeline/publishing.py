@@ -92,12 +92,13 @@ def is_change(draft: Manifest, state: State) -> bool:
 def _replicate_inboxes(
     run: Run, state: State, scan: Scan, contents: Contents, reduced: Reduced | None
 ) -> Segment | None:
-    """An inbox file may be taken away at any time, and its result is then all that is left."""
+    """An inbox file may be taken away at any time, and its results are then all that is left."""
     inboxes = {location: s for location, s in scan.sources.items() if s.keep_missing}
     if not inboxes:
         return None
     files = [file for file in contents.files if is_in_inbox(file.path, inboxes)]
     keys = {file.result for file in files}
+    keys |= {item.second_key for item in contents.items if item.second_key and item.key in keys}
     if reduced:
         keys.update(*(reduced.file_results.get(file.id, ()) for file in files))
     else:

@@ -159,6 +159,8 @@ class Update:
                 self._require_containers(state, contents)
                 started, run.is_early = time.monotonic(), contents.pending
                 number = self._publish(lease, run, state, scan, contents)
+                if self._job.reads_metadata:
+                    self._take_metadata(scan, contents)
                 if not contents.pending:
                     break
                 state, run.is_early = self._read_state(), False
@@ -168,10 +170,6 @@ class Update:
             run.release_workers()
             with contextlib.suppress(UnavailableError), without_retries():
                 run.clear_copies()
-        if self._job.reads_metadata:
-            held, limits = self._annotations.read(), self._settings.limits
-            if changes := file_metadata.read_changes(scan, contents.files, held, limits):
-                self._annotations.edit(partial(file_metadata.applying_edit, changes))
         if removed := set(map(normal_location, self._request.forget)):
             self._annotations.edit(
                 lambda now: {"sources": [s for s in now.sources if s.location not in removed]}
@@ -180,6 +178,12 @@ class Update:
             scan.unread[".gcode.3mf"] = contents.sliced
         report = self._report(scan, {file.path: file for file in contents.files}, contents.failed)
         return report.model_copy(update={"snapshot": number, "items": contents.indexed})
+
+    def _take_metadata(self, scan: Scan, contents: Contents) -> None:
+        """Read it at every publish, since an inbox file that is published may be taken away."""
+        held, limits = self._annotations.read(), self._settings.limits
+        if changes := file_metadata.read_changes(scan, contents.files, held, limits):
+            self._annotations.edit(partial(file_metadata.applying_edit, changes))
 
     def _settings_edit(
         self, state: State, scan: Scan, run: Run, now: Annotations
@@ -229,7 +233,7 @@ class Update:
             self._job, run, self._collection, state, scan, contents, redo
         )
         if reduced:
-            scan.warnings += [text for text in reduced.warnings if text not in scan.warnings]
+            scan.warnings += reduced.warnings
             contents.id_changes.copies |= reduced.successors
             self._incomplete = reduced.incomplete
         if not is_change(draft, state):
@@ -308,7 +312,7 @@ class Update:
             computed=sum(run.computed for run in self._runs),
             cpu_s=sum(run.cpu_s for run in self._runs),
             unread=scan.unread,
-            warnings=guard_warnings + scan.warnings,
+            warnings=list(dict.fromkeys(guard_warnings + scan.warnings)),
             repaired=list(dict.fromkeys(self._repaired + replaced)),
             incomplete=self._incomplete,
         )

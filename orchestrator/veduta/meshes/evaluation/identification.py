@@ -51,6 +51,7 @@ def summarise(group: str, outcomes: Sequence[Outcome]) -> IdentifyMeasures:
 def evaluate_identify(
     index: MeshIndex, path: PathLike, limits: Limits, progress: Callable[[Progress], None] | None
 ) -> IdentifyEvaluation:
+    index.require_embeddings()
     queries = labels.read_queries(index, path, ())
     usable = [one for one in queries if one.relevant and one.file]
     if not usable:

@@ -52,6 +52,8 @@ class Evaluator:
     _skipped: list[str] = field(default_factory=list)
 
     def evaluate(self, path: PathLike, classes: Sequence[PathLike]) -> Evaluation:
+        if self.method != "silhouette":
+            self.index.require_embeddings()
         if self.plot:
             check_plot(self.plot, force=self.force)
         if labels.holds_queries(path):

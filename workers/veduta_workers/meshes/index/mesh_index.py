@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from veduta_schemas.errors import UsageError
 from veduta_schemas.locations import decode_path
 from veduta_schemas.meshes import MeshRecipe, MeshSummary, Method, Model, Prior, Viewpoint
 from veduta_schemas.record import shown
@@ -37,7 +38,7 @@ class MeshIndex:
         self.recipe = MeshRecipe.model_validate(snapshot.manifest.recipe)
         self.prior = Prior.model_validate(snapshot.manifest.options)
         summary = MeshSummary.model_validate(snapshot.manifest.summary)
-        self.coverage = 1 - summary.unembedded / max(summary.models, 1)
+        self.coverage = summary.coverage
         """The share of the models that have all that the recipe asks for."""
         self.method: Method = self.recipe.method if self.coverage else "silhouette"
         """The best method that can answer now."""
@@ -68,6 +69,15 @@ class MeshIndex:
 
     def allowed_models(self, allowed: NDArray[np.bool_] | None) -> NDArray[np.int64]:
         return np.arange(len(self)) if allowed is None else np.flatnonzero(allowed)
+
+    def require_embeddings(self) -> None:
+        """Refuse to measure an index that a run has not finished."""
+        if self.coverage < 1:
+            name = self.snapshot.manifest.collection
+            raise UsageError(
+                f"only {int(100 * self.coverage)}% of the models of {name} are embedded, so its "
+                f"scores would mislead; `veduta index -c {name}` finishes it"
+            )
 
     def is_embedded(self, model: int) -> bool:
         return "pooled_embedding" in next(self.columns.by_part(np.array([model])))[1]
@@ -124,6 +134,8 @@ class MeshIndex:
         )
 
     def _is_coloured(self, model: int) -> bool:
+        if self.coverage < 1 and not self.is_embedded(model):
+            return self.recipe.geometry.materials
         if "colour_offset" in self.columns:
             return bool(self.columns.row("colour_offset", model).any())
         return self.recipe.materials
