@@ -10,6 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import trimesh
 
 from pipeline.parts import names, part, write, write_parts
 from veduta import Veduta
@@ -102,6 +103,11 @@ def test_a_long_run_answers_by_name_and_outline_before_it_has_embedded_all(tmp_p
         assert first(meshes.search(mesh=folder / "part-7.obj")) == "part-7.obj"
         assert len(meshes.search(like="part-7.obj", k=24).results) == 23
         assert meshes.thumbnail("part-7.obj")
+        for seed in range(0, 24, 6):  # In another size, a mesh is no copy, so its shape must match.
+            larger = trimesh.load(folder / f"part-{seed}.obj").apply_scale(2)
+            assert f"part-{seed}.obj" in [
+                Path(h.path).name for h in meshes.search(mesh=larger, k=2).results
+            ]
 
     meshes.index(folder, encoder="tiny", progress=look)
     results = list(answers.values())

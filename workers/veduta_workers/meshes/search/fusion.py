@@ -3,14 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.arrays import log_softmax, top_k
+from veduta_workers.arrays import log_softmax, look_up, top_k
 from veduta_workers.meshes.appearance import scoring
 from veduta_workers.meshes.appearance.colour import with_colour
 from veduta_workers.meshes.appearance.framing import MIN_OUTLINE_CONFIDENCE
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.search.query_features import QueryFeatures
 from veduta_workers.meshes.search.viewpoints import upright_viewpoints
-from veduta_workers.meshes.silhouette.scoring import PIXEL_ERROR, SilhouetteScorer
+from veduta_workers.meshes.silhouette.scoring import (
+    PIXEL_ERROR,
+    MeshSilhouetteScorer,
+    SilhouetteScorer,
+)
 
 MAX_SILHOUETTE_CANDIDATES = 20_000
 """With more candidates than this, silhouettes are compared only for the best by appearance."""
@@ -53,7 +57,15 @@ class FusedScorer:
         depth = max(scoring.MAX_DIFFUSED, k)
         best = self._appearance.best(max(depth, compared), allowed)
         unembedded = self._appearance.unembedded(allowed)
-        self.shortlist = np.concatenate([best[:depth], unembedded[:k]])
+        self._by_outlines: tuple[NDArray[np.int64], NDArray[np.floating]] | None = None
+        leading = unembedded[:k]
+        if part.mesh and len(unembedded):
+            everything = np.arange(len(index))
+            by_views = MeshSilhouetteScorer(index, part.mesh, everything).log_likelihood(everything)
+            # These are odds against the mean model, whose likelihood an unembedded one starts with.
+            odds = log_softmax(by_views)[unembedded] + np.log(len(index))
+            self._by_outlines, leading = (unembedded, odds), unembedded[top_k(odds, k)]
+        self.shortlist = np.concatenate([best[:depth], leading])
         self._silhouette = None
         if part.outline and compared:
             candidates = np.sort(np.concatenate([best[:compared], unembedded]))
@@ -66,6 +78,8 @@ class FusedScorer:
     def log_likelihood(self, models: NDArray[np.int64]) -> NDArray[np.float64]:
         if self._by_appearance is None:  # `refine` changes only the silhouette scores.
             self._by_appearance = self._appearance.log_likelihood(models)
+            if self._by_outlines:
+                self._by_appearance += look_up(*self._by_outlines, models, 0)
         fused = log_softmax(self._fuse(models, self._by_appearance))
         if not self._part.is_binary and (query := self._appearance.colour_query()) is not None:
             fused = with_colour(self._index, query, models, fused)
