@@ -175,6 +175,7 @@ def test_a_store_outwaits_a_reader_and_names_a_file_that_stays_in_use(tmp_path, 
     assert store.get("key") == b"new"
 
 
+@pytest.mark.slow
 def test_gc_leaves_a_segment_that_a_server_has_mapped(inline, tmp_path, blocked):
     veduta = Veduta(tmp_path / "store")
     index(veduta.meshes(), write_parts(tmp_path / "parts", [0]))

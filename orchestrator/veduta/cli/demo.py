@@ -47,7 +47,7 @@ def demo(
     say(
         "",
         f"Look at {' and '.join(map(str, sorted(folder.glob('*.png'))))}, or browse it all:",
-        f"  {command} serve --store {shlex.quote(str(folder / 'store'))}",
+        f"  {command} serve --store {shlex.quote((folder / 'store').as_posix())}",
         "",
         "With your own files:",
         f"  {command} index ~/models",
@@ -111,4 +111,6 @@ def _ingest_photos(veduta: "Veduta", folder: Path, force: bool) -> None:
 
 def _own_command() -> str:
     beside = Path(sys.executable).with_name("veduta")
-    return str(beside.relative_to(Path.cwd()) if beside.is_relative_to(Path.cwd()) else beside)
+    return (
+        beside.relative_to(Path.cwd()) if beside.is_relative_to(Path.cwd()) else beside
+    ).as_posix()
