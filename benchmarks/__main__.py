@@ -11,6 +11,7 @@ from benchmarks.table import arguments, markdown
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 HEADLINES = {
     "silhouette_speed": ("Silhouette indexing",),
+    "default_indexing": ("",),
     "search_speed": ("",),
     "poses": ("Mean AUC", "Photo ingestion", "The same"),
     "outlines": ("One plain photo",),
@@ -26,11 +27,14 @@ def hardware() -> str:
 
 
 def main() -> None:
-    given = arguments(__doc__).parse_args()
+    parser = arguments(__doc__)
+    parser.add_argument("--release", metavar="PYTHON", help="a Python that has Veduta 0.1.0")
+    given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
     table = []
     for name, headlines in HEADLINES.items():
-        rows = importlib.import_module(f"benchmarks.{name}").measure(given.data, given.work)
+        measure = importlib.import_module(f"benchmarks.{name}").measure
+        rows = measure(given.data, given.work, *[given.release] * (name == "default_indexing"))
         print(markdown(rows), end="\n\n", flush=True)
         table += [row for row in rows if row.work.startswith(headlines)]
     written = f"<!-- table -->\n{markdown(table)}\n\nMeasured on {hardware()}.\n<!-- end -->"

@@ -34,9 +34,14 @@ class Timed:
     output: str
 
 
-def timed(*arguments: object, allowed: tuple[int, ...] = (0,), **variables: object) -> Timed:
+def timed(
+    *arguments: object,
+    allowed: tuple[int, ...] = (0,),
+    python: str = sys.executable,
+    **variables: object,
+) -> Timed:
     """Run Python with these arguments and environment variables."""
-    command = [sys.executable, "-S", "-c", _SMALL_PARENT, sys.executable, *map(str, arguments)]
+    command = [sys.executable, "-S", "-c", _SMALL_PARENT, python, *map(str, arguments)]
     environment = os.environ | {name: str(value) for name, value in variables.items()}
     started = time.perf_counter()
     done = subprocess.run(command, env=environment, capture_output=True, text=True)

@@ -1,4 +1,4 @@
-"""The usual recipe, timed: trimesh, 8 views from pyrender, and transformers' SigLIP in bfloat16.
+"""The usual recipe, timed: trimesh, 8 views from pyrender, and SigLIP in bfloat16 or int8.
 
 Prints the CPU seconds a mesh, after the first, and the encoder's part of them.
 """
@@ -6,6 +6,7 @@ Prints the CPU seconds a mesh, after the first, and the encoder's part of them.
 import os
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -36,26 +37,49 @@ def views(renderer, path):
         yield renderer.render(scene)[0]
 
 
-def main(paths):
+def pretrained(dtype):
+    checkpoint = SIGLIP.checkpoint
+    return SiglipVisionModel.from_pretrained(
+        checkpoint.repository, revision=checkpoint.revision, dtype=dtype, use_kernels=False
+    )
+
+
+def in_bfloat16(work):
+    model = pretrained(torch.bfloat16)
+    return torch.inference_mode()(lambda pixels: model(pixel_values=pixels.bfloat16()))
+
+
+def in_int8(work):
+    """Export with torch.onnx, and quantise the matrix products as ONNX Runtime's manual does."""
+    import onnxruntime
+    from onnxruntime.quantization import quantize_dynamic
+
+    if not (graph := work / "stock-int8.onnx").exists():
+        exported, example = work / "stock.onnx", torch.zeros(8, 3, SIGLIP.side, SIGLIP.side)
+        model = pretrained(torch.float32)
+        torch.onnx.export(model, (example,), exported, input_names=["pixels"], dynamo=False)
+        quantize_dynamic(exported, graph, op_types_to_quantize=["MatMul"], per_channel=True)
+        exported.unlink()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(graph, options)
+    return lambda pixels: session.run(None, {"pixels": pixels.contiguous().numpy()})
+
+
+def main(precision, work, *paths):
     import pyrender
 
     torch.set_num_threads(1)
-    model = SiglipVisionModel.from_pretrained(
-        SIGLIP.checkpoint.repository,
-        revision=SIGLIP.checkpoint.revision,
-        dtype=torch.bfloat16,
-        use_kernels=False,
-    )
+    embed = {"bfloat16": in_bfloat16, "int8": in_int8}[precision](Path(work))
     renderer, spent = pyrender.OffscreenRenderer(SIGLIP.side, SIGLIP.side), []
     for path in paths:
         started = time.process_time()
         pixels = torch.from_numpy(np.stack(list(views(renderer, path)))).permute(0, 3, 1, 2)
         drawn = time.process_time()
-        with torch.inference_mode():
-            model(pixel_values=(pixels / 127.5 - 1).bfloat16())
+        embed(pixels / 127.5 - 1)
         spent.append(time.process_time() - np.array([started, drawn]))
     print(*np.mean(spent[1:], axis=0))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(*sys.argv[1:])
