@@ -6,7 +6,7 @@ JS := orchestrator/veduta/web/static/js
 JS_TOOLS := tools/javascript
 WITH_NODE := PATH="$(abspath $(BIN)):$(abspath $(JS_TOOLS))/node_modules/.bin:$$PATH"
 
-.PHONY: install demo test test-quick lint lint-js wheels fuzz bench cluster projection registers calibration schemas system clean
+.PHONY: install demo test test-quick lint lint-js wheels fuzz bench cluster projection view-adapter registers calibration schemas system clean
 
 install: $(VENV)/installed  ## Put the command at .venv/bin/veduta
 
@@ -53,11 +53,16 @@ cluster: $(VENV)/installed-cluster  ## Run Valkey, SeaweedFS and two workers on 
 	@exec $(BIN)/python -m deploy.cluster
 
 # Debian's packages are unpacked, not installed, so this needs no root.
-projection: install  ## Fit an encoder's projection again: make projection ENCODER=siglip
+build/debian/usr:
 	mkdir -p build/debian
 	cd build/debian && apt-get download wordnet-base sweethome3d-furniture
 	for package in build/debian/*.deb; do dpkg-deb --extract $$package build/debian; done
+
+projection: install build/debian/usr  ## Fit an encoder's projection again: make projection ENCODER=siglip
 	$(BIN)/python -m tools.fit_projection build/debian $(ENCODER)
+
+view-adapter: $(VENV)/installed-bench build/debian/usr  ## The same for its view adapter
+	$(BIN)/python -m tools.fit_view_adapter build/debian $(ENCODER)
 
 registers: install  ## Find an encoder's register patches again: make registers ENCODER=siglip
 	$(BIN)/python -m tools.find_registers $(ENCODER)

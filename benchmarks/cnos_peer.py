@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from benchmarks.identify_data import Case, Library
 from veduta_schemas.limits import Limits
 from veduta_workers.encoders import dinov2
-from veduta_workers.encoders.siglip import to_patches
+from veduta_workers.encoders.patches import to_patches
 from veduta_workers.geometry.viewpoints import uniform_rotations
 from veduta_workers.meshes.identify.crops import Crop
 from veduta_workers.meshes.identify.photos import find_objects

@@ -63,6 +63,9 @@ class InlineExecutor:
     def submit(self, batch, queue):
         self._outcomes.append(self._runner.run(batch, lambda task: None))
 
+    def is_compiling(self):
+        return False
+
     def next_outcome(self, timeout_s):
         return self._outcomes.pop(0)
 

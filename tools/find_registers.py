@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from veduta_workers.encoders.graph import HEADS
+from veduta_workers.encoders.patches import to_patches
 from veduta_workers.encoders.registry import DEFAULT_ENCODER, find_encoder
-from veduta_workers.encoders.siglip import Siglip, to_patches
+from veduta_workers.encoders.siglip import Siglip
 
 PICTURES = 96
 REGISTERS = 40

@@ -16,14 +16,13 @@ from numpy.typing import NDArray
 from safetensors.numpy import save_file
 
 from veduta_workers.encoders.base import Encoder
-from veduta_workers.encoders.projection import Projection, projection_file
+from veduta_workers.encoders.projection import Projection, data_file
 from veduta_workers.encoders.registry import DEFAULT_ENCODER, find_encoder
 from veduta_workers.geometry.axes import find_axes
 from veduta_workers.geometry.normalise import Shape, normalise
 from veduta_workers.geometry.vectors import l2_normalise
 from veduta_workers.io.meshes.load import load_mesh
 from veduta_workers.meshes.appearance.orientation import FRONT_VIEW, candidate_orientations
-from veduta_workers.meshes.appearance.views import embed_views
 from veduta_workers.rendering.renderer import Renderer
 
 DIMENSIONS = 256
@@ -77,7 +76,7 @@ def frontal_probe(encoder: Encoder, nouns: Sequence[str]) -> NDArray:
     return l2_normalise(np.mean(differences, axis=0))
 
 
-def upright_furniture(folder: Path) -> Iterator[Shape]:
+def furniture_files(folder: Path) -> Iterator[tuple[ZipFile, str]]:
     """Yield Sweet Home 3D's models that are stored with Y up, except doors and windows."""
     for library in map(ZipFile, sorted(folder.glob("*.sh3f"))):
         text = library.read("PluginFurnitureCatalog.properties").decode("latin1")
@@ -85,7 +84,12 @@ def upright_furniture(folder: Path) -> Iterator[Shape]:
         for number in re.findall(r"^model#(\d+)", text, re.MULTILINE):
             name, category = entries[f"model#{number}"], entries[f"category#{number}"]
             if f"modelRotation#{number}" not in entries and not category.startswith("Doors"):
-                yield normalise(load_mesh(library.read(name[1:]), name))
+                yield library, name[1:]
+
+
+def upright_furniture(folder: Path) -> Iterator[Shape]:
+    for library, name in furniture_files(folder):
+        yield normalise(load_mesh(library.read(name), name))
 
 
 def embed_orientations(encoder: Encoder, shapes: Iterable[Shape]) -> tuple[NDArray, NDArray]:
@@ -94,7 +98,8 @@ def embed_orientations(encoder: Encoder, shapes: Iterable[Shape]) -> tuple[NDArr
     for shape in shapes:
         orientations = candidate_orientations(find_axes(shape))
         if orientations[:, 1, 1].max() >= 0.98:
-            views.append(embed_views(encoder, Renderer(shape), FRONT_VIEW @ orientations))
+            pictures = Renderer(shape).on_white(FRONT_VIEW @ orientations, encoder.side)
+            views.append(encoder.embed_views(pictures))
             upright.append(orientations[:, 1, 1].argmax())
     return np.stack(views), np.array(upright)
 
@@ -144,5 +149,5 @@ if __name__ == "__main__":
     names = everyday_nouns(share / "wordnet")
     words = embed_words(chosen, names)
     furniture = embed_orientations(chosen, upright_furniture(share / "sweethome3d" / "furniture"))
-    save(fit(*words, *furniture, frontal_probe(chosen, names)), projection_file(chosen.projection))
-    print(f"Wrote {projection_file(chosen.projection)}")
+    save(fit(*words, *furniture, frontal_probe(chosen, names)), data_file(chosen.projection))
+    print(f"Wrote {data_file(chosen.projection)}")

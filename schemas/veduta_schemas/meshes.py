@@ -45,9 +45,11 @@ class MeshRecipe(Recipe):
     colour_apart: bool = False
     """Views are embedded in grey, and colour as an offset. Format 1 embedded them in colour."""
     encoder: str = "siglip"
-    """The defaults of this and the next two fields are release 0.1.0's, not a new collection's."""
+    """The defaults of this and the fields below are release 0.1.0's, not a new collection's."""
     encoder_version: int = 1
     projection: Name | None = "siglip-1"
+    view_adapter: Name | None = None
+    views: Literal[7, 8] = 8
 
     @property
     def geometry(self) -> GeometryRecipe:

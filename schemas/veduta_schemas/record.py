@@ -15,6 +15,7 @@ from pydantic import (
     ValidationInfo,
 )
 
+from veduta_schemas import DESCRIBE_FIELDS
 from veduta_schemas.errors import ArgumentError, UsageError
 
 FORMAT = 2
@@ -33,7 +34,9 @@ Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 class Record(BaseModel):
     """Immutable, and built on first use so that commands start quickly."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        frozen=True, defer_build=True, use_attribute_docstrings=DESCRIBE_FIELDS
+    )
 
 
 class Argument(Record):

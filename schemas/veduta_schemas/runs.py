@@ -39,7 +39,7 @@ class RunReport(Record):
     computed: int = 0
     """Tasks that workers ran. It is 0 when everything was known."""
     cpu_s: float | None = None
-    """CPU time of those tasks; in a dry run, an estimate for the per-file round."""
+    """CPU time of those tasks; in a dry run, an estimate that includes the later rounds."""
     wall_s: float = 0
     failed: list[FailedFile] = []
     new_failures: list[str] = []

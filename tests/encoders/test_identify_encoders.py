@@ -7,8 +7,8 @@ from safetensors.numpy import load_file
 from encoders.identify_reference import BOX, POINT, RECORDED, small_and_large
 from veduta_workers.encoders import dinov2
 from veduta_workers.encoders.dinov2_graph import patch_graph
+from veduta_workers.encoders.patches import to_patches
 from veduta_workers.encoders.sam2 import Segmenter
-from veduta_workers.encoders.siglip import to_patches
 
 
 def test_int8_masks_agree_with_the_reference():

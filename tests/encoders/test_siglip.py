@@ -42,7 +42,7 @@ def test_int8_words_agree_with_the_reference():
 
 
 def test_leaving_out_blank_patches_keeps_a_view_nearest_its_reference():
-    views = np.stack([SIGLIP.embed_view(rgb) for rgb in pictures()])
+    views = SIGLIP.embed_views(pictures())
     assert cosines(views, "image").min() > 0.95
     assert (views @ np.load(RECORDED)["image"].T).argmax(axis=1).tolist() == [0, 1, 2, 3]
 

@@ -42,7 +42,7 @@ def test_a_fit_finds_planted_directions_and_survives_saving(tmp_path, monkeypatc
     views[np.arange(200), upright, 12] += 1
     fitted = fit_projection.fit(nouns, styles, views, upright, np.zeros(16), dimensions=8)
     monkeypatch.setattr(projection, "DATA", tmp_path)
-    fit_projection.save(fitted, projection.projection_file("planted"))
+    fit_projection.save(fitted, projection.data_file("planted"))
     loaded = projection.load_projection("planted")
     gains = np.linalg.norm(loaded.basis, axis=1)
     assert gains[8:].max() < 0.01 and gains[0] < 0.7 < 0.95 < gains[1:8].min()

@@ -15,6 +15,8 @@ from veduta_workers.meshes.appearance import scoring
 from veduta_workers.meshes.search import fusion, searcher
 
 THINGS = ("mug", "airplane", "office_chair", "gear", "teapot", "hammer", "dog", "car")
+CLEAR_SEEDS = {"mug": 121, "car": 107}
+"""The usual seeds hide the mug's handle and the car's wheels."""
 
 
 def names(result):
@@ -27,7 +29,8 @@ def pixels(jpeg):
 
 @pytest.mark.parametrize("seed", range(len(THINGS)))
 def test_a_photo_finds_its_model(meshes, photo, seed):
-    assert names(meshes.search(photo(THINGS[seed], seed)))[0] == THINGS[seed]
+    name = THINGS[seed]
+    assert names(meshes.search(photo(name, CLEAR_SEEDS.get(name, seed))))[0] == name
 
 
 @pytest.mark.parametrize(("paper", "pen"), [(255, 0), (250, 215), (20, 230)])
@@ -81,7 +84,9 @@ def test_words_and_a_photo_count_together(meshes, photo):
 
 
 def test_a_crop_picks_one_object(meshes, photo):
-    both = encoded(cv2.hconcat([pixels(photo("mug", 0)), pixels(photo("airplane", 1))]))
+    both = encoded(
+        cv2.hconcat([pixels(photo("mug", CLEAR_SEEDS["mug"])), pixels(photo("airplane", 1))])
+    )
     assert names(meshes.search(both, crop=(0, 0, 0.5, 1)))[0] == "mug"
     assert names(meshes.search(both, crop=(0.5, 0, 1, 1)))[0] == "airplane"
 
@@ -134,7 +139,8 @@ def test_a_tiny_collection_ranks_sensibly(scratch, photo, tmp_path, count):
     few = scratch.meshes("few")
     few.index(tmp_path / "few", jobs=1)
     for name in chosen[:3]:
-        for result in (few.search(photo(name)), few.search(mesh=tmp_path / "few" / f"{name}.stl")):
+        picture = photo(name, CLEAR_SEEDS.get(name, 0))
+        for result in (few.search(picture), few.search(mesh=tmp_path / "few" / f"{name}.stl")):
             assert names(result)[0] == name
             assert all(0 <= hit.score <= 1 for hit in result.results)
     assert len(few.search(like="mug.stl", k=100).results) == count - 1

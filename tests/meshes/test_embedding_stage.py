@@ -176,7 +176,6 @@ def test_a_dry_run_counts_both_stages(collection, tmp_path):
     folder = write_parts(tmp_path / "parts", range(4))
     planned = collection.index(folder, encoder="tiny", dry_run=True)
     assert planned.computed == collection.index(folder, encoder="tiny").computed == 8
-    assert planned.cpu_s == pytest.approx(4 * 0.3)
     assert collection.index(dry_run=True).computed == 0
 
 

@@ -39,8 +39,8 @@ def test_no_ranking_beats_the_ideal_one_which_scores_one(found):
 def test_the_command_scores_each_kind_and_draws_one_to_five_pictures(
     meshes, folder, photo, cli, tmp_path
 ):
-    for seed in range(5):
-        (tmp_path / f"{seed}.jpg").write_bytes(photo("mug", seed))
+    for number, seed in enumerate((121, 1, 2, 3, 4)):  # Seed 0 hides the handle.
+        (tmp_path / f"{number}.jpg").write_bytes(photo("mug", seed))
     (tmp_path / "bad.jpg").write_bytes(b"junk")
     rows = [f"{seed}.jpg,,photo,$cups$,cup" for seed in range(5)]
     rows += [",office chair,words,,seat", ",a mug,words,,seat", "bad.jpg,,bad,,cup", ",a cat,,,cat"]

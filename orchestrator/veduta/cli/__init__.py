@@ -1,6 +1,7 @@
 """The `veduta` command. Its modules import nothing heavy until a command runs."""
 
 import atexit
+import functools
 import gc
 import importlib
 import itertools
@@ -13,8 +14,10 @@ from typing import Annotated, NoReturn
 import typer
 
 import veduta
+import veduta_schemas
 from veduta.cli.output import note, prepare_streams, printable, say
 from veduta_schemas.errors import UnavailableError, UsageError, VedutaError
+from veduta_workers.compiling import COMPILING, on_compiling
 
 _MODULES = (
     *("meshes", "search", "identify", "duplicates", "evaluation", "photos", "photo_search"),
@@ -70,8 +73,11 @@ def main() -> None:
     """Exit with 0 when done, 3 if some files failed, 2 on wrong usage, 1 if nothing was done."""
     gc.set_threshold(100_000)  # Importing numba makes many objects, and no garbage.
     atexit.register(gc.freeze)  # Skips the slow garbage collection at exit.
+    veduta_schemas.DESCRIBE_FIELDS = "serve" in sys.argv
     prepare_streams()
     logging.basicConfig(handlers=[_Notes()], level=logging.WARNING)
+    announce = functools.cache(lambda: note(f"{COMPILING}..."))
+    on_compiling(lambda started: announce())
     interrupt = _Interrupt()
     heeded = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
     try:

@@ -98,10 +98,16 @@ class MeshJob(Job):
         return Work(key, [*needs], needs, file)
 
     def usual_cpu_s(self, recipe: MeshRecipe) -> float:
-        return 0.02 if recipe.method == "silhouette" else 0.3
+        from veduta_workers.calibration import encoder_slowness, general_slowness
+
+        if recipe.method == "silhouette":
+            return 0.02 * general_slowness()
+        whole_views = recipe.view_adapter is None
+        encoding_s = recipe.views * (0.033 if whole_views else 0.012)
+        return 0.055 * general_slowness() + encoding_s * encoder_slowness(can_saturate=whole_views)
 
     def before_second_stage(self, recipe: MeshRecipe) -> None:
-        encoder_of(recipe).fetch()
+        encoder_of(recipe).fetch(recipe.view_adapter)
 
     def side_file_names(self, recipe: MeshRecipe, data: bytes, name: str) -> list[str]:
         from veduta_workers.io.meshes.load import side_file_names

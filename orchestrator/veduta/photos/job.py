@@ -105,7 +105,15 @@ class PhotoJob(Job):
         return pixel_fingerprint(result)
 
     def usual_cpu_s(self, recipe: PhotoRecipe) -> float:
-        return 0.35
+        from veduta_workers.calibration import general_slowness
+
+        return 0.18 * general_slowness()
+
+    def reduce_cpu_s(self, options: PhotoOptions) -> float:
+        from veduta_workers.calibration import encoder_slowness, general_slowness
+
+        embedding_s = 0.07 * encoder_slowness(can_saturate=True) if options.embed else 0
+        return 0.19 * general_slowness() + embedding_s
 
     @property
     def forces_reduce(self) -> bool:

@@ -64,6 +64,9 @@ class CeleryExecutor:
             self._sent.pop(outcome.batch, None)
         return outcome
 
+    def is_compiling(self) -> bool:
+        return False
+
     def close(self) -> None:
         with contextlib.suppress(UnavailableError):
             for queue in {sent.queue for sent in self._sent.values()}:

@@ -21,6 +21,9 @@ class Executor(Protocol):
     def next_outcome(self, timeout_s: float) -> Outcome | None:
         """Wait about that long for an outcome. One may come twice, or after it was `lost`."""
 
+    def is_compiling(self) -> bool:
+        """Tell whether a worker is known to be compiling kernels just now."""
+
     def close(self) -> None: ...
 
 
@@ -53,6 +56,9 @@ class LocalPool:
             return self._outcomes.get(timeout=timeout_s)
         except queue.Empty:
             return None
+
+    def is_compiling(self) -> bool:
+        return any(process.is_compiling for process in self._processes.values())
 
     def close(self) -> None:
         for process in self._processes.values():

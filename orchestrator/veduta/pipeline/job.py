@@ -108,7 +108,11 @@ class Job(ABC):
 
     @abstractmethod
     def usual_cpu_s(self, recipe: Any) -> float:
-        """Estimate a file's CPU time, for the dry run of a collection that has measured none."""
+        """Estimate a file's CPU time here, for the dry run of a collection that measured none."""
+
+    def reduce_cpu_s(self, options: Any) -> float:
+        """Estimate the CPU time that a new file adds to the rounds which `reduce` runs."""
+        return 0
 
     @property
     def forces_reduce(self) -> bool:

@@ -20,6 +20,7 @@ from veduta_schemas.settings import Settings
 from veduta_schemas.snapshots import Segment
 from veduta_schemas.sources import SourceFile
 from veduta_schemas.work import Batch, Location, Task
+from veduta_workers.compiling import COMPILING
 from veduta_workers.stage import Stage
 from veduta_workers.storage import Store, identity, packs
 from veduta_workers.storage.bundle import Bundle
@@ -107,7 +108,10 @@ class Run:
             self.known.add(fresh)
             self._done[phase] += len(fresh)
             self.computed += len(fresh)
-            self.progress(phase, self._done[phase], total)
+            if self._executor and self._executor.is_compiling():
+                self.progress(COMPILING)
+            else:
+                self.progress(phase, self._done[phase], total)
         if self._done[phase] == total:
             del self._done[phase]
         self.cpu_s += planner.cpu_s

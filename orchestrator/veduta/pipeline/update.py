@@ -70,6 +70,7 @@ class Update:
         rate = state.manifest.cpu_s_per_file if state.manifest else None
         if not rate or _recipe_changes(state, run.recipe):
             rate = self._job.usual_cpu_s(run.recipe)
+        rate += self._job.reduce_cpu_s(run.options)
         failed = [FailedFile(path=shown(p), reason=r) for p, r in sorted(scan.unreadable.items())]
         return self._report(scan, scan.files, failed).model_copy(
             update={

@@ -1,6 +1,7 @@
 """The interface of an image encoder."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,14 +22,22 @@ class Encoder(ABC):
     dimensions: int
     projection: str | None = None
     """The projection that new collections use, if one has been fitted. See `projection.py`."""
+    view_adapter: str | None = None
+    """Names the faster way in which new collections' views are embedded, if there is one."""
 
     @abstractmethod
     def embed_image(self, rgb: NDArray[np.uint8], threads: int = 1) -> NDArray[np.float32]:
         """Return the unit vector (dimensions,) of a picture (side, side, 3)."""
 
-    def embed_view(self, rgb: NDArray[np.uint8], threads: int = 1) -> NDArray[np.float32]:
-        """Embed a rendered object on pure white. An encoder may have a faster way for these."""
-        return self.embed_image(rgb, threads)
+    def view_side(self, adapter: str | None) -> int:
+        """Return the side of the renderings that `embed_views` should be given."""
+        return self.side
+
+    def embed_views(
+        self, views: Iterable[NDArray[np.uint8]], adapter: str | None = None, threads: int = 1
+    ) -> NDArray[np.float32]:
+        """Embed renderings of one object on pure white, with the `view_adapter` of a recipe."""
+        return np.stack([self.embed_image(view, threads) for view in views])
 
     def embed_text(self, text: str, threads: int = 1) -> NDArray[np.float32]:
         """Return the unit vector (dimensions,) of a caption."""
@@ -47,5 +56,5 @@ class Encoder(ABC):
         """The published models that it downloads."""
         return ()
 
-    def fetch(self) -> None:  # noqa: B027
-        """Download and build what embedding a picture needs, unless this machine has it."""
+    def fetch(self, adapter: str | None = None) -> None:  # noqa: B027
+        """Download and build what embedding pictures and views needs, if this machine lacks it."""

@@ -1,10 +1,14 @@
 """SigLIP's two towers as ONNX graphs."""
 
+from collections.abc import Mapping
+from functools import partial
+
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import TensorProto
 
-from veduta_workers.encoders.graph_builder import Graph, Weights
+from veduta_workers.encoders.graph_builder import UNSATURATED_LEVEL, Graph, Weights
 
 WIDTH, HEADS, LAYERS = 768, 12, 12
 
@@ -16,16 +20,63 @@ def image_graph(weights: Weights, int8: bool) -> onnx.ModelProto:
     channels, and their `positions`, shape (batch, tokens).
     """
     graph = Graph(lambda name: weights(f"vision_model.{name}"), int8)
-    patches = graph.input("patches", TensorProto.UINT8, ["batch", "tokens", WIDTH])
-    positions = graph.input("positions", TensorProto.INT64, ["batch", "tokens"])
+    x = _patch_tokens(graph, "tokens")
+    for index in range(LAYERS):
+        x = graph.layer(x, f"encoder.layers.{index}", HEADS)
+    return _head(graph, x)
+
+
+def view_graph(
+    weights: Weights, adapter: Mapping[str, NDArray[np.float32]], tokens: int, int8: bool
+) -> onnx.ModelProto:
+    """Return the image tower as adapted to rendered views of `tokens` patches each.
+
+    Learned register tokens, with a learned attention bias, stand in for the blank background.
+    The int8 weights have 7 bits, so that processors without VNNI need no guard against saturation.
+    """
+    adapted = partial(_adapted, lambda name: weights(f"vision_model.{name}"), adapter)
+    graph = Graph(adapted, int8, UNSATURATED_LEVEL)
+    x, registers = _patch_tokens(graph, tokens), adapter["registers"]
+    shape = graph.op("Concat", graph.op("Shape", x, end=1), np.array(registers.shape), axis=0)
+    x = graph.op("Concat", graph.op("Expand", registers, shape), x, axis=1)
+    for index, logits in enumerate(adapter["register_logits"]):
+        by_key = np.pad(logits, ((0, 0), (0, tokens)))
+        bias = np.repeat(by_key[None, :, None], by_key.shape[1], axis=2)
+        x = graph.layer(x, f"encoder.layers.{index}", HEADS, bias)
+    return _head(graph, x)
+
+
+def _adapted(
+    weights: Weights, adapter: Mapping[str, NDArray[np.float32]], name: str
+) -> NDArray[np.float32]:
+    """Return a tensor with the adapter folded in, so that the adapter costs no time.
+
+    It scales and shifts each module's output (Lian et al. 2022), and filters each patch's pixels.
+    """
+    module, _, part = name.rpartition(".")
+    tensor = weights(name)
+    if module == "embeddings.patch_embedding":  # The filter acts on the difference from white.
+        kernel = weights(f"{module}.weight")
+        change = kernel.reshape(WIDTH, 3, -1) @ adapter["patch_filter"].T
+        return tensor + (change.reshape(kernel.shape) if part == "weight" else -change.sum((1, 2)))
+    if f"{module}.scale" not in adapter:
+        return tensor
+    scaled = (tensor.T * (1 + adapter[f"{module}.scale"])).T
+    return scaled if part == "weight" else scaled + adapter[f"{module}.shift"]
+
+
+def _patch_tokens(graph: Graph, tokens: int | str) -> str:
+    patches = graph.input("patches", TensorProto.UINT8, ["batch", tokens, WIDTH])
+    positions = graph.input("positions", TensorProto.INT64, ["batch", tokens])
     kernel, bias = graph.pair("embeddings.patch_embedding")
     kernel = kernel.transpose(0, 2, 3, 1).reshape(WIDTH, -1)
     x = graph.op("Cast", patches, to=TensorProto.FLOAT)
     x = graph.exact(x, kernel / 127.5, bias - kernel.sum(axis=1))  # levels 0..255 become -1..1
     table = graph.weights("embeddings.position_embedding.weight")
-    x = graph.op("Add", x, graph.op("Gather", table, positions))
-    for index in range(LAYERS):
-        x = graph.layer(x, f"encoder.layers.{index}", HEADS)
+    return graph.op("Add", x, graph.op("Gather", table, positions))
+
+
+def _head(graph: Graph, x: str) -> onnx.ModelProto:
     pooled = _pool(graph, graph.norm(x, "post_layernorm"))
     graph.int8 = False
     return _finish(graph, graph.feed_forward(pooled, "head.layernorm", "head.mlp"))

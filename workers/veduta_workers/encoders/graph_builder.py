@@ -17,14 +17,16 @@ Weights = Callable[[str], NDArray[np.float32]]
 FUSED = "com.microsoft"
 IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_STD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
+UNSATURATED_LEVEL = 64
+"""The largest weight for which two products with uint8 activations sum to less than 2**15."""
 _EPSILON = 1e-6
 
 
 class Graph:
     """Collects nodes and constants; each method returns the name of its result."""
 
-    def __init__(self, weights: Weights, int8: bool) -> None:
-        self.weights, self.int8 = weights, int8
+    def __init__(self, weights: Weights, int8: bool, max_level: int = 127) -> None:
+        self.weights, self.int8, self.max_level = weights, int8, max_level
         self.model = helper.make_model(
             helper.make_graph([], "veduta", [], []),
             opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)],
@@ -69,7 +71,7 @@ class Graph:
         """A linear layer with one int8 scale for each output, where the graph is int8."""
         if not self.int8:
             return self.exact(x, weight, bias)
-        scale = np.abs(weight).max(axis=1) / 127
+        scale = np.abs(weight).max(axis=1) / self.max_level
         levels = np.rint(weight.T / scale).astype(np.int8)
         return self.op("DynamicQuantizeMatMul", x, levels, scale, "", bias, domain=FUSED)
 
@@ -91,19 +93,24 @@ class Graph:
         change = self.linear(self.op("Div", hidden, peak), weight, np.zeros_like(bias))
         return self.op("Add", x, self.op("Add", self.op("Mul", change, peak), bias))
 
-    def attend(self, query: str, key: str, value: str, heads: int) -> str:
-        return self.op("MultiHeadAttention", query, key, value, num_heads=heads, domain=FUSED)
+    def attend(
+        self, query: str, key: str, value: str, heads: int, bias: NDArray | None = None
+    ) -> str:
+        """`bias` is added to the logits, and has shape (1, heads, queries, keys)."""
+        optional = () if bias is None else ("", "", bias)
+        inputs = (query, key, value, *optional)
+        return self.op("MultiHeadAttention", *inputs, num_heads=heads, domain=FUSED)
 
     def reshape(self, x: str, *shape: int) -> str:
         return self.op("Reshape", x, np.array(shape, np.int64))
 
-    def layer(self, x: str, name: str, heads: int) -> str:
+    def layer(self, x: str, name: str, heads: int, attention_bias: NDArray | None = None) -> str:
         """A pre-norm transformer layer whose weights have SigLIP's names."""
         pairs = [self.pair(f"{name}.self_attn.{part}_proj") for part in "qkv"]
         weight, bias = (np.concatenate(parts) for parts in zip(*pairs, strict=True))
         packed = self.normed_linear(x, f"{name}.layer_norm1", weight, bias)
         query, key, value = self.ops("Split", 3, packed, axis=-1)
-        mixed = self.attend(query, key, value, heads)
+        mixed = self.attend(query, key, value, heads, attention_bias)
         x = self.op("Add", x, self.linear(mixed, *self.pair(f"{name}.self_attn.out_proj")))
         return self.feed_forward(x, f"{name}.layer_norm2", f"{name}.mlp")
 

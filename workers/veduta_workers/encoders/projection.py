@@ -31,15 +31,20 @@ class Projection:
     """Shape (nouns, projected dimensions): everyday nouns of length 1, or one row of zeros."""
 
 
-def projection_file(name: str) -> Path:
+def data_file(name: str) -> Path:
     return DATA / f"{name}.safetensors"
+
+
+def load_fitted(name: str) -> dict[str, NDArray[np.float32]]:
+    """Return the arrays of the projection or the view adapter that a recipe names."""
+    if not data_file(name).is_file():
+        raise RefusedError(f"this Veduta lacks {name}, which the collection uses; upgrade it")
+    return {key: a.astype(np.float32) for key, a in load_file(data_file(name)).items()}
 
 
 @cache
 def load_projection(name: str) -> Projection:
-    if not projection_file(name).is_file():
-        raise RefusedError(f"this Veduta lacks the collection's projection, {name}; upgrade it")
-    arrays = {key: a.astype(np.float32) for key, a in load_file(projection_file(name)).items()}
+    arrays = load_fitted(name)
     arrays["nouns"] /= np.linalg.norm(arrays["nouns"], axis=1, keepdims=True) + 1e-9  # From int8.
     return Projection(**arrays)
 

@@ -18,13 +18,15 @@ def find_encoder(name: str) -> Encoder:
 
 
 def with_encoder(recipe: MeshRecipe, name: str) -> MeshRecipe:
-    """Return the recipe with this encoder, in its current version and projection."""
+    """Return the recipe with this encoder, as a new collection would use it."""
     encoder = find_encoder(name)
     return recipe.model_copy(
         update={
             "encoder": name,
             "encoder_version": encoder.version,
             "projection": encoder.projection,
+            "view_adapter": encoder.view_adapter,
+            "views": 7,
         }
     )
 

@@ -11,7 +11,7 @@ from veduta_workers.encoders.files import Checkpoint, cached_file
 
 if TYPE_CHECKING:
     from onnx import ModelProto
-    from onnxruntime import InferenceSession
+    from onnxruntime import InferenceSession, SessionOptions
 
     from veduta_workers.encoders.graph_builder import Weights
 
@@ -35,21 +35,37 @@ def built_graph(
     return cached_file(name.format("int8" if int8 else "float32"), build)
 
 
-def open_session(graph_file: Callable[[bool], Path], threads: int) -> "InferenceSession":
+def open_session(
+    graph_file: Callable[[bool], Path], threads: int, can_saturate: bool = True
+) -> "InferenceSession":
     """Load `graph_file(int8)`: in float32 on a GPU if one is offered, or in int8 on the CPU."""
+    import onnxruntime
+
+    if gpus := [name for name in _GPU_PROVIDERS if name in onnxruntime.get_available_providers()]:
+        session = onnxruntime.InferenceSession(graph_file(False), _options(threads), [*gpus, *_CPU])
+        if session.get_providers()[0] in gpus:  # It falls back to the CPU if no device answers.
+            return session
+    return cpu_session(graph_file(True), threads, can_saturate)
+
+
+def cpu_session(graph: Path | bytes, threads: int, can_saturate: bool) -> "InferenceSession":
+    """Load an int8 graph. One whose weights have 7 bits cannot saturate, and needs no guard."""
+    import onnxruntime
+
+    options = _options(threads)
+    if can_saturate and products_saturate():  # The guard is slow, so set it only then.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(graph, options, _CPU)
+
+
+def _options(threads: int) -> "SessionOptions":
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    if gpus := [name for name in _GPU_PROVIDERS if name in onnxruntime.get_available_providers()]:
-        session = onnxruntime.InferenceSession(graph_file(False), options, [*gpus, *_CPU])
-        if session.get_providers()[0] in gpus:  # It falls back to the CPU if no device answers.
-            return session
-    if products_saturate():  # The guard doubles the time on any processor, so set it only then.
-        options.add_session_config_entry("session.x64quantprecision", "1")
-    return onnxruntime.InferenceSession(graph_file(True), options, _CPU)
+    return options
 
 
 def products_saturate() -> bool:
@@ -61,7 +77,5 @@ def products_saturate() -> bool:
 
         target.write_bytes(probe_graph(_PROBE_WIDTH).SerializeToString())
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    probe = onnxruntime.InferenceSession(cached_file("int8-probe.onnx", build), options, _CPU)
+    probe = onnxruntime.InferenceSession(cached_file("int8-probe.onnx", build), _options(1), _CPU)
     return bool(probe.run(None, {"x": np.ones((16, _PROBE_WIDTH), np.float32)})[0].min() < 0.99)

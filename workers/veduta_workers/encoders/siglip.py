@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -12,7 +13,8 @@ from numpy.typing import NDArray
 
 from veduta_workers.encoders.base import Encoder
 from veduta_workers.encoders.files import Checkpoint, cached_file
-from veduta_workers.encoders.projection import DATA
+from veduta_workers.encoders.patches import object_patches, to_patches
+from veduta_workers.encoders.projection import DATA, load_fitted
 from veduta_workers.encoders.runtime import built_graph, open_session
 
 if TYPE_CHECKING:
@@ -24,7 +26,10 @@ if TYPE_CHECKING:
 
 Tower = Literal["image", "text"]
 
-PATCH = 16
+VIEW_TOKENS = 32
+"""An adapter is fitted to views of this many patches."""
+_ADAPTED_VIEW_SIDE = 168
+"""Few objects fit that budget at a higher resolution."""
 _TEXT_TOKENS = 64
 _REGISTERS_KEPT = 24
 _GRAPH_VERSION = 1
@@ -38,13 +43,27 @@ class Siglip(Encoder):
     checkpoint: Checkpoint
     padding_token: int
     projection: str | None
+    view_adapter: str | None
     dimensions: int = 768
 
     def embed_image(self, rgb: NDArray[np.uint8], threads: int = 1) -> NDArray[np.float32]:
         patches = to_patches(rgb)
         return self._embed_patches(patches, np.arange(len(patches)), threads)
 
-    def embed_view(self, rgb: NDArray[np.uint8], threads: int = 1) -> NDArray[np.float32]:
+    def view_side(self, adapter: str | None) -> int:
+        return _ADAPTED_VIEW_SIDE if adapter else self.side
+
+    def embed_views(
+        self, views: Iterable[NDArray[np.uint8]], adapter: str | None = None, threads: int = 1
+    ) -> NDArray[np.float32]:
+        """With an adapter, the views are one batch, and each has `VIEW_TOKENS` patches."""
+        if adapter is None:
+            return np.stack([self._embed_without_blanks(view, threads) for view in views])
+        patches, positions = zip(*(object_patches(v, VIEW_TOKENS) for v in views), strict=True)
+        inputs = {"patches": np.stack(patches), "positions": np.stack(positions)}
+        return load_view_tower(self, adapter, threads).run(None, inputs)[0]
+
+    def _embed_without_blanks(self, rgb: NDArray[np.uint8], threads: int) -> NDArray[np.float32]:
         """Halve the time by token pruning: drop the blank patches, except for some registers.
 
         A vision transformer keeps global information in background patches at fixed positions
@@ -70,8 +89,10 @@ class Siglip(Encoder):
     def checkpoints(self) -> tuple[Checkpoint, ...]:
         return (self.checkpoint,)
 
-    def fetch(self) -> None:
+    def fetch(self, adapter: str | None = None) -> None:
         self.graph_file("image", int8=True)
+        if adapter:
+            self.view_graph_file(adapter, int8=True)
 
     @property
     def registers_file(self) -> Path:
@@ -93,6 +114,17 @@ class Siglip(Encoder):
         name = f"{self.cache_folder}/{tower}-{{}}-{_GRAPH_VERSION}.onnx"
         return built_graph(self.checkpoint, name, write, int8)
 
+    def view_graph_file(self, adapter: str, int8: bool) -> Path:
+        """Return the ONNX file of the image tower with an adapter folded into its weights."""
+
+        def write(weights: "Weights", int8: bool) -> "ModelProto":
+            from veduta_workers.encoders.graph import view_graph
+
+            return view_graph(weights, load_fitted(adapter), VIEW_TOKENS, int8)
+
+        name = f"{self.cache_folder}/{adapter}-{{}}-{_GRAPH_VERSION}.onnx"
+        return built_graph(self.checkpoint, name, write, int8)
+
     def _embed_patches(
         self, patches: NDArray[np.uint8], positions: NDArray[np.intp], threads: int
     ) -> NDArray[np.float32]:
@@ -112,6 +144,7 @@ SIGLIP = Siglip(
     ),
     padding_token=1,
     projection="siglip-wordnet",
+    view_adapter="siglip-views",
 )
 SIGLIP2 = Siglip(
     "siglip2",
@@ -124,18 +157,18 @@ SIGLIP2 = Siglip(
     ),
     padding_token=0,
     projection="siglip2-wordnet",
+    view_adapter=None,
 )
-
-
-def to_patches(rgb: NDArray[np.uint8], side: int = PATCH) -> NDArray[np.uint8]:
-    """Cut a square picture into rows of patches, shape (patches, side * side * 3)."""
-    grid = len(rgb) // side
-    return rgb.reshape(grid, side, grid, side, 3).swapaxes(1, 2).reshape(grid * grid, -1)
 
 
 @cache
 def load_tower(encoder: Siglip, tower: Tower, threads: int) -> "InferenceSession":
     return open_session(partial(encoder.graph_file, tower), threads)
+
+
+@cache
+def load_view_tower(encoder: Siglip, adapter: str, threads: int) -> "InferenceSession":
+    return open_session(partial(encoder.view_graph_file, adapter), threads, can_saturate=False)
 
 
 @cache

@@ -14,6 +14,7 @@ from typing import BinaryIO
 
 from veduta_schemas.settings import Settings
 from veduta_schemas.work import Batch
+from veduta_workers.compiling import on_compiling
 from veduta_workers.execution import decoders
 from veduta_workers.execution.batches import BatchRunner
 from veduta_workers.processes import take_standard_input
@@ -43,6 +44,7 @@ def _serve(
     reply: Callable[[str], object],
 ) -> None:
     handler = None
+    on_compiling(lambda started: reply("compiling" if started else "compiled"))
     while True:
         kind, _, body = waiting.get().partition(b" ")
         if kind == b"batch":

@@ -51,7 +51,7 @@ class WorkerProcess:
         self._memory_bytes = settings.task_memory_bytes or USABLE_SHARE * memory_bytes()
         self._child: subprocess.Popen[bytes] | None = None
         self._answers: queue.SimpleQueue[str] = queue.SimpleQueue()
-        self.closed = False
+        self.closed = self.is_compiling = False
         self._starting = threading.Lock()
 
     def start(self) -> None:
@@ -66,6 +66,8 @@ class WorkerProcess:
                 return Outcome(batch=batch.id, state="fault", message=f"its process {error}")
             cause = f"{error} (VEDUTA_TASK_TIMEOUT_S)" if error.timeout_s else str(error)
             return Outcome(batch=batch.id, state="crashed", message=cause, culprit=error.task)
+        finally:
+            self.is_compiling = False
         return Outcome.model_validate_json(answer)
 
     def ask(self, kind: str, body: str, timeout_s: float) -> str:
@@ -75,7 +77,7 @@ class WorkerProcess:
         started = time.monotonic()
         while True:
             try:
-                word, _, rest = self._answers.get(timeout=_POLL_S).partition(" ")
+                word, _, rest = self._answers.get(timeout=_POLL_S).rstrip().partition(" ")
             except queue.Empty:
                 is_late = time.monotonic() > started + limit_s
                 # Outside a task the child may be downloading a model, or waiting for one that is.
@@ -91,11 +93,14 @@ class WorkerProcess:
                     cause = "ran out of the container's memory; give it more, or fewer --jobs"
                     raise ChildDiedError(cause, task) from None
                 continue
+            self.is_compiling = word == "compiling"
+            if word in ("compiling", "compiled"):
+                continue
             if word == "done":
                 return rest
             if word == "gone":
                 raise ChildDiedError(describe_exit(child.wait()), task)
-            task = rest.strip() or None
+            task = rest or None
             started, limit_s = time.monotonic(), timeout_s if task else _BETWEEN_TASKS_S
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """Rendering a shape as RGB, RGBA or PNG, in grey or in its materials."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from veduta_workers.geometry.mesh import Part
 from veduta_workers.geometry.normalise import Shape
 from veduta_workers.rendering.materials import paint
-from veduta_workers.rendering.shaded import as_rgba, on_white, render_shaded
+from veduta_workers.rendering.shaded import as_rgba, on_white, render_shaded, shading_normals
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Renderer:
 
     def rgba(self, cam_from_model: NDArray[np.floating], side: int) -> NDArray[np.uint8]:
         """Return views (views, side, side, 4) on a transparent background."""
-        views = as_rgba(render_shaded(self.shape.vertices, self.shape.faces, cam_from_model, side))
+        views = as_rgba(self._shaded(cam_from_model, side))
         if self.parts:
             paint(views, self.shape, self.parts, cam_from_model)
         return views
@@ -29,10 +30,18 @@ class Renderer:
     def on_white(self, cam_from_model: NDArray[np.floating], side: int) -> NDArray[np.uint8]:
         """Return views (views, side, side, 3)."""
         if not self.parts:
-            vertices, faces = self.shape.vertices, self.shape.faces
-            return on_white(render_shaded(vertices, faces, cam_from_model, side))
+            return on_white(self._shaded(cam_from_model, side))
         views = self.rgba(cam_from_model, side).astype(np.float32)
         return np.rint(255 - (255 - views[..., :3]) * views[..., 3:] / 255).astype(np.uint8)
+
+    def _shaded(self, cam_from_model: NDArray[np.floating], side: int) -> NDArray[np.uint8]:
+        vertices, faces = self.shape.vertices, self.shape.faces
+        return render_shaded(vertices, faces, cam_from_model, side, self._normals)
+
+    @cached_property
+    def _normals(self) -> NDArray[np.float32]:
+        vertices = np.ascontiguousarray(self.shape.vertices, np.float64)
+        return shading_normals(vertices, np.ascontiguousarray(self.shape.faces, np.int32))
 
 
 def render_png(

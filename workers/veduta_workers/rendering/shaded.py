@@ -47,15 +47,16 @@ def render_shaded(
     faces: NDArray[np.integer],
     cam_from_model: NDArray[np.floating],
     size: int = 224,
+    normals: NDArray[np.float32] | None = None,
 ) -> NDArray[np.uint8]:
     """Return one picture for each rotation in `cam_from_model`, shape (views, 3, 3).
 
     The result has shape (views, size, size, 2): the grey level as seen on white, and the
-    coverage. The mesh may be in any place and unit.
+    coverage. The mesh may be in any place and unit. `normals` are its `shading_normals`, if known.
     """
     vertices = np.ascontiguousarray(vertices, np.float64)
     faces = np.ascontiguousarray(faces, np.int32)
-    normals = shading_normals(vertices, faces)
+    normals = shading_normals(vertices, faces) if normals is None else normals
     views = np.empty((len(cam_from_model), size, size, 2), np.uint8)
     for view, rotation in zip(views, np.ascontiguousarray(cam_from_model, np.float64), strict=True):
         view[:] = shade_view(_project(vertices, rotation)[0], faces, normals, rotation, size)
@@ -83,7 +84,7 @@ def shade_view(
 
 def on_white(views: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Return what `render_shaded` made as RGB, shape (..., size, size, 3)."""
-    return np.repeat(views[..., :1], 3, axis=-1)
+    return np.stack([views[..., 0]] * 3, axis=-1)
 
 
 def as_rgba(views: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -20,10 +20,7 @@ from veduta_workers.meshes.appearance.embedding_index import (
 )
 from veduta_workers.meshes.appearance.neighbours import nearest_neighbours, partition
 from veduta_workers.meshes.index.columns import Columns
-from veduta_workers.meshes.silhouette.zernike_summary import summary_features
-
-SUMMARY_WEIGHT = 0.2
-"""The weight of the Zernike summary, beside the embedding, in the similarity of two meshes."""
+from veduta_workers.meshes.silhouette.zernike_summary import SUMMARY_WEIGHT, summary_features
 
 _BLOCK = 4096
 _MAX_SAMPLE = 20_000

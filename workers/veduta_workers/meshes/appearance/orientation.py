@@ -10,6 +10,8 @@ FRONT_VIEW = look_from([0.55, 0.35, 0.8], [0, 1, 0])
 """cam_from_upright of the front three-quarter view, shape (3, 3)."""
 OTHER_VIEWS = look_from([[0.26, 0.18, -0.97], [-0.9, 0.2, 0.4]], [0, 1, 0])
 """cam_from_upright from behind and from the side, shape (2, 3, 3)."""
+REAR_VIEW = look_from([-0.42, 0.18, -0.89], [0, 1, 0])
+"""cam_from_upright of a view that shows both sides which the front view hides, shape (3, 3)."""
 _MIRRORED_POINTS = 64
 
 

@@ -7,11 +7,14 @@ from numpy.typing import NDArray
 
 from veduta_workers.arrays import Arrays, log_softmax, top_k
 from veduta_workers.geometry.vectors import l2_normalise
-from veduta_workers.meshes.appearance.augmentation import SUMMARY_WEIGHT
 from veduta_workers.meshes.appearance.diffusion import diffuse
 from veduta_workers.meshes.appearance.embedding_index import EmbeddingIndex
 from veduta_workers.meshes.index.mesh_index import MeshIndex
-from veduta_workers.meshes.silhouette.zernike_summary import summary_features, zernike_summary
+from veduta_workers.meshes.silhouette.zernike_summary import (
+    SUMMARY_WEIGHT,
+    summary_features,
+    zernike_summary,
+)
 
 MAX_DIFFUSED = 8192
 """Diffusion is truncated to this many of the best models."""

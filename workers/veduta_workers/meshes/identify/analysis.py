@@ -112,7 +112,7 @@ class Analysis:
         if self._embedder is self._calibrated and self.models.index.is_embedded(model):
             views = self.models.index.columns.row("view_embeddings", model)
         else:
-            views = SIGLIP.embed_view(view)[None] @ self._calibrated.projection.basis
+            views = SIGLIP.embed_views([view]) @ self._calibrated.projection.basis
         return float(self._calibrated.similarity(crop, views))
 
     @cached_property

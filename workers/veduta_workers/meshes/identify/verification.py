@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_workers.encoders import dinov2
-from veduta_workers.encoders.siglip import to_patches
+from veduta_workers.encoders.patches import to_patches
 from veduta_workers.meshes.identify import edges
 from veduta_workers.meshes.identify.crops import SIDE, Crop
 from veduta_workers.meshes.identify.edges import Floats

@@ -12,6 +12,9 @@ from veduta_workers.arrays import Arrays
 from veduta_workers.geometry.vectors import l2_normalise
 from veduta_workers.meshes.silhouette.bayes import MAGNITUDE_STEP
 
+SUMMARY_WEIGHT = 0.2
+"""The weight of the Zernike summary, beside the embedding, in the similarity of two meshes."""
+
 
 def zernike_summary(columns: Arrays) -> NDArray[np.float16]:
     """Return the mean and standard deviation of the magnitudes' square roots, shape (98,)."""
