@@ -19,7 +19,7 @@ from veduta.pipeline.leases import leased
 from veduta.scheduling import times
 from veduta.sources.moves import current_sources
 from veduta.sources.request import Request
-from veduta_schemas.errors import BusyError, VedutaError
+from veduta_schemas.errors import BusyError, DamagedError, VedutaError
 from veduta_schemas.runs import RunReport
 from veduta_schemas.schedules import Schedule, Tick
 from veduta_workers.io.folders import is_s3
@@ -130,6 +130,9 @@ class _ServeSchedule:
 
 def _is_visible(veduta: Veduta, schedule: Schedule) -> bool:
     annotations = AnnotationStore(veduta.store, schedule.collection).read()
-    manifest = manifests.latest_manifest(veduta.store, schedule.collection)
+    try:
+        manifest = manifests.latest_manifest(veduta.store, schedule.collection)
+    except DamagedError:  # Its run repairs or reports that. The other schedules must go on.
+        manifest = None
     sources = schedule.sources or current_sources(annotations, manifest)
     return all(is_s3(source) or os.path.exists(source) for source in sources)  # noqa: PTH110

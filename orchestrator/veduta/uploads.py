@@ -17,7 +17,7 @@ from veduta.sources.listing import is_ignored, normal_location
 from veduta.workspace import Workspace
 from veduta_schemas.errors import NotFoundError, UsageError
 from veduta_schemas.library import Uploaded
-from veduta_schemas.locations import is_windows, portable_name
+from veduta_schemas.locations import caseless, is_windows, portable_name
 from veduta_schemas.record import NAME_PATTERN, shown
 from veduta_schemas.settings import SourceAccess
 from veduta_workers.io.folders import is_s3
@@ -58,7 +58,7 @@ class Uploads:
         if is_s3(self.location) and SourceAccess().model_fields_set:
             raise UsageError("uploads could not be read back, since VEDUTA_SOURCE_* is set")
         parents = [key[: slash.start()] for slash in re.finditer("/", key)]
-        with _LOCKS[hash(key.casefold()) % len(_LOCKS)]:
+        with _LOCKS[hash(caseless(key)) % len(_LOCKS)]:
             if self._file(key) and self._holds(key, content):
                 return
             if any(map(self._file, [*parents[2:], key])) or any(self._store.list(f"{key}/")):

@@ -3,7 +3,7 @@
 import re
 from typing import Generic, Literal, TypeVar
 
-from pydantic import BaseModel, PositiveInt, SecretStr, field_validator
+from pydantic import BaseModel, NonNegativeInt, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from veduta_schemas.duplicates import Duplicates
@@ -41,6 +41,8 @@ class WebSettings(BaseSettings):
     """Of one query."""
     max_original_bytes: PositiveInt = 2**34
     """Of one file or archive that is uploaded to a collection."""
+    min_free_bytes: NonNegativeInt = 2**30
+    """What such uploads must leave free, on the disks of the cache and the store."""
     max_upload_pixels: PositiveInt = 120_000_000
     """Of one picture."""
     max_upload_faces: PositiveInt = 5_000_000

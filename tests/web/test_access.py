@@ -122,6 +122,11 @@ def test_no_name_that_ends_elsewhere_passes_for_loopback(host):
     assert not Access(WebSettings(), "127.0.0.1").allows_host(host)
 
 
+def test_a_refusal_quotes_only_a_little_of_what_was_sent(client):
+    reply = client().get("/healthz", headers={"Host": "is damaged " * 5000})
+    assert reply.status_code == 403 and len(reply.text) < 2100
+
+
 def test_a_wide_service_allows_host_addresses_and_to_the_names_given(client):
     wide = client("0.0.0.0", token=TOKEN, allowed_hosts="Veduta.example")
     for host, status in {"192.0.2.1:8000": 200, "veduta.example": 200, "a.example": 403}.items():

@@ -1,13 +1,13 @@
 """Filling a store through the HTTP API alone: folders, uploads, runs and schedules."""
 
-import importlib
 import io
-import pkgutil
+import itertools
+import re
+import shutil
 import time
 import zipfile
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
-from typing import get_args
 
 import httpx
 import psutil
@@ -21,10 +21,9 @@ from pipeline.parts import wait_until
 from veduta import Veduta
 from veduta.demo.models import MODELS, write_models
 from veduta.pipeline.leases import leased
+from veduta.scheduler import start_due
 from veduta.uploads import FOLDER, Uploads
-from veduta.web import routes
 from veduta.web.app import create_app
-from veduta.web.service import Editing
 from veduta_schemas.errors import UsageError
 from veduta_schemas.web import WebSettings
 
@@ -60,7 +59,14 @@ def served(tmp_path_factory):
     (home := root / "home").mkdir()
     veduta = Veduta(root / "store", "")
     veduta.init()
-    with serving(root / "store", "--root", str(home)) as server, client_of(server) as api:
+    options = ("--root", str(home), "--allow-host", "proxy.example")
+    with (
+        serving(
+            root / "store", *options, VEDUTA_TOKEN=TOKEN, VEDUTA_EDIT_TOKEN=EDIT_TOKEN
+        ) as server,
+        client_of(server) as api,
+    ):
+        api.headers["Authorization"] = f"Bearer {EDIT_TOKEN}"
         yield SimpleNamespace(home=home, veduta=veduta, server=server, api=api)
 
 
@@ -169,18 +175,25 @@ def test_a_killed_run_says_so_and_a_cancelled_tick_is_not_resumed(served):
     veduta.schedules.remove("timed")
 
 
-def test_every_route_that_is_no_query_needs_the_edit_token():
-    queries = ("search", "identify", "locate", "preview", "session", "overlay", "check")
-    guard = get_args(Editing)[1].dependency
+def test_every_route_that_is_no_query_needs_the_edit_token_and_the_own_origin(served):
+    queries = ("/search", "/identify", "/locate", "/preview", "/session")
+    described = served.api.get(f"{served.server.url}openapi.json").json()["paths"]
     writing = [
-        route
-        for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}.")
-        for route in importlib.import_module(module.name).router.routes
-        if route.methods != {"GET"} and not any(word in route.path for word in queries)
+        (method, re.sub(r"{\w+}", "0123456789abcdef", path.removeprefix("/api/v1")))
+        for path, methods in described.items()
+        for method in methods
+        if method != "get" and not path.endswith(queries)
     ]
-    assert len(writing) > 9
-    for route in writing:
-        assert guard in [one.call for one in route.dependant.dependencies], route.name
+    assert len(writing) >= 20
+    strangers = [
+        {"Authorization": f"Bearer {TOKEN}"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "http://proxy.example:1"},  # This name is allowed to look, on any port.
+        {"Sec-Fetch-Site": "same-site"},
+    ]
+    for (method, path), headers in itertools.product(writing, strangers):
+        reply = served.api.request(method, path, headers=headers)
+        assert reply.status_code == 403, (method, path, headers, reply.text)
 
 
 def test_only_folders_under_a_root_can_be_listed_or_added(embedded, tmp_path, monkeypatch):
@@ -193,7 +206,8 @@ def test_only_folders_under_a_root_can_be_listed_or_added(embedded, tmp_path, mo
     assert [one["name"] for one in app.get(f"/folders?path={root}").json()["folders"]] == ["models"]
     assert app.get(f"/folders?path={root}/models").json()["meshes"] == 1
     assert app.get(f"/folders?path={root}/absent").status_code == 404
-    for path in (f"{root}-private", f"{root}/..", f"{root}/link", f"{root}/.ssh", "s3://a", "\0"):
+    near = (f"{root}-private", f"{root}/..", f"{root}/link", f"{root}/.ssh", str(root).upper())
+    for path in (*near, "s3://a", "\0", "~\0"):
         assert app.get("/folders", params={"path": path}).status_code == 403
         assert app.post("/collections/a/runs", json={"sources": [path]}).status_code == 403
 
@@ -221,6 +235,49 @@ def test_an_upload_replaces_nothing_and_has_a_limit_of_its_own(embedded, tmp_pat
     assert [(path.name, path.read_bytes()) for path in kept] == [("a.stl", bytes(100))]
 
 
+def test_an_upload_leaves_a_reserve_on_the_disk(embedded, tmp_path, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(free=1000))
+    app, address = embedded(min_free_bytes=900), "/collections/a/uploads/a.stl?run=false"
+    for declared_or_chunked in (bytes(101), iter([bytes(101)])):
+        reply = app.put(address, content=declared_or_chunked)
+        assert reply.status_code == 413 and "VEDUTA_MIN_FREE_BYTES" in reply.text
+    assert not (tmp_path / "store" / FOLDER).exists()
+    assert app.put(address, content=bytes(100)).status_code == 201
+
+
+def test_a_new_collection_keeps_the_kind_of_its_uploads_through_a_restart(embedded):
+    embedded().put("/collections/trip/uploads/a.jpg?kind=photos&run=false", content=b"x")
+    assert [one["kind"] for one in embedded().get("/collections").json()["items"]] == ["photos"]
+
+
+@pytest.mark.slow
+def test_deleting_an_upload_removes_nothing_of_an_unplugged_drive(embedded, tmp_path):
+    veduta, drive = Veduta(tmp_path / "store", ""), tmp_path / "drive"
+    write_models(drive, ["nut"])
+    (uploads := Uploads(veduta, "meshes")).add("bolt.stl", io.BytesIO(stl("bolt")))
+    veduta.meshes().index(drive, uploads.location, jobs=1, **QUICK)
+    drive.rename(tmp_path / "unplugged")
+    # All must be computed again, as after an upgrade.
+    part = veduta.meshes().snapshot().manifest.segments["part-0"]
+    for copy in tmp_path.glob(f"store/collections/meshes/segments/{part.sha256}*"):
+        copy.unlink()
+    shutil.rmtree(tmp_path / "store" / "results")
+    app = embedded()
+    run = ended(app, app.delete("/collections/meshes/uploads/bolt.stl"))
+    assert run["state"] == "failed" and "nut.stl" in run["error"]
+
+
+def test_a_damaged_collection_holds_up_no_other_schedule(tmp_path):
+    veduta, started = Veduta(tmp_path / "store", ""), []
+    for name in ("damaged", "sound"):
+        veduta.schedules.add(name, tmp_path, collection=name, every=timedelta(days=1))
+    for copy in ("json", "copy"):
+        veduta.store.put(f"collections/damaged/snapshots/0000000001.{copy}", b"damaged")
+    runner = SimpleNamespace(pending=list, submit=lambda name, *_, **__: started.append(name))
+    start_due(veduta, runner, only_visible=True)
+    assert "sound" in started
+
+
 @given(st.lists(st.sampled_from(["a", "..", ".", "", "\\", "\0", "é", "a" * 300]), max_size=4))
 def test_no_name_leads_an_upload_out_of_its_folder(tmp_path_factory, parts):
     root = tmp_path_factory.mktemp("names")
@@ -233,12 +290,17 @@ def test_no_name_leads_an_upload_out_of_its_folder(tmp_path_factory, parts):
 
 
 @pytest.mark.slow
-def test_stopping_the_service_stops_its_runs(tmp_path):
+def test_stopping_the_service_stops_its_runs_and_keeps_their_folders(tmp_path):
     veduta = Veduta(tmp_path / "store", "")
     veduta.init()
-    request = {"sources": [str(write_models(tmp_path / "models")[0].parent)], **QUICK}
+    folders = [str(write_models(tmp_path / name)[0].parent) for name in ("at work", "waiting")]
     with serving(tmp_path / "store", "--root", str(tmp_path)) as server, client_of(server) as api:
-        api.post("/collections/meshes/runs", json=request)
+        for folder in folders:
+            api.post("/collections/meshes/runs", json={"sources": [folder], **QUICK})
+        api.put("/collections/meshes/uploads/a.stl?run=false", content=b"x")
+        assert "first run" in api.delete("/collections/meshes/uploads/a.stl").text
         wait_until(lambda: veduta.status().runs)
-    (run,) = veduta.status().runs
-    assert run.state == "interrupted" and not psutil.pid_exists(run.process.pid)
+    runs = veduta.status().runs
+    assert [run.state for run in runs] == ["interrupted"] * 2
+    assert not any(psutil.pid_exists(run.process.pid) for run in runs)
+    assert [one.location for one in veduta.meshes().annotation_store.read().sources] == folders

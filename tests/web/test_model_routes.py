@@ -157,6 +157,7 @@ def test_a_kit_is_tagged_at_once_and_its_folder_and_tag_are_suggested(library):
     api, edit = library.api, {"params": {"under": "door"}, "json": {"add": "Brass"}}
     assert api.patch("/models", **edit, headers=READER).status_code == 403
     assert api.patch("/models", json={"note": "for all"}).status_code == 400
+    assert "tags is not a filter" in api.patch("/models?tags=old", json={"add": "All"}).text
     assert api.patch("/models", **edit).json() == {"tagged": 2}
     assert api.get("/tags?text=bra").json()["items"] == [{"name": "Brass", "models": 2}]
     assert api.get("/folders?text=CRA").json()["items"] == [{"name": "props/crate", "models": 1}]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from io import BytesIO
 
 from veduta.client import Veduta
+from veduta.sources.request import Request
 from veduta.uploads import Uploads
 from veduta_schemas.sources import Kind
 from veduta_workers.storage.snapshots import COMMANDS
@@ -25,6 +26,19 @@ class Call:
     def __call__(self, veduta: Veduta) -> object:
         collection = veduta.collection(self.collection, self.kind)
         return getattr(collection, self.method)(*self.arguments, **self.options)
+
+
+@dataclass(frozen=True)
+class DropDeletedUploads:
+    """Takes the uploads that were deleted out of a collection, however many they are."""
+
+    collection: str
+    kind: Kind
+
+    def __call__(self, veduta: Veduta) -> object:
+        collection = veduta.collection(self.collection, self.kind)
+        request = Request([Uploads(veduta, self.collection).location], after_deletion=True)
+        return collection.update(collection.job(), request)
 
 
 @dataclass(frozen=True)

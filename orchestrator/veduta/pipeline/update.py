@@ -117,7 +117,8 @@ class Update:
         types = FileTypes(
             job.kind, job.suffixes, job.unread_suffixes, side_files, job.sidecar_suffixes
         )
-        scanner = Scanner(types, self._settings.limits, request.allow_removals, self._progress)
+        may_remove = request.allow_removals or request.after_deletion
+        scanner = Scanner(types, self._settings.limits, may_remove, self._progress)
         scan = scanner.scan(
             selection, state.archives, request.reindex or request.verify, request.retry_failed
         )

@@ -54,6 +54,8 @@ class Request:
     """False for an edit, which takes the files as the last scan saw them."""
     forget: Sequence[PathLike] = ()
     """Sources to take out of the collection, with their files."""
+    after_deletion: bool = False
+    """Remove what is gone from `sources`. Unlike `allow_removals`, it drops no unreadable file."""
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:

@@ -12,6 +12,7 @@ from veduta_schemas.errors import VedutaError
 from veduta_schemas.record import Fault, shown
 from veduta_schemas.web import Failure
 
+_MAX_MESSAGE_LENGTH = 2000
 STATUSES = {
     "usage": 400,
     "unauthorized": 401,
@@ -36,6 +37,9 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 
 
 def failure(code: str, message: str) -> JSONResponse:
+    # A message may quote what the client sent, and rewording takes quadratic time in its length.
+    if len(message) > _MAX_MESSAGE_LENGTH:
+        message = f"{message[: _MAX_MESSAGE_LENGTH // 2]}…{message[-_MAX_MESSAGE_LENGTH // 2 :]}"
     body = Failure(error=Fault(code=code, message=plain(shown(message))))
     headers = {"WWW-Authenticate": "Bearer"} if code == "unauthorized" else None
     return JSONResponse(body.model_dump(), STATUSES.get(code, 500), headers)

@@ -43,11 +43,11 @@ class Guard:
         is_public = path in _PUBLIC_PATHS or path.startswith(_PUBLIC_FOLDERS)
         limit = _MAX_PUBLIC_BYTES if is_public else self._max_bytes
         allow_body(request, limit, "VEDUTA_MAX_UPLOAD_BYTES")
-        declared, received = request.headers.get("content-length", ""), 0
+        received = 0
 
         async def receive_bounded() -> Message:
             nonlocal received
-            _check_size(int(declared) if declared.isdecimal() else 0, *request.state.body_limit)
+            _check_size(declared_size(request), *request.state.body_limit)
             message = await receive()
             received += len(message.get("body", b""))
             _check_size(received, *request.state.body_limit)
@@ -83,6 +83,12 @@ class Guard:
 def allow_body(request: HTTPConnection, limit: int, setting: str) -> None:
     """Set how many bytes a request may send. A route that streams its body may allow more."""
     request.state.body_limit = limit, setting
+
+
+def declared_size(request: HTTPConnection) -> int:
+    """Return the size of a request's body, or 0 if it comes in chunks."""
+    declared = request.headers.get("content-length", "")
+    return int(declared) if declared.isdecimal() else 0
 
 
 def _check_size(size: int, limit: int, setting: str) -> None:

@@ -1,10 +1,19 @@
 """Collections as things to fill: what each is made from, and starting the runs that change it."""
 
-from veduta.background.tasks import Call
+import contextlib
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from typing import Any, BinaryIO
+
+from veduta.background.process import StoppedError
+from veduta.background.tasks import Call, DropDeletedUploads
 from veduta.sources.moves import current_sources
+from veduta.sources.request import Request
+from veduta.sources.selection import select_sources
 from veduta.uploads import Uploads, collections_with_uploads
 from veduta.web.service import Service
 from veduta.web.wording import worded
+from veduta_schemas.annotations import Annotations
 from veduta_schemas.errors import DamagedError, UsageError
 from veduta_schemas.library import LibraryCollection, RunRequest, RunStatus
 from veduta_schemas.record import shown
@@ -65,18 +74,57 @@ class LibraryEntry:
     def remove_source(self, location: str) -> RunStatus | None:
         """Before its first snapshot, an idle collection needs no run for that."""
         if self.manifest or self._is_busy:
-            return self.submit("remove_sources", location)
+            return self.edit("remove_sources", location)
         self._annotations.edit(
             lambda now: {"sources": [s for s in now.sources if s.location != location]}
         )
         return None
 
-    def submit(self, method: str, /, *arguments: str, **options: object) -> RunStatus:
+    def add_upload(self, path: str, content: BinaryIO) -> None:
+        """A new collection keeps its kind, since its first run may come only after a restart."""
+        folder, size = self._service.veduta.store.local_path(""), content.seek(0, 2)
+        reserve = self._service.disk_reserve
+        with reserve.claimed(folder, size) if folder else contextlib.nullcontext():
+            self.uploads.add(path, content)
+        if not self.manifest:
+            self._annotations.edit(lambda now: {"kind": self.kind})
+
+    def delete_upload(self, path: str) -> RunStatus | None:
+        if self._is_busy and not self.manifest:  # That run could still publish the file.
+            raise UsageError(f"the first run of {self.name} is under way; wait, or cancel it")
+        self.uploads.delete(path)
+        if not self.manifest:
+            return None
+        task = DropDeletedUploads(self.name, self.kind)
+        return run_status(self._service.runner.submit(self.name, self.kind, task).record, True)
+
+    def edit(self, method: str, *arguments: str) -> RunStatus:
         """Call a method of the collection in the background."""
-        task = Call(self.name, self.kind, method, arguments, options)
-        is_edit = method != COMMANDS[self.kind]
-        run = self._service.runner.submit(self.name, self.kind, task, is_edit=is_edit)
+        task = Call(self.name, self.kind, method, arguments)
+        run = self._service.runner.submit(self.name, self.kind, task, is_edit=True)
         return run_status(run.record, True)
+
+    def scan(self, sources: Sequence[str], options: Mapping[str, object]) -> RunStatus:
+        """Start a run. If the service stops before that has recorded its sources, they are kept."""
+        task = Call(self.name, self.kind, COMMANDS[self.kind], tuple(sources), options)
+        run = self._service.runner.submit(self.name, self.kind, task)
+
+        def ended(outcome: Future[object]) -> None:
+            if sources and isinstance(outcome.exception(), StoppedError) and not run.is_cancelled:
+                self._keep_sources(sources)
+
+        run.outcome.add_done_callback(ended)
+        return run_status(run.record, True)
+
+    def _keep_sources(self, locations: Sequence[str]) -> None:
+        manifest = LibraryEntry(self._service, self.name, self.kind).manifest
+
+        def change(now: Annotations) -> dict[str, Any]:
+            held = current_sources(now, manifest)
+            sources = select_sources(Request(locations), held, {}, visit_all=False).sources
+            return {"kind": self.kind, "sources": sources, "removed": False}
+
+        self._annotations.edit(change)
 
 
 def list_collections(service: Service) -> list[LibraryCollection]:
@@ -89,7 +137,7 @@ def list_collections(service: Service) -> list[LibraryCollection]:
 
 def start_run(service: Service, collection: str, request: RunRequest) -> RunStatus:
     entry = LibraryEntry(service, collection, request.kind)
-    sources = [entry.source(name) or str(service.roots.checked(name)) for name in request.sources]
+    sources = [entry.source(name) or service.roots.source(name) for name in request.sources]
     if request.uploads or not sources:
         if entry.uploads and (request.uploads or entry.uploads.location not in entry.sources):
             sources += [*(() if request.uploads else entry.sources), entry.uploads.location]
@@ -100,7 +148,7 @@ def start_run(service: Service, collection: str, request: RunRequest) -> RunStat
         raise UsageError(f"{min(foreign)} is not a setting of a collection of {entry.kind}")
     service.veduta.create_store()
     options = request.model_dump(include=_RUN_OPTIONS) | recipe
-    return entry.submit(COMMANDS[entry.kind], *sources, **options)
+    return entry.scan(sources, options)
 
 
 def run_status(run: RunRecord, is_pending: bool) -> RunStatus:

@@ -34,9 +34,9 @@ class Roots:
 
     def checked(self, given: str) -> Path:
         """Return a path without links, if it exists under a root and is not hidden there."""
-        path = Path(os.path.expanduser(given))
+        path = Path() if "\0" in given else Path(os.path.expanduser(given))
         # Check the text first: on Windows, resolving a network path would contact its host.
-        if "\0" not in given and any(map(path.is_relative_to, [*self._named, *self._real])):
+        if any(map(path.is_relative_to, [*self._named, *self._real])):
             path = Path(os.path.realpath(path))
             if self._root_of(path):
                 if os.path.exists(path):  # noqa: PTH110 - `Path.exists` raises for a long name.
@@ -45,6 +45,10 @@ class Roots:
         roots = ", ".join(shown(str(root)) for root in self._named)
         offer = f"only folders under {roots}" if roots else "no folders; VEDUTA_ROOTS names some"
         raise HTTPException(403, f"{given} is out of bounds: this service may read {offer}")
+
+    def source(self, given: str) -> str:
+        """Return a `checked` path as a source's location is spelt."""
+        return normal_location(self.checked(given))
 
     def listing(self, given: str | None) -> FolderListing:
         if not given:

@@ -15,6 +15,7 @@ from veduta import scheduler
 from veduta.background.runner import Runner
 from veduta.client import Veduta
 from veduta.web.access import Access, is_same_origin
+from veduta.web.disk_reserve import DiskReserve
 from veduta.web.plans import Plans
 from veduta.web.request_log import RequestMetrics, client_left
 from veduta.web.roots import Roots
@@ -49,6 +50,7 @@ class Service:
         self.access = access
         self.roots = Roots(settings.roots.split(os.pathsep), access.is_local)
         self.runner = Runner(veduta)
+        self.disk_reserve = DiskReserve(settings.min_free_bytes)
         self.metrics = RequestMetrics()
         self._runs_schedules = has_editors and settings.run_schedules
         self._closing = threading.Event()

@@ -49,7 +49,7 @@ def _within_roots(export: AnnotationExport, service: Service) -> tuple[Annotatio
         if location in LibraryEntry(service, collection).sources:
             return location
         try:
-            return str(service.roots.checked(location))
+            return service.roots.source(location)
         except (HTTPException, NotFoundError):
             left_out.append(f"{what}, since this service may not add {shown(location)}")
             return None

@@ -9,14 +9,13 @@ from starlette.concurrency import run_in_threadpool
 from veduta.uploads import Uploads
 from veduta.web import library
 from veduta.web.forms import Filter, Paging
-from veduta.web.guard import allow_body
+from veduta.web.guard import allow_body, declared_size
 from veduta.web.library import LibraryEntry
 from veduta.web.service import Editing, Serving
 from veduta_schemas.errors import NotFoundError, UnavailableError, UsageError
 from veduta_schemas.library import FolderListing, LibraryCollection, RunRequest, RunStatus, Uploaded
 from veduta_schemas.sources import Kind
 from veduta_schemas.web import Page
-from veduta_workers.storage.snapshots import COMMANDS
 
 router = APIRouter(tags=["Library"])
 _FILE_AS_BODY = {
@@ -41,7 +40,7 @@ def remove_collection(collection: str, service: Editing) -> RunStatus:
         raise UsageError(f"{collection} still has uploads; delete them first")
     if not entry.manifest:
         raise NotFoundError(f"there is no collection named {collection}")
-    return entry.submit("remove")
+    return entry.edit("remove")
 
 
 @router.get("/folders")
@@ -86,10 +85,12 @@ async def upload_file(
     cache = service.veduta.settings.cache  # The system's temporary folder may be in memory.
     try:
         cache.mkdir(parents=True, exist_ok=True)
+        service.disk_reserve.check(cache, declared_size(request))
         with tempfile.TemporaryFile(dir=cache) as spool:
             async for chunk in request.stream():
+                service.disk_reserve.check(cache, len(chunk))
                 await run_in_threadpool(spool.write, chunk)
-            await run_in_threadpool(entry.uploads.add, path, cast(BinaryIO, spool))
+            await run_in_threadpool(entry.add_upload, path, cast(BinaryIO, spool))
     except OSError as error:
         raise UnavailableError(f"{path} could not be received: {error.strerror}") from error
     if not run:
@@ -101,8 +102,4 @@ async def upload_file(
 @router.delete("/collections/{collection}/uploads/{path:path}", status_code=202)
 def delete_upload(collection: str, path: str, service: Editing) -> RunStatus | None:
     """Delete an uploaded file or folder for good. A run then takes it out of the collection."""
-    entry = LibraryEntry(service, collection)
-    entry.uploads.delete(path)
-    if not entry.manifest:
-        return None
-    return entry.submit(COMMANDS[entry.kind], entry.uploads.location, allow_removals=True)
+    return LibraryEntry(service, collection).delete_upload(path)

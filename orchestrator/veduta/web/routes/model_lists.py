@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import numpy as np
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Request
 from fastapi import Query as InUrl
 
 from veduta.annotations.tags import annotate
@@ -54,12 +54,15 @@ def list_models(index: LatestIndex, paging: Paging, filters: _Filters) -> ModelP
 @router.patch("/models")
 def tag_models(
     collection: str,
+    service: Editing,
     index: LatestIndex,
     filters: _Filters,
     change: AnnotationChange,
-    service: Editing,
+    request: Request,
 ) -> TagCount:
     """Add and remove tags on every model that passes the filters, such as a whole kit."""
+    if unknown := request.query_params.keys() - ModelFilters.model_fields.keys():
+        raise UsageError(f"{min(unknown)} is not a filter, so nothing was tagged")
     if change.note is not None or change.add_ids or change.remove_ids:
         raise UsageError("a note or an id is for a single model")
     models = listing.filter_models(index, filters)[0].tolist()
