@@ -1,6 +1,5 @@
 """Scores of camera poses against reference cameras."""
 
-import itertools
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,30 +20,40 @@ def read_truth(folder: Path) -> dict[str, Pose]:
     return {name: (np.array(c["R"]), np.array(c["center"])) for name, c in cameras.items()}
 
 
-def rotation_error_deg(a: np.ndarray, b: np.ndarray) -> float:
-    """Return the angle between two rotations."""
-    return float(np.degrees(2 * np.arcsin(min(np.linalg.norm(a - b) / 8**0.5, 1))))
+def rotation_error_deg(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return the angle between two rotations, or between those of two stacks."""
+    return np.degrees(2 * np.arcsin(np.minimum(np.linalg.norm(a - b, axis=(-2, -1)) / 8**0.5, 1)))
 
 
-def pair_error_deg(found: tuple[Pose, Pose], true: tuple[Pose, Pose]) -> float:
-    """Return the larger of the errors in relative rotation and in direction of translation."""
+def pair_error_deg(found: tuple[Pose, Pose], true: tuple[Pose, Pose]) -> np.ndarray:
+    """Return the larger of the errors in relative rotation and in direction of translation.
+
+    The second pose of each pair may be a stack of several.
+    """
     (turn, step), (true_turn, true_step) = (
-        (second[0] @ first[0].T, second[0] @ (first[1] - second[1]))
+        (second[0] @ first[0].T, (second[0] @ (first[1] - second[1])[..., None])[..., 0])
         for first, second in (found, true)
     )
-    bend = np.arctan2(np.linalg.norm(np.cross(step, true_step)), step @ true_step)
-    return max(rotation_error_deg(turn, true_turn), float(np.degrees(bend)) if step.any() else 180)
+    across, along = np.linalg.norm(np.cross(step, true_step), axis=-1), np.vecdot(step, true_step)
+    bend = np.where(step.any(axis=-1), np.degrees(np.arctan2(across, along)), 180)
+    return np.maximum(rotation_error_deg(turn, true_turn), bend)
 
 
 def auc(sites: list[dict[str, Pose]], truth: dict[str, Pose], limit_deg: float = 5) -> float:
     """Return AUC in percent over all pairs of photos. A pair not in one site is wrong."""
-    errors = [
-        pair_error_deg((site[a], site[b]), (truth[a], truth[b]))
-        for site in sites
-        for a, b in itertools.combinations(sorted(site.keys() & truth.keys()), 2)
-    ]
-    pairs = len(truth) * (len(truth) - 1) / 2
-    return float(100 * np.maximum(1 - np.array(errors) / limit_deg, 0).sum() / pairs)
+    score = 0.0
+    for site in sites:
+        names = sorted(site.keys() & truth.keys())
+        found, true = (
+            [np.array([poses[name][part] for name in names]) for part in (0, 1)]
+            for poses in (site, truth)
+        )
+        for a in range(len(names) - 1):
+            errors = pair_error_deg(
+                *(((r[a], c[a]), (r[a + 1 :], c[a + 1 :])) for r, c in (found, true))
+            )
+            score += np.maximum(1 - errors / limit_deg, 0).sum()
+    return float(100 * score / (len(truth) * (len(truth) - 1) / 2))
 
 
 def camera_errors_deg(site: Mapping[K, Pose], truth: Mapping[K, Pose]) -> dict[K, float]:

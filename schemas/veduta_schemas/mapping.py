@@ -179,6 +179,8 @@ class SiteTask(Record):
     """Whether to solve all the photos, and not only add to the one earlier site."""
     may_keep: bool = True
     """Whether the earlier sites' points may stand if solving from scratch does worse."""
+    parts: list[str] = []
+    """For a large group, the results of its overlapping parts, which are merged."""
 
 
 class PhotoState(Record):

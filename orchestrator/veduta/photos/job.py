@@ -11,9 +11,10 @@ from veduta.photos.grouping import Situation, plan_sites
 from veduta.photos.listing import list_sites, with_fragments
 from veduta.photos.photo_set import PhotoSet
 from veduta.photos.raw_pairs import pair_raw_files
+from veduta.photos.site_rounds import solve_site_tasks
 from veduta.photos.videos import VideoRounds
 from veduta.pipeline.job import Item, Job, Reduced, Remembered
-from veduta.pipeline.run import Run, Work
+from veduta.pipeline.run import Run
 from veduta_schemas.errors import UsageError
 from veduta_schemas.mapping import (
     PhotoOptions,
@@ -46,7 +47,6 @@ from veduta_workers.photos.sites.catalogue import (
 )
 from veduta_workers.photos.stages import EMBED, FEATURES, SITES, STAGES
 from veduta_workers.storage.bundle import Bundle
-from veduta_workers.storage.keys import digest_of
 from veduta_workers.storage.snapshots import Snapshot
 
 
@@ -246,7 +246,7 @@ class _SitesRound:
             together=plan.together,
         )
         tasks, sites = plan_sites(situation)
-        results = run.compute(SITES, run.recipe, [_site_work(t) for t in tasks], "Solving sites")
+        results = solve_site_tasks(run, tasks, situation)
         failures = run.failures(results)
         for task, key in zip(tasks, results, strict=True):
             if key in failures:
@@ -301,10 +301,3 @@ def _state_of(snapshot: Snapshot | None) -> PhotoState:
     """Merged sites are solved and updated like any other, so that a merge can be undone."""
     state = snapshot.segment(STATE_SEGMENT).record(PhotoState) if snapshot else PhotoState()
     return state.model_copy(update={"sites": state.sites + state.merged, "merged": []})
-
-
-def _site_work(task: SiteTask) -> Work:
-    params = task.model_dump(mode="json")
-    earlier = [site.key for site in task.earlier if task.may_keep]
-    needs = [*task.photos.values(), *(key for _, _, key in task.pairs), *earlier]
-    return Work(digest_of(params), params, needs)

@@ -19,8 +19,9 @@ def components(edges: Ints, count: int) -> Ints:
 def rank_within(groups: Ints, scores: np.ndarray) -> Ints:
     """Return each item's rank within its group: 0 for the highest score."""
     order = np.lexsort((-scores, groups))
-    ranks = np.empty(len(order), np.int64)
-    ranks[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    places, ranks = np.arange(len(order)), np.empty(len(order), np.int64)
+    is_first = np.diff(groups[order], prepend=0) != 0
+    ranks[order] = places - np.maximum.accumulate(places * is_first)
     return ranks
 
 

@@ -41,6 +41,12 @@ def _extract_features(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
     return methods.extract(recipe, data, inputs.limits, earlier, inputs.side_files)
 
 
+def _compile_features(recipe: PhotoRecipe) -> None:
+    from veduta_workers.photos.features.sift import compile_kernels
+
+    compile_kernels()
+
+
 def _select_keyframes(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
     from veduta_workers.photos.features.video import extract_keyframes
 
@@ -96,7 +102,7 @@ def _match_pair(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
 
 def _solve_sites(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
     from veduta_workers.photos.matching.verification import VerifiedPair
-    from veduta_workers.photos.sites.serialization import read_reconstruction, read_view
+    from veduta_workers.photos.sites.serialization import read_parts, read_reconstruction, read_view
     from veduta_workers.photos.sites.solving import Group, solve_sites
 
     task = SiteTask.model_validate(inputs.params)
@@ -111,12 +117,15 @@ def _solve_sites(recipe: PhotoRecipe, inputs: Inputs) -> Bundle:
     earlier = [
         read_reconstruction(inputs.read(s.key), s.part) for s in task.earlier if task.may_keep
     ]
-    return solve_sites(
-        inputs.key, task, Group(views, facts, matches, frozenset(stationary), earlier)
-    )
+    number = {origin: index for index, origin in enumerate(task.photos)}
+    parts = [model for one in inputs.read_all(task.parts) for model in read_parts(one, number)]
+    group = Group(views, facts, matches, frozenset(stationary), earlier, parts)
+    return solve_sites(inputs.key, task, group)
 
 
-FEATURES = Stage("photos.features", 2, PhotoRecipe, _extract_features, comparable_since=1)
+FEATURES = Stage(
+    "photos.features", 2, PhotoRecipe, _extract_features, _compile_features, comparable_since=1
+)
 KEYFRAMES = Stage("photos.keyframes", 1, PhotoRecipe, _select_keyframes)
 PREEMPTIVE_MATCHES = Stage("photos.screens", 1, PhotoRecipe, _match_preemptively)
 """Preemptive matching."""

@@ -1,9 +1,9 @@
 """A site's coordinate frame: gravity alignment, and alignment with an earlier solution."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from veduta_workers.photos.arrays import Floats
+from veduta_workers.photos.sfm.merging import rotation_between
 from veduta_workers.photos.sfm.reconstruction import Reconstruction, Similarity
 
 UNITS_TO_SUBJECT = 10.0
@@ -34,10 +34,7 @@ def align_to_cameras(
     The rotation comes from their orientations, so the centres may be collinear. `usual_scale`
     serves if they all stand in one spot.
     """
-    changes = Rotation.from_matrix(old_rotations.transpose(0, 2, 1) @ rotations)
-    quaternions = changes.as_quat()
-    typical = np.abs(quaternions @ quaternions[:200].T).sum(axis=0).argmax()
-    off = (changes * changes[typical].inv()).magnitude()
+    changes, off = rotation_between(rotations, old_rotations)
     steady = off <= 3 * np.median(off) + 1e-9
     rotation = changes[steady].mean().as_matrix()
     new, old = centers[steady] @ rotation.T, old_centers[steady]

@@ -1,10 +1,6 @@
 """Nearest-neighbour matching of RootSIFT descriptors, with preemptive matching (Wu 2013)."""
 
-from functools import cache
-
-import cv2
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from veduta_workers.photos.features.base import Features
@@ -14,19 +10,11 @@ from veduta_workers.photos.matching.watermarks import fit_scale_shift, watermark
 
 _RATIO = 0.82
 _BACK_RATIO = 0.95
-_ROWS_AT_ONCE = 256
 _TOP_SCALE_FEATURES = 900
 _ANGLE_TOLERANCE = 20
 """How far a match's rotation may be from its pair's roll, in 256ths of a circle."""
 _MIN_ROLL_VOTES = 10
 """With fewer, the roll is unreliable, and it is likelier that both photos are upright."""
-_PRODUCT_GRAPH = """
-<ir_version: 8, opset_import: ["": 13]>
-product (uint8[m, k] left, int8[k, n] right) => (int32[m, n] products) {
-    products = MatMulInteger(left, right)
-}
-"""
-"""ONNX Runtime multiplies the descriptors, because NumPy has no fast product of 8-bit matrices."""
 
 
 class NearestNeighbourMatcher:
@@ -52,16 +40,6 @@ def _preemptive_matches(first: Features, second: Features) -> tuple[int, NDArray
             matches = np.delete(matches, np.flatnonzero(agree)[marked], axis=0)
             roll, agree = dominant_rotation(first, second, matches)
     return roll, matches[agree]
-
-
-@cache
-def _multiplier() -> onnxruntime.InferenceSession:
-    from onnx.parser import parse_model  # Slow to import, and feature extraction does not need it.
-
-    graph = parse_model(_PRODUCT_GRAPH).SerializeToString()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 def match_top_scale(first: Features, second: Features) -> NDArray[np.intp]:
@@ -127,18 +105,12 @@ def _nearest_by_orientation(
 
 def _nearest(
     queries: NDArray[np.uint8], targets: NDArray[np.uint8]
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
     """Return each query's nearest target, and its distance over that of the second nearest."""
-    right = cv2.transpose(targets).view(np.int8)
-    nearest, products = np.empty(len(queries), np.intp), np.empty((2, len(queries)))
-    for start in range(0, len(queries), _ROWS_AT_ONCE):
-        part = slice(start, start + _ROWS_AT_ONCE)
-        block = _multiplier().run(["products"], {"left": queries[part], "right": right})[0]
-        rows = np.arange(len(block))
-        nearest[part] = columns = block.argmax(axis=1)
-        products[0, part] = block[rows, columns]
-        block[rows, columns] = 0
-        products[1, part] = block[rows, block.argmax(axis=1)]
+    # Numba is slow to import, and the orchestrator, which lists the matchers, runs none.
+    from veduta_workers.photos.matching.two_nearest import two_nearest
+
+    found = two_nearest(queries, targets)
     # Half the squared distances. The floor covers what rounding does to a descriptor's length.
-    best, second = np.maximum(DESCRIPTOR_NORM**2 - products, 300)
-    return nearest, np.sqrt(best / second)
+    best, second = np.maximum(DESCRIPTOR_NORM**2 - found[1:], 300)
+    return found[0], np.sqrt(best / second)

@@ -7,7 +7,6 @@ import numpy as np
 
 from veduta_workers.photos.camera_models import CameraModel
 from veduta_workers.photos.colmap_library import pycolmap
-from veduta_workers.photos.sfm.bundle_adjustment import adjustment_options
 from veduta_workers.photos.sfm.colmap import from_pycolmap, initial_camera, rigid
 from veduta_workers.photos.sfm.initial_pair import INITIAL_SUBSET_PHOTOS
 from veduta_workers.photos.sfm.reconstruction import (
@@ -75,6 +74,18 @@ def _mapper_options() -> pycolmap.IncrementalMapperOptions:
     )
 
 
+def _adjustment_options(iterations: int) -> pycolmap.BundleAdjustmentOptions:
+    """Return options for one thread and a Cauchy loss, which stop once little is being gained."""
+    options = pycolmap.BundleAdjustmentOptions(print_summary=False)
+    options.ceres.loss_function_type = pycolmap.LossFunctionType.CAUCHY
+    options.ceres.loss_function_scale = 1.0
+    options.ceres.max_num_images_direct_dense_cpu_solver = 120
+    solver = options.ceres.solver_options
+    solver.num_threads, solver.max_num_iterations = 1, iterations
+    solver.function_tolerance, solver.initial_trust_region_radius = 1e-3, 1e6
+    return options
+
+
 def _grow(mapper: pycolmap.IncrementalMapper, options: pycolmap.IncrementalMapperOptions) -> None:
     reconstruction = mapper.reconstruction
     triangulation = pycolmap.IncrementalTriangulatorOptions(
@@ -87,7 +98,7 @@ def _grow(mapper: pycolmap.IncrementalMapper, options: pycolmap.IncrementalMappe
 
     def adjust_all() -> int:
         count = reconstruction.num_reg_images()
-        bundle = adjustment_options(15 if count < 12 else 6, 1.0)
+        bundle = _adjustment_options(15 if count < 12 else 6)
         bundle.refine_focal_length, bundle.refine_extra_params = (
             count > 2,
             count > INITIAL_SUBSET_PHOTOS,
@@ -111,7 +122,7 @@ def _grow(mapper: pycolmap.IncrementalMapper, options: pycolmap.IncrementalMappe
         if not image or count >= _GROWTH * adjusted:
             adjusted = adjust_all()
         else:
-            bundle = adjustment_options(2, 1.0)
+            bundle = _adjustment_options(2)
             bundle.refine_extra_params = False
             mapper.iterative_local_refinement(1, 1.0, options, bundle, triangulation, image)
 

@@ -1,10 +1,11 @@
 """The mapping pipeline: from the verified matches of a group of photos to its reconstructions."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 import numpy as np
 
+from veduta_workers.photos.camera_models import CameraModel
 from veduta_workers.photos.sfm.folding import (
     consistent_pairs,
     is_folded,
@@ -21,6 +22,7 @@ from veduta_workers.photos.sfm.initial_pair import (
 from veduta_workers.photos.sfm.initialisation import MAX_INITIAL_PAIRS, initialise
 from veduta_workers.photos.sfm.lens_hypotheses import revise_lenses
 from veduta_workers.photos.sfm.mappers import map_globally, map_incrementally
+from veduta_workers.photos.sfm.merging import merge_parts
 from veduta_workers.photos.sfm.reconstruction import (
     MIN_PHOTOS,
     MIN_POINTS,
@@ -31,7 +33,7 @@ from veduta_workers.photos.sfm.reconstruction import (
     among_pairs,
     matched_views,
 )
-from veduta_workers.photos.sfm.refinement import MANY_PHOTOS, refine_reconstruction
+from veduta_workers.photos.sfm.refinement import MANY_PHOTOS, refine_merged, refine_reconstruction
 from veduta_workers.photos.sfm.tracks import subsample_matches
 from veduta_workers.photos.sfm.uncertainty import MAX_UNCERTAINTY_DEG, with_uncertainties
 from veduta_workers.photos.sfm.validation import inlier_ratios, is_ambiguous, is_warped, model_score
@@ -39,6 +41,8 @@ from veduta_workers.photos.sfm.validation import inlier_ratios, is_ambiguous, is
 _MAX_SUBSETS = 3
 _MAX_FAILURES = 3
 _GOOD_INLIER_RATIO = 0.7
+_UNSURE = 180.0
+"""The uncertainty, in degrees, of a pose that may belong to a wrong solution."""
 
 
 def reconstruct(
@@ -60,6 +64,41 @@ def reconstruct(
         alternative = refine_reconstruction(cameras, views, moving)
         if alternative and _is_better(alternative, models, views, moving):
             models = [alternative]
+    return _completed(models, views, matches, moving)
+
+
+def reconstruct_from_parts(
+    parts: Sequence[Reconstruction],
+    views: Views,
+    matches: Matches,
+    stationary: Set[tuple[int, int]] = frozenset(),
+) -> list[Reconstruction]:
+    """Like `reconstruct`, given what it made of overlapping subsets of the photos."""
+    moving = {pair: rows for pair, rows in matches.items() if pair not in stationary}
+    models: list[Reconstruction] = []
+    views, taken = dict(views), set[int]()
+    for cameras in merge_parts(parts):
+        cameras = cameras.with_cameras(~np.isin(cameras.photos, list(taken)))
+        for photo, kind in zip(cameras.photos.tolist(), cameras.camera_models, strict=True):
+            views[photo] = replace(views[photo], camera_model=CameraModel(kind))
+        if len(cameras) < MIN_PHOTOS or _is_fragment(cameras, models, moving):
+            continue
+        if model := refine_merged(cameras, views, moving):
+            models.append(model)
+            taken.update(model.rows())
+    # A part that was folded or ambiguous said so, and the whole cannot show it.
+    unsure = [photo for part in parts for photo in part.photos[part.uncertainties_deg >= _UNSURE]]
+    return _completed(models, views, matches, moving, unsure)
+
+
+def _completed(
+    models: list[Reconstruction],
+    views: Views,
+    matches: Matches,
+    moving: Matches,
+    unsure: Sequence[int] = (),
+) -> list[Reconstruction]:
+    """Undo folds, register the remaining photos, and estimate the uncertainties."""
     unfolded = [_unfolded(model, views, moving) for model in models]
     remaining, models = set(views).difference(*(model.rows() for model, _ in unfolded)), []
     for model, folded in unfolded:
@@ -68,8 +107,9 @@ def reconstruct(
         model = model.with_cameras(model.uncertainties_deg < MAX_UNCERTAINTY_DEG)
         if len(model) < MIN_PHOTOS or len(model.points) < MIN_POINTS:
             continue
-        if folded or is_ambiguous(model, views):  # The posterior sees only the nearest solution.
-            model = replace(model, uncertainties_deg=np.full(len(model), 180.0))
+        # The posterior sees only the nearest solution.
+        marked = np.isin(model.photos, unsure) | (folded or is_ambiguous(model, views))
+        model = replace(model, uncertainties_deg=np.where(marked, _UNSURE, model.uncertainties_deg))
         models.append(model)
         remaining -= model.rows().keys()
     return models

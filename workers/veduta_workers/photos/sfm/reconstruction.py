@@ -15,7 +15,10 @@ MIN_PHOTOS = 3
 MIN_POINTS = 20
 """The fewest points that must agree on a photo's pose."""
 
-_CAMERA_FIELDS = (
+ROWS_AT_ONCE = 2**14
+"""Long arrays are worked through in pieces, whose temporaries fit the processor's cache."""
+
+CAMERA_FIELDS = (
     "photos",
     "rotations",
     "centers",
@@ -63,6 +66,13 @@ class Similarity:
 
     def __call__(self, points: Floats) -> Floats:
         return self.scale * points @ self.rotation.T + self.shift
+
+    def after(self, first: "Similarity") -> "Similarity":
+        scale, rotation = self.scale * first.scale, self.rotation @ first.rotation
+        return Similarity(scale, rotation, self(first.shift))
+
+    def inverse(self) -> "Similarity":
+        return Similarity(1 / self.scale, self.rotation.T, -self.shift @ self.rotation / self.scale)
 
 
 @dataclass(frozen=True)
@@ -123,20 +133,24 @@ class Reconstruction:
 
     def in_camera(self, cameras: Ints, points: Floats) -> Floats:
         """Return each of `points` (n, 3) in the frame of the matching one of `cameras` (n,)."""
-        return np.einsum("nij,nj->ni", self.rotations[cameras], points - self.centers[cameras])
+        gaps = points - self.centers.take(cameras, axis=0)
+        return np.einsum("nij,nj->ni", self.rotations.take(cameras, axis=0), gaps)
 
     def rays(self, cameras: Ints, xy: NDArray) -> Floats:
         """Return the unit directions in the world, shape (n, 3), of pixels `xy` of `cameras`."""
-        local = unproject(xy, self.intrinsics[cameras], self.camera_models[cameras])
-        return np.einsum("nji,nj->ni", self.rotations[cameras], local)
+        local = unproject(xy, self.intrinsics.take(cameras, axis=0), self.camera_models[cameras])
+        return np.einsum("nji,nj->ni", self.rotations.take(cameras, axis=0), local)
 
     def reprojection_errors(self) -> Floats:
         """Return each observation's reprojection error in pixels."""
-        cameras, _, points = self.observations.T
-        local = self.in_camera(cameras, self.points[points])
-        return reprojection_errors(
-            local, self.xy, self.intrinsics[cameras], self.camera_models[cameras]
-        )
+        errors = np.empty(len(self.xy))
+        for start in range(0, len(errors), ROWS_AT_ONCE):
+            part = slice(start, start + ROWS_AT_ONCE)
+            cameras, _, points = self.observations[part].T
+            local = self.in_camera(cameras, self.points.take(points, axis=0))
+            lenses = self.intrinsics.take(cameras, axis=0), self.camera_models[cameras]
+            errors[part] = reprojection_errors(local, self.xy[part], *lenses)
+        return errors
 
     def observation_counts(self) -> Ints:
         """Return how many points each camera sees."""
@@ -163,16 +177,16 @@ class Reconstruction:
 
     def with_observations(self, keep: Mask) -> Self:
         """Drop the other observations, and the points that fewer than two cameras then see."""
-        alive = np.bincount(self.observations[keep, 2], minlength=len(self.points)) >= 2
+        alive = np.bincount(self.observations[:, 2], keep, minlength=len(self.points)) >= 2
         keep = keep & alive[self.observations[:, 2]]
-        observations = self.observations[keep]
+        observations = self.observations.compress(keep, axis=0)
         observations[:, 2] = (np.cumsum(alive) - 1)[observations[:, 2]]
         return replace(
             self,
-            points=self.points[alive],
-            colours=self.colours[alive],
+            points=self.points.compress(alive, axis=0),
+            colours=self.colours.compress(alive, axis=0),
             observations=observations,
-            xy=self.xy[keep],
+            xy=self.xy.compress(keep, axis=0),
         )
 
     def without_points(self) -> Self:
@@ -182,7 +196,7 @@ class Reconstruction:
         """Drop the other cameras and their observations."""
         rest = self.with_observations(keep[self.observations[:, 0]])
         rest.observations[:, 0] = (np.cumsum(keep) - 1)[rest.observations[:, 0]]
-        return replace(rest, **{name: getattr(self, name)[keep] for name in _CAMERA_FIELDS})
+        return replace(rest, **{name: getattr(self, name)[keep] for name in CAMERA_FIELDS})
 
     def with_cameras_from(self, other: Self, which: Mask) -> Self:
         """Take the poses and intrinsics of the marked cameras from another state of this model."""
@@ -206,7 +220,7 @@ class Reconstruction:
         )
         longer = {
             name: np.concatenate([getattr(self, name), [value]])
-            for name, value in zip(_CAMERA_FIELDS, values, strict=True)
+            for name, value in zip(CAMERA_FIELDS, values, strict=True)
         }
         return replace(self, **longer)
 

@@ -15,6 +15,8 @@ from veduta_workers.photos.sfm.validation import is_degenerate, valid_cameras
 MANY_PHOTOS = 30
 """In a model of this size, fewer points for each camera constrain it as well."""
 _MAX_ROUNDS = 4
+_SEAM_PX = 12.0
+_MERGED_QUOTA = 200
 _ENOUGH_THREE_VIEW_POINTS = 250
 
 
@@ -59,6 +61,20 @@ def refine_reconstruction(
     )
     model = split_turned_pictures(subsample_tracks(model, max(quota, 250)), views)
     return _without_invalid_cameras(triangulated(model), views, matches)
+
+
+def refine_merged(cameras: Reconstruction, views: Views, matches: Matches) -> Reconstruction | None:
+    """Adjust the merged parts of a site as a whole. Each part has been refined already."""
+
+    def triangulated(model: Reconstruction, max_px: float) -> Reconstruction:
+        return triangulate_matches(model.without_points(), views, matches, max_px)
+
+    # The parts disagree where they meet, so the first round accepts large errors.
+    model = subsample_tracks(triangulated(cameras, _SEAM_PX), _MERGED_QUOTA // 2)
+    model = triangulated(adjust(model, 6, _SEAM_PX / 4, distortion=False), 3.0)
+    model = subsample_tracks(_prefer_three_view_tracks(model), _MERGED_QUOTA)
+    model = calibrate(model, views, lambda model: model)
+    return _without_invalid_cameras(triangulated(model, 3.0), views, matches)
 
 
 def _until_focals_converge(

@@ -1,12 +1,12 @@
 """Triangulation of matches between cameras whose poses are known."""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
-from veduta_workers.photos.arrays import Floats, Ints, Mask, components, dot, rank_within
-from veduta_workers.photos.sfm.reconstruction import Matches, Reconstruction, Views
+from veduta_workers.photos.arrays import Floats, Ints, Mask
+from veduta_workers.photos.sfm import track_growing
+from veduta_workers.photos.sfm.reconstruction import ROWS_AT_ONCE, Matches, Reconstruction, Views
 from veduta_workers.photos.sfm.tracks import FEATURE_SPAN, MatchTable
 
 _MIN_ANGLE = np.radians(1.0)
@@ -20,64 +20,97 @@ def match_table(model: Reconstruction, matches: Matches) -> MatchTable:
     )
 
 
-def epipolar_inliers(model: Reconstruction, views: Views, table: MatchTable, max_px: float) -> Mask:
-    """Return which matches the poses explain: their rays nearly meet, in front of both cameras."""
-    if not len(table.pair):
-        return np.zeros(0, bool)
-    nodes, ends = np.unique(table.nodes(), return_inverse=True)
-    rays = model.rays(nodes // FEATURE_SPAN, _gather(model, views, nodes, "xy"))
-    a, b = rays[ends[:, 0]], rays[ends[:, 1]]
-    first, second = table.pairs.T
-    bases = model.centers[second] - model.centers[first]
-    base = (bases / (np.linalg.norm(bases, axis=1, keepdims=True) + 1e-12))[table.pair]
-    along_a, along_b = dot(a, base), dot(b, base)
-    focal_a, focal_b = model.intrinsics[table.pairs, 0][table.pair].T
-    slack = max_px * np.sqrt((1 - along_b**2) / focal_a**2 + (1 - along_a**2) / focal_b**2 + 1e-12)
-    same_side = dot(a, b) >= along_a * along_b
-    return (abs(dot(np.cross(a, b), base)) < slack) & same_side & (along_a > along_b - slack)
+class MatchedRays:
+    """The matches between a model's cameras, as a graph whose nodes are keypoints."""
+
+    def __init__(self, model: Reconstruction, views: Views, matches: Matches) -> None:
+        row = model.rows()
+        own = {(row[a], row[b]): m for (a, b), m in matches.items() if a in row and b in row}
+        self.pairs = np.array(list(own), np.int64).reshape(-1, 2)
+        self.counts = np.array([len(rows) for rows in own.values()], np.int64)
+        """How many of `edges` each of `pairs` has."""
+        seen = {camera: views[model.photos[camera]] for camera in np.unique(self.pairs).tolist()}
+        sizes = np.zeros(len(model), np.int32)
+        sizes[list(seen)] = [len(view.xy) for view in seen.values()]
+        offsets = (sizes.cumsum() - sizes).astype(np.int32)
+        edges = np.concatenate([np.empty((0, 2), np.int32), *own.values()], dtype=np.int32)
+        edges += offsets[self.pairs].repeat(self.counts, axis=0)
+        matched = np.zeros(sizes.sum(), bool)
+        matched[edges.ravel()] = True
+        self.edges = (matched.cumsum(dtype=np.int32) - 1)[edges]
+        nodes = np.flatnonzero(matched)
+        self.cameras = np.arange(len(model)).repeat(sizes)[nodes]
+        self.features = nodes - offsets[self.cameras]
+        xy = np.concatenate([np.empty((0, 2), np.float32), *(v.xy for v in seen.values())])
+        colours = np.concatenate([np.empty((0, 3), np.uint8), *(v.colours for v in seen.values())])
+        self.xy, self.colours = xy.take(nodes, axis=0), colours.take(nodes, axis=0)
+        directions = np.empty((len(nodes), 3))
+        for start in range(0, len(nodes), ROWS_AT_ONCE):
+            part = slice(start, start + ROWS_AT_ONCE)
+            directions[part] = model.rays(self.cameras[part], self.xy[part])
+        lenses = np.column_stack([model.centers, model.intrinsics[:, 0]])
+        self.rays = directions, self.cameras, np.ascontiguousarray(lenses)
+
+    def epipolar_inliers(self, max_px: float) -> Mask:
+        """Return which edges the poses explain."""
+        inliers = np.empty(len(self.edges), bool)
+        track_growing.mark_epipolar_inliers(self.rays, self.edges, float(max_px), inliers)
+        return inliers
 
 
 def triangulate_matches(
     model: Reconstruction, views: Views, matches: Matches, max_px: float
 ) -> Reconstruction:
     """Lengthen the model's tracks with `matches`, and triangulate those that form new ones."""
-    table = match_table(model, matches)
-    nodes, edges = np.unique(
-        table.nodes()[epipolar_inliers(model, views, table, max_px)], return_inverse=True
-    )
+    matched = MatchedRays(model, views, matches)
+    known = observed_points(model, matched.cameras * FEATURE_SPAN + matched.features)
+    owners, points = _tracks(matched, model.points, known.copy(), float(max_px))
+    nodes = np.flatnonzero((owners >= 0) & (known < 0))
     if not len(nodes):
         return model
-    track = components(edges, len(nodes))
-    known = observed_points(model, nodes)
-    point = np.full(track.max() + 1, -1)
-    point[track[known >= 0]] = known[known >= 0]
-    fresh = point < 0
-    point[fresh] = len(model.points) + np.arange(fresh.sum())
-    nodes, track = nodes[known < 0], track[known < 0]
-    if not len(nodes):
-        return model
-    colours = np.zeros((len(point), 3), np.uint8)
-    colours[track] = _gather(model, views, nodes, "colours")
+    owners, old = owners[nodes], len(model.points)
+    colours = np.zeros((len(points), 3), np.uint8)
+    colours[owners] = matched.colours.take(nodes, axis=0)
+    colours[:old] = model.colours
     extra = replace(
         model,
-        points=np.vstack([model.points, np.zeros((fresh.sum(), 3))]),
-        colours=np.vstack([model.colours, colours[fresh]]),
-        observations=np.column_stack([*np.divmod(nodes, FEATURE_SPAN), point[track]]),
-        xy=_gather(model, views, nodes, "xy").astype(float),
+        points=points,
+        colours=colours,
+        observations=np.column_stack([matched.cameras[nodes], matched.features[nodes], owners]),
+        xy=matched.xy.take(nodes, axis=0).astype(float),
     )
-    good = _triangulate(extra, len(model.points), max_px)
-    joined = replace(
-        extra,
-        observations=np.vstack([model.observations, extra.observations[good]]),
-        xy=np.vstack([model.xy, extra.xy[good]]),
-    )
-    once = np.zeros(len(joined.observations), bool)
-    once[
-        np.unique(
-            joined.observations[:, 2] * len(model) + joined.observations[:, 0], return_index=True
-        )[1]
-    ] = True
-    return joined.with_observations(once)
+    good = extra.reprojection_errors() < max_px
+    rays = matched.rays[0].take(nodes[good], axis=0)
+    sums = np.stack([np.bincount(owners[good], axis, len(points)) for axis in rays.T], axis=1)
+    lengths = np.bincount(owners[good], minlength=len(points))
+    wide = np.linalg.norm(sums, axis=1) < lengths * np.cos(_MIN_ANGLE / 2)
+    good &= wide[owners] | (owners < old)
+    if not old:
+        return extra.with_observations(good)
+    observations = np.vstack([model.observations, extra.observations[good]])
+    once = np.zeros(len(observations), bool)
+    once[np.unique(observations[:, 2] * len(model) + observations[:, 0], True)[1]] = True
+    xy = np.vstack([model.xy, extra.xy[good]])
+    return replace(extra, observations=observations, xy=xy).with_observations(once)
+
+
+def _tracks(
+    matched: MatchedRays, known: Floats, owners: Ints, max_px: float
+) -> tuple[Ints, Floats]:
+    """Return each node's point or -1, and the points: the `known` ones, and then the new."""
+    edges = matched.edges.compress(matched.epipolar_inliers(max_px), axis=0)
+    degrees = np.bincount(edges.ravel(), minlength=len(owners))
+    graph = np.concatenate([[0], degrees.cumsum()]), np.empty(edges.size, np.int32)
+    track_growing.fill_neighbours(edges, graph[0].copy(), graph[1])
+    points, count = np.vstack([known, np.empty((len(owners) // 2, 3))]), len(known)
+    track_growing.extend_tracks(matched.rays, graph, points, max_px, owners, np.empty_like(owners))
+    # A keypoint with many matches is likely right, and so is a point that a third view confirms.
+    seeds = np.argsort(-np.minimum(degrees, 8).astype(np.int8), kind="stable")
+    for min_length in (3, 2):
+        count = track_growing.grow_tracks(
+            matched.rays, graph, seeds, max_px, min_length, owners, points, count
+        )
+    return owners, points[:count]
 
 
 def observed_points(model: Reconstruction, nodes: Ints) -> Ints:
@@ -91,53 +124,3 @@ def observed_points(model: Reconstruction, nodes: Ints) -> Ints:
     order = np.argsort(observed)
     at = order[np.searchsorted(observed[order], nodes).clip(max=len(order) - 1)]
     return np.where(observed[at] == nodes, seen[at, 2], -1)
-
-
-def _gather(
-    model: Reconstruction, views: Views, nodes: Ints, what: Literal["xy", "colours"]
-) -> np.ndarray:
-    """Return the keypoint or colour of each node. `nodes` must be sorted and not empty."""
-    rows, features = np.divmod(nodes, FEATURE_SPAN)
-    present, starts = np.unique(rows, return_index=True)
-    parts = zip(model.photos[present], np.split(features, starts[1:]), strict=True)
-    return np.concatenate([getattr(views[photo], what)[part] for photo, part in parts])
-
-
-def _triangulate(model: Reconstruction, first: int, max_px: float) -> Mask:
-    """Fill in the points from row `first` on, and return which observations fit their point.
-
-    Each round intersects a track's rays by least squares, and drops the one that fits worst.
-    """
-    cameras, _, point = model.observations.T
-    rays, count = model.rays(cameras, model.xy), len(model.points)
-    good, weights = np.ones(len(point), bool), np.ones(len(point))
-    active = np.flatnonzero(point >= first)
-    for iteration in range(6):
-        part = replace(model, observations=model.observations[active], xy=model.xy[active])
-        origins = model.centers[cameras[active]]
-        rows, track = np.unique(point[active], return_inverse=True)
-        model.points[rows] = _intersect(origins, rays[active], weights[active], track, len(rows))
-        gaps = model.points[point[active]] - origins
-        weights[active] = model.intrinsics[cameras[active], 0] ** 2 / (dot(gaps, gaps) + 1e-12)
-        if iteration:
-            errors = part.reprojection_errors()
-            over = np.flatnonzero(errors > max_px)
-            good[active[over[rank_within(track[over], errors[over]) == 0]]] = False
-            active = active[good[active] & np.isin(track, track[over])]
-    good &= model.reprojection_errors() < max_px
-    sums = np.stack([np.bincount(point[good], axis, count) for axis in rays[good].T], axis=1)
-    lengths = np.bincount(point[good], minlength=count)
-    wide = np.linalg.norm(sums, axis=1) < lengths * np.cos(_MIN_ANGLE / 2)
-    return good & (wide[point] | (point < first))
-
-
-def _intersect(origins: Floats, rays: Floats, weights: Floats, track: Ints, count: int) -> Floats:
-    """Return the point nearest to each track's rays, shape (count, 3)."""
-    weights = weights / np.bincount(track, weights, count)[track]
-    matrices = np.empty((count, 3, 3))
-    for i, j in zip(*np.triu_indices(3), strict=True):
-        total = np.bincount(track, weights * rays[:, i] * rays[:, j], count)
-        matrices[:, i, j] = matrices[:, j, i] = (i == j) * (1 + 1e-12) - total
-    across = weights[:, None] * (origins - rays * dot(rays, origins)[:, None])
-    targets = np.stack([np.bincount(track, axis, count) for axis in across.T], axis=1)
-    return np.linalg.solve(matrices, targets[..., None])[..., 0].astype(float)

@@ -11,6 +11,7 @@ import numpy as np
 from veduta_workers.photos.arrays import Floats, Mask
 from veduta_workers.photos.camera_models import CameraModel
 from veduta_workers.photos.sfm.bundle_adjustment import adjust
+from veduta_workers.photos.sfm.normal_equations import number_unknowns
 from veduta_workers.photos.sfm.posterior import (
     Posterior,
     adjust_with_priors,
@@ -97,14 +98,16 @@ def _principal_point_system(
     The shapes are (2, 2, n, n) and (n, 2). All poses and the group's focal length and distortion
     are marginalised out.
     """
-    system = Posterior(replace(model, intrinsics_ids=np.arange(len(model))), views).reduced_system()
+    apart = replace(model, intrinsics_ids=np.arange(len(model)))
+    columns = number_unknowns(apart, np.ones((len(model), 10), bool))
+    system = Posterior(apart, views).equations(columns)
     poses, count = 6 * len(model), int(group.sum())
     first = poses + 4 * np.flatnonzero(group)
     basis = np.zeros((len(system.gradient), poses + 2 + 2 * count))
     basis[:poses, :poses] = np.eye(poses)
     basis[first, poses], basis[first + 3, poses + 1] = 1, 1
     basis[np.concatenate([first + 1, first + 2]), poses + 2 :] = np.eye(2 * count)
-    matrix = basis.T @ np.hstack([system.information @ basis, system.gradient])
+    matrix = basis.T @ np.hstack([system.matrix() @ basis, system.gradient[:, None]])
     other, own = slice(poses + 2), slice(poses + 2, None)
     reduced = matrix[own, own] - matrix[own, other] @ np.linalg.solve(
         matrix[other, other], matrix[other, own]

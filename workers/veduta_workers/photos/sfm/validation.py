@@ -15,7 +15,7 @@ from veduta_workers.photos.sfm.reconstruction import (
     View,
     Views,
 )
-from veduta_workers.photos.sfm.triangulation import epipolar_inliers, match_table
+from veduta_workers.photos.sfm.triangulation import MatchedRays
 
 _INLIER_PX = 3.0
 _MIN_THREE_VIEW_POINTS = 12
@@ -36,10 +36,10 @@ def model_score(model: Reconstruction, max_px: float = 2.0) -> float:
 
 def inlier_ratios(model: Reconstruction, views: Views, matches: Matches) -> Floats:
     """Return, for each camera, the share of its verified matches that the poses explain."""
-    table = match_table(model, matches)
-    ends = table.pairs[table.pair].ravel()
-    inliers = epipolar_inliers(model, views, table, _INLIER_PX).repeat(2)
-    total = np.bincount(ends, minlength=len(model))
+    matched = MatchedRays(model, views, matches)
+    running = np.concatenate([[0], matched.epipolar_inliers(_INLIER_PX).cumsum()])
+    ends, inliers = matched.pairs.ravel(), np.diff(running[matched.counts.cumsum()], prepend=0)
+    total, inliers = np.bincount(ends, matched.counts.repeat(2), len(model)), inliers.repeat(2)
     return np.bincount(ends, inliers, len(model)) / np.maximum(total, 1)
 
 

@@ -1,12 +1,12 @@
 """Conversion of photos and reconstructions to and from the bundles that the stages store."""
 
-from collections.abc import Sequence
-from dataclasses import fields
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
-from veduta_schemas.mapping import PhotoFacts, SolvedCamera
+from veduta_schemas.mapping import PhotoFacts, SolvedCamera, SolvedSites
 from veduta_workers.photos.camera_models import CameraModel
 from veduta_workers.photos.features.base import Features
 from veduta_workers.photos.geodesy import earth_centred
@@ -59,6 +59,13 @@ def read_reconstruction(sites: Bundle, part: int) -> Reconstruction:
     arrays["observations"] = arrays["observations"].astype(np.int64)
     arrays["xy"] = arrays["xy"].astype(np.float64)
     return Reconstruction(**arrays)
+
+
+def read_parts(sites: Bundle, number: Mapping[str, int]) -> Iterator[Reconstruction]:
+    """Yield all of a result's models, with their photos numbered by origin."""
+    for site in sites.record(SolvedSites).sites:
+        photos = np.array([number[origin] for origin in site.cameras])
+        yield replace(read_reconstruction(sites, site.part), photos=photos)
 
 
 def solved_cameras(model: Reconstruction) -> list[SolvedCamera]:

@@ -11,7 +11,7 @@ from veduta_workers.photos.georeference.geotags import fit_geotags, to_metres
 from veduta_workers.photos.georeference.twin_sides import twin_side
 from veduta_workers.photos.georeference.vertical import Vertical, estimate_vertical
 from veduta_workers.photos.sfm.image_registration import register_images
-from veduta_workers.photos.sfm.mapping import reconstruct
+from veduta_workers.photos.sfm.mapping import reconstruct, reconstruct_from_parts
 from veduta_workers.photos.sfm.reconstruction import (
     MIN_PHOTOS,
     Matches,
@@ -36,6 +36,8 @@ class Group:
     stationary: frozenset[tuple[int, int]]
     earlier: Sequence[Reconstruction]
     """The models of the task's earlier sites, if they may be kept."""
+    parts: Sequence[Reconstruction] = ()
+    """The models of the task's parts."""
 
 
 def solve_sites(key: str, task: SiteTask, group: Group) -> Bundle:
@@ -66,7 +68,7 @@ _Solved = list[_Site]
 
 def _solve_from_scratch(task: SiteTask, group: Group, number: Mapping[str, int]) -> _Solved | None:
     """Return None if the earlier sites are better than what comes out."""
-    models = _reconstruct(group.views, group.matches, group)
+    models = _reconstruct(group.views, group.matches, group, group.parts)
     predecessors: dict[int, list[SolvedSite]] = {}
     for site in task.earlier:
         photos = [number[digest] for digest in site.cameras if digest not in task.gone]
@@ -112,9 +114,14 @@ def _add_to_earlier(task: SiteTask, group: Group, number: Mapping[str, int]) -> 
     return solved + [_in_new_frame(model, group) for model in others]
 
 
-def _reconstruct(views: Views, matches: Matches, group: Group) -> list[Reconstruction]:
+def _reconstruct(
+    views: Views, matches: Matches, group: Group, parts: Sequence[Reconstruction] = ()
+) -> list[Reconstruction]:
     """Map the photos, and map them again if geotags show that two sides were taken for one."""
-    models = reconstruct(views, matches, group.stationary)
+    if parts:
+        models = reconstruct_from_parts(parts, views, matches, group.stationary)
+    else:
+        models = reconstruct(views, matches, group.stationary)
     twins = set[int]().union(*(twin_side(model, group.facts, matches) for model in models))
     if not twins:
         return models
