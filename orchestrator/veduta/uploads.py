@@ -113,7 +113,8 @@ class Uploads:
     def _key(self, path: str) -> str:
         for name in path.split("/"):
             is_forbidden = is_windows() and portable_name(name) != name
-            if not name or is_ignored(name) or _UNSAFE.search(name) or is_forbidden:
+            is_hidden = is_ignored(name) or name == "lost+found"  # A store lists no such name.
+            if not name or is_hidden or _UNSAFE.search(name) or is_forbidden:
                 raise UsageError(
                     f"{name!r} cannot be the name of an upload: it is hidden or unsafe"
                 )

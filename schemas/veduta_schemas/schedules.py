@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from pydantic import JsonValue
+from pydantic import AwareDatetime, JsonValue
 
 from veduta_schemas.record import FORMAT, Name, OsPath, Record
 from veduta_schemas.sources import Kind
@@ -24,7 +24,7 @@ class Schedule(Record):
     cron: str | None = None
     every_s: float | None = None
     timezone: str
-    created: datetime
+    created: AwareDatetime
 
 
 class Tick(Record):

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import json
 import re
 import shutil
 import time
@@ -28,6 +29,7 @@ from veduta_schemas.errors import UsageError
 from veduta_schemas.web import WebSettings
 
 TOKEN, EDIT_TOKEN = "0123456789abcdef", "fedcba9876543210"
+JSON = {"Content-Type": "application/json"}
 QUICK = {"method": "silhouette"}
 
 
@@ -207,9 +209,12 @@ def test_only_folders_under_a_root_can_be_listed_or_added(embedded, tmp_path, mo
     assert app.get(f"/folders?path={root}/models").json()["meshes"] == 1
     assert app.get(f"/folders?path={root}/absent").status_code == 404
     near = (f"{root}-private", f"{root}/..", f"{root}/link", f"{root}/.ssh", str(root).upper())
-    for path in (*near, "s3://a", "\0", "~\0"):
+    for path in (*near, "s3://a"):
         assert app.get("/folders", params={"path": path}).status_code == 403
         assert app.post("/collections/a/runs", json={"sources": [path]}).status_code == 403
+    for path in ("~\0", f"{root}/\ud800"):
+        body = {"content": json.dumps({"sources": [path]}), "headers": JSON}
+        assert "is not a path" in app.post("/collections/a/runs", **body).text
 
     viewer = {"Authorization": f"Bearer {TOKEN}"}
     assert app.get(f"/folders?path={root}", headers=viewer).status_code == 403
@@ -278,7 +283,19 @@ def test_a_damaged_collection_holds_up_no_other_schedule(tmp_path):
     assert "sound" in started
 
 
-@given(st.lists(st.sampled_from(["a", "..", ".", "", "\\", "\0", "é", "a" * 300]), max_size=4))
+def test_an_imported_schedule_needs_a_time_with_a_zone(embedded):
+    schedule = {"name": "a", "collection": "a", "kind": "meshes", "every_s": 60, "timezone": "UTC"}
+    for created, status in (("2027-01-01T00:00", 422), ("2027-01-01T00:00Z", 200)):
+        export = {"collections": [], "schedules": [schedule | {"created": created}]}
+        reply = embedded().post("/annotations", files={"file": json.dumps(export)})
+        assert reply.status_code == status
+
+
+@given(
+    st.lists(
+        st.sampled_from(["a", "..", ".", "", "\\", "\0", "é", "a" * 300, "lost+found"]), max_size=4
+    )
+)
 def test_no_name_leads_an_upload_out_of_its_folder(tmp_path_factory, parts):
     root = tmp_path_factory.mktemp("names")
     try:

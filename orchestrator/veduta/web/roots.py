@@ -1,6 +1,7 @@
 """The folders under which a client may browse and add sources."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from veduta_schemas.record import shown
 from veduta_workers.io.suffixes import IMAGE_SUFFIXES, MESH_SUFFIXES, RAW_SUFFIXES, VIDEO_SUFFIXES
 
 _MAX_LISTED = 1000
+_NOT_IN_PATHS = re.compile(r"[\x00\ud800-\udc7f\udd00-\udfff]")
+"""The other surrogates stand for the bytes of a name that is not UTF-8."""
 PHOTO_SUFFIXES = IMAGE_SUFFIXES | RAW_SUFFIXES | VIDEO_SUFFIXES
 
 
@@ -34,7 +37,9 @@ class Roots:
 
     def checked(self, given: str) -> Path:
         """Return a path without links, if it exists under a root and is not hidden there."""
-        path = Path() if "\0" in given else Path(os.path.expanduser(given))
+        if _NOT_IN_PATHS.search(given):
+            raise UsageError(f"{given!a} is not a path")
+        path = Path(os.path.expanduser(given))
         # Check the text first: on Windows, resolving a network path would contact its host.
         if any(map(path.is_relative_to, [*self._named, *self._real])):
             path = Path(os.path.realpath(path))
