@@ -21,7 +21,6 @@ from veduta import Veduta
 from veduta.meshes.downloads import prepare_download
 from veduta.web.app import create_app
 from veduta.web.forms import SearchUpload
-from veduta_schemas.limits import Limits
 from veduta_schemas.web import WebSettings
 from veduta_workers.geometry.mesh import Material, Mesh, Part
 from veduta_workers.rendering import viewer_mesh
@@ -100,7 +99,7 @@ def test_a_download_does_not_hold_its_file_in_memory(library):
     index(library.meshes)
     opened, model = library.meshes._find(large)
     tracemalloc.start()
-    download = prepare_download(opened, model, None, False, Limits())
+    download = prepare_download(opened, model, None, False, library.meshes.workspace.settings)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     with download.content:

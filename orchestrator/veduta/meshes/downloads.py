@@ -1,7 +1,8 @@
 """Handing out a model's file, alone or in a zip with the files that it names.
 
 A file is copied to a temporary one while it is hashed. So memory does not grow with its size, and
-what is sent is exactly what was checked.
+what is sent is exactly what was checked. It lies in the cache, since the system's temporary folder
+may be in memory.
 """
 
 import posixpath
@@ -12,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import IO
 
 from veduta.meshes.stale_filter import outermost_folder
@@ -20,8 +22,8 @@ from veduta.sources.listing import suffix_of
 from veduta.sources.originals import copies_of, unavailable_original
 from veduta_schemas.archive_paths import archives_of
 from veduta_schemas.errors import NotFoundError, prefix_errors
-from veduta_schemas.limits import Limits
 from veduta_schemas.record import shown
+from veduta_schemas.settings import Settings
 from veduta_schemas.sources import SourceFile
 from veduta_workers.io import files
 from veduta_workers.io.meshes.attributes import referenced_files
@@ -44,7 +46,7 @@ class Download:
 
 
 def prepare_download(
-    index: MeshIndex, model: int, path: str | None, with_sides: bool, limits: Limits
+    index: MeshIndex, model: int, path: str | None, with_sides: bool, settings: Settings
 ) -> Download:
     """Name it after the copy at `path`. If that one has changed, another supplies the content."""
     paths = list(map(shown, index.paths.of(model)))
@@ -54,10 +56,11 @@ def prepare_download(
     named = index.paths.of(whole)[paths.index(path) if path else 0]
     copies = sorted(copies_of(index.snapshot, index.id_of(whole)), key=lambda f: f.path != named)
     name = posixpath.basename(shown(named))
-    with files.SourceReader(limits) as reader:
+    settings.cache.mkdir(parents=True, exist_ok=True)
+    with files.SourceReader(settings.limits) as reader:
         for file in copies:
             with ExitStack() as stack:
-                if not (held := _verified(file, reader, stack)):
+                if not (held := _verified(file, reader, stack, settings.cache)):
                     continue
                 main, *indexed = held
                 sides: dict[str, IO[bytes] | bytes] = {}
@@ -66,7 +69,8 @@ def prepare_download(
                     sides |= zip(files.side_names(file), indexed, strict=True)
                 sides = {at: side for at, side in sides.items() if suffix_of(at) in _SIDE_SUFFIXES}
                 if sides:
-                    zipped = _zipped(posixpath.dirname(file.path), {name: main} | sides)
+                    folder = posixpath.dirname(file.path)
+                    zipped = _zipped(folder, {name: main} | sides, settings.cache)
                     return _rewound(f"{posixpath.splitext(name)[0]}.zip", zipped)
                 stack.pop_all()
                 for side in indexed:
@@ -76,7 +80,7 @@ def prepare_download(
 
 
 def _verified(
-    file: SourceFile, reader: files.SourceReader, stack: ExitStack
+    file: SourceFile, reader: files.SourceReader, stack: ExitStack, cache: Path
 ) -> list[IO[bytes]] | None:
     """Copy a file and its indexed side files, or return None unless they have its digest."""
     names, held, sizes = files.side_names(file), list[IO[bytes]](), list[int]()
@@ -89,7 +93,7 @@ def _verified(
         return None
 
     def copied(path: str) -> Iterator[bytes]:
-        held.append(stack.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
+        held.append(stack.enter_context(tempfile.TemporaryFile(dir=cache)))  # noqa: SIM115
         with reader.open(path) as source:
             for chunk in iter(partial(source.read, _CHUNK_BYTES), b""):
                 held[-1].write(chunk)
@@ -125,11 +129,11 @@ def _further_sides(
             raise NotFoundError(f"a file that {shown(file.path)} names {error}") from None
 
 
-def _zipped(folder: str, contents: dict[str, IO[bytes] | bytes]) -> IO[bytes]:
+def _zipped(folder: str, contents: dict[str, IO[bytes] | bytes], cache: Path) -> IO[bytes]:
     """Names are relative to `folder`. One that starts with `../` keeps its place in the zip."""
     placed = {posixpath.normpath(f"/{folder}/{name}"): one for name, one in contents.items()}
     top = posixpath.commonpath(list(placed))
-    target = tempfile.TemporaryFile()  # noqa: SIM115
+    target = tempfile.TemporaryFile(dir=cache)  # noqa: SIM115
     with zipfile.ZipFile(target, "w") as archive:
         for path, content in placed.items():
             name = shown(posixpath.relpath(path, top))

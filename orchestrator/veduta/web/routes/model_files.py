@@ -116,7 +116,7 @@ def download_model(
 ) -> StreamingResponse:
     """The file that was indexed, if the service can reach it and it has not changed."""
     index = service.veduta.meshes(collection).snapshot().opened(MeshIndex)
-    download = prepare_download(index, index.find(id), path, sides, service.veduta.settings.limits)
+    download = prepare_download(index, index.find(id), path, sides, service.veduta.settings)
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(download.name, safe='')}",
         "Content-Length": str(download.size),
