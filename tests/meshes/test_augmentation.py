@@ -82,6 +82,17 @@ def test_neighbours_agree_with_comparing_every_pair():
     assert np.allclose(cosines, np.take_along_axis(pairs, found, axis=1), atol=1e-5)
 
 
+def test_further_partitions_find_more_of_the_true_neighbours_and_none_twice():
+    points = clustered(3000, 8, 16, 1, noise=1)[0]
+    true, recalls, cells = neighbours.nearest_neighbours(points, 5)[0], [], []
+    for seed in range(3):
+        cells += neighbours.partition(points, np.zeros(16), 200, seed)
+        found = neighbours.neighbours_within(cells, points.__getitem__, len(points), 5)[0]
+        recalls.append((found[:, :, None] == true[:, None]).any(axis=2).mean())
+    assert recalls[0] + 0.1 < recalls[2] and recalls[2] > 0.85
+    assert np.diff(np.sort(found)).all()
+
+
 @given(st.integers(1, 400), st.integers(1, 4), st.sampled_from([0, 0.5]))
 def test_cells_hold_every_point_once_and_are_small_even_if_points_are_equal(size, groups, noise):
     cells = list(neighbours.partition(clustered(size, groups, 8, size, noise)[0], np.zeros(8), 30))

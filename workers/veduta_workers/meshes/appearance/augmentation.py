@@ -2,9 +2,11 @@
 
 The pooled embeddings are centred and linked in a k-nearest-neighbour graph. Database-side
 augmentation then blends each with its neighbours, which draws a category together. A large
-collection is first cut into cells of similar models, and neighbours are sought within a cell, so
+collection is cut into cells of similar models, and neighbours are sought within cells, so
 time grows in proportion to its size. A few new models are linked to the graph as it stands.
 """
+
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,13 +20,15 @@ from veduta_workers.meshes.appearance.embedding_index import (
     EmbeddingIndex,
     Layer,
 )
-from veduta_workers.meshes.appearance.neighbours import nearest_neighbours, partition
+from veduta_workers.meshes.appearance.neighbours import neighbours_within, partition
 from veduta_workers.meshes.index.columns import Columns
 from veduta_workers.meshes.silhouette.zernike_summary import SUMMARY_WEIGHT, summary_features
 
 _BLOCK = 4096
 _MAX_SAMPLE = 20_000
 _MAX_ONE_CELL, _MAX_CELL = 20_000, 2048
+_MAX_PARTITIONS, _MAX_PARTITIONED = 3, 3_000_000
+"""Further partitions find the neighbours that one separates, within a budget of models in all."""
 _MODELS_PER_CHANGE = 16
 """The base is built again once it has this few models for each one added or removed since."""
 _CANDIDATES, _SCANNED = 192, 20_000
@@ -52,26 +56,27 @@ def build_base(columns: Columns, projection: Projection) -> tuple[Arrays, Arrays
     pooled, summaries = (columns.take(n, models) for n in ("pooled_embedding", "zernike_summary"))
     sample = slice(None, None, 1 + len(models) // _MAX_SAMPLE)
     base = _statistics(pooled[sample].astype("f4"), summaries[sample].astype("f4"), projection)
-    max_size = _MAX_ONE_CELL if len(models) <= _MAX_ONE_CELL else _MAX_CELL
-    cells = list(partition(pooled, base["centre"], max_size))
-    starts = np.cumsum([0, *map(len, cells)])
-    augmented = np.empty(pooled.shape, np.int8)
-    edges, centroids = [], []
+    graph, cells = _knn_graph(pooled, summaries, base)
+    del summaries
+    starts, order = np.cumsum([0, *map(len, cells)]), np.concatenate(cells)
+    augmented, centroids = np.empty(pooled.shape, np.int8), []
     for cell, start in zip(cells, starts.tolist(), strict=False):
-        centred = l2_normalise(pooled[cell] - base["centre"])
-        graph = _knn_graph(_features(centred, summaries[cell], base), len(models))
-        edges.append((np.diff(graph.indptr), graph.indices.astype(np.int32) + start, graph.data))
-        own = augmented[start : start + len(cell)] = _augment(centred, graph @ centred, projection)
+        edges = graph[cell]
+        reached, ends = np.unique(edges.indices, return_inverse=True)  # It includes the cell.
+        centred = l2_normalise(pooled[reached] - base["centre"])
+        means = sparse.csr_array((edges.data, ends, edges.indptr)) @ centred
+        own = _augment(centred[np.searchsorted(reached, cell)], means, projection)
+        augmented[start : start + len(cell)] = own
         centroids.append(own.mean(axis=0, dtype=np.float32))
-    del pooled, summaries
-    degrees, indices, weights = map(np.concatenate, zip(*edges, strict=True))
-    models = models[np.concatenate(cells)]
+    del pooled
+    graph = graph[order]
+    models = models[order]
     base |= {
         "keys": _keys(columns)[models],
         "augmented_embeddings": augmented,
-        "graph_indptr": np.concatenate([[0], degrees.cumsum()]),
-        "graph_indices": indices,
-        "graph_weights": weights,
+        "graph_indptr": graph.indptr.astype(np.int64),
+        "graph_indices": np.argsort(order).astype(np.int32)[graph.indices],
+        "graph_weights": graph.data,
     }
     node_of_model = np.full(len(columns), -1, np.int32)
     node_of_model[models] = np.arange(len(models))
@@ -175,17 +180,33 @@ def _features(
     return np.hstack([whitened * (1 - SUMMARY_WEIGHT) ** 0.5, shapes * SUMMARY_WEIGHT**0.5])
 
 
-def _knn_graph(features: NDArray[np.float32], collection_size: int) -> sparse.csr_array:
-    """Return the transition matrix (models, models) of a random walk over one cell's models."""
-    size = len(features)
-    edges = sparse.eye_array(size, dtype=np.float32, format="csr") * _self_loop(collection_size)
-    if k := min(_neighbour_count(collection_size), size - 1):
-        indices, cosines = nearest_neighbours(features, k)
+def _knn_graph(
+    pooled: NDArray[np.float16], summaries: NDArray[np.float16], statistics: Layer
+) -> tuple[sparse.csr_array, list[NDArray[np.int64]]]:
+    """Return the transition matrix (models, models) of a random walk, and the models' cells."""
+    size, centre = len(pooled), statistics["centre"]
+    is_large = size > _MAX_ONE_CELL
+    count = min(max(_MAX_PARTITIONED // size, 1), _MAX_PARTITIONS) if is_large else 1
+    partitions = [
+        list(partition(pooled, centre, _MAX_CELL if is_large else size, seed))
+        for seed in range(count)
+    ]
+    edges = sparse.eye_array(size, dtype=np.float32, format="csr") * _self_loop(size)
+    if k := _neighbour_count(size):
+        indices, cosines = neighbours_within(
+            chain(*partitions),
+            lambda cell: _features(
+                l2_normalise(pooled[cell] - centre), summaries[cell], statistics
+            ),
+            size,
+            k,
+        )
         rows = _edge_weights(cosines).ravel(), indices.ravel(), np.arange(size + 1, dtype="i4") * k
         knn = sparse.csr_array(rows, edges.shape)
-        either, reciprocal = knn.maximum(knn.T), knn.minimum(knn.T)
-        edges = edges + _ONE_WAY_WEIGHT * either + (1 - _ONE_WAY_WEIGHT) * reciprocal
-    return sparse.csr_array(sparse.diags_array(1 / edges.sum(axis=1)) @ edges, dtype=np.float32)
+        edges = edges + _ONE_WAY_WEIGHT * knn.maximum(knn.T)
+        edges = edges + (1 - _ONE_WAY_WEIGHT) * knn.minimum(knn.T)
+    edges.data /= np.repeat(edges.sum(axis=1), np.diff(edges.indptr))
+    return edges, partitions[0]
 
 
 def _edge_weights(cosines: NDArray[np.float32]) -> NDArray[np.float32]:

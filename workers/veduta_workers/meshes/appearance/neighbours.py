@@ -1,6 +1,6 @@
 """Nearest neighbours: exact within a cell, and cells of similar points by hierarchical k-means."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,11 +27,36 @@ def nearest_neighbours(
     return neighbours, cosines
 
 
+def neighbours_within(
+    cells: Iterable[NDArray[np.int64]],
+    points_of: Callable[[NDArray[np.int64]], NDArray[np.float32]],
+    size: int,
+    k: int,
+) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+    """Return each point's `k` nearest among those that share any cell with it, and their cosines.
+
+    Where fewer are found, the row is padded with the point itself, at cosine -1.
+    """
+    neighbours = np.arange(size, dtype=np.int32)[:, None].repeat(k, axis=1)
+    cosines = np.full((size, k), -1, np.float32)
+    for cell in cells:
+        if len(cell) > 1:
+            places, found = nearest_neighbours(points_of(cell), min(k, len(cell) - 1))
+            found[(cell[places][:, :, None] == neighbours[cell][:, None]).any(axis=2)] = -np.inf
+            both = np.hstack([cosines[cell], found])
+            best = np.argsort(-both, axis=1, kind="stable")[:, :k]
+            neighbours[cell] = np.take_along_axis(
+                np.hstack([neighbours[cell], cell[places]]), best, 1
+            )
+            cosines[cell] = np.take_along_axis(both, best, 1)
+    return neighbours, cosines
+
+
 def partition(
-    points: NDArray[np.floating], centre: NDArray[np.float32], max_size: int
+    points: NDArray[np.floating], centre: NDArray[np.float32], max_size: int, seed: int = 0
 ) -> Iterator[NDArray[np.int64]]:
     """Yield cells of points that lie in similar directions from `centre`, as sorted indices."""
-    rng, waiting = np.random.default_rng(0), [np.arange(len(points))]
+    rng, waiting = np.random.default_rng(seed), [np.arange(len(points))]
     while waiting:
         if len(members := waiting.pop()) <= max_size:
             yield members
