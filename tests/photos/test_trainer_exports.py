@@ -110,6 +110,16 @@ def test_a_dataset_never_replaces_the_originals(turned, folder):
         turned.export(None, "dataset", folder.parent, force=True)
 
 
+def test_a_dataset_is_refused_where_the_next_run_would_ingest_it(turned, folder, monkeypatch):
+    with pytest.raises(UsageError, match="lies in the source"):
+        turned.export(None, "dataset", folder / "splat", force=True)
+    assert not (folder / "splat").exists()
+    assert turned.output(None, "dataset", folder / ".hidden").files
+    assert turned.output(None, "colmap", folder / "model").files
+    monkeypatch.chdir(folder)
+    assert turned.download(None, "dataset").name.endswith(".zip")
+
+
 def test_photos_that_colmap_cannot_read_in_place_come_with_the_model(photos, folder, tmp_path):
     source = shutil.copytree(folder, tmp_path / "source")
     with zipfile.ZipFile(source / "card.zip", "w") as archive:

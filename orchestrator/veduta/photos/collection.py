@@ -19,6 +19,7 @@ from veduta.photos.conflicts import conflicts
 from veduta.photos.exports.download import Download, download_of
 from veduta.photos.exports.formats import FORMATS, ExportFormat, exporter
 from veduta.photos.exports.names import plain_stem
+from veduta.photos.exports.targets import check_outside_sources
 from veduta.photos.queries import FilterOptions, PhotoSearchOptions, make_photo_query
 from veduta.sources.listing import as_indexed
 from veduta.sources.originals import read_original
@@ -144,6 +145,11 @@ class PhotoCollection(Collection):
 
     def output(self, site: str | None, format: ExportFormat, target: PathLike) -> Output:
         """Return what `export` would write, so that several outputs can be written together."""
+        output = self._exported(site, format, target)
+        check_outside_sources(output, self.snapshot().manifest.sources)
+        return output
+
+    def _exported(self, site: str | None, format: ExportFormat, target: PathLike) -> Output:
         from veduta.photos.exports.site import ExportedSite
 
         export = ExportedSite(self.snapshot(), site, self.workspace.settings.limits)
@@ -153,7 +159,7 @@ class PhotoCollection(Collection):
         """Return an export as one stream. A refusal is raised here, before any of it is read."""
         found, kind = self.site(site), FORMATS[format]
         name = plain_stem(found.name or found.id) + kind.suffix
-        return download_of(self.output(found.id, format, name), kind.media_type)
+        return download_of(self._exported(found.id, format, name), kind.media_type)
 
     def name_site(self, site: str | None, name: str) -> RunReport:
         """Give a site a name at once. An empty name takes away its present and former names."""
