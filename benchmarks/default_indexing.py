@@ -9,7 +9,7 @@ from benchmarks.processes import Timed, timed
 from benchmarks.search_speed import spread
 from benchmarks.table import Row, arguments, markdown
 
-_MESHES, _PEER_MESHES = 300, 8
+_MESHES, _PEER_MESHES = 150, 8
 _WORK = "Default indexing, CPU a PSB mesh"
 _PEERS = {"int8": "a stock int8 export on ONNX Runtime", "bfloat16": "transformers in bfloat16"}
 

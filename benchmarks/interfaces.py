@@ -71,7 +71,7 @@ def features(data: Path, veduta: Veduta, client: httpx.Client) -> Iterator[Featu
     yield Feature(
         "Models by name",
         ["models", "m12"],
-        lambda: meshes.models("m12"),
+        lambda: meshes.models(text="m12"),
         get("meshes/meshes/models", text="m12"),
     )
     yield Feature(
@@ -81,7 +81,6 @@ def features(data: Path, veduta: Veduta, client: httpx.Client) -> Iterator[Featu
         post("meshes/meshes/identify", images=photo),
         lambda: queue.identify(photo).result(),
     )
-    yield Feature("Duplicates", ["duplicates"], meshes.duplicates, get("meshes/meshes/duplicates"))
     yield Feature(
         "Photos by words",
         ["photos", "--text", "a fountain"],
@@ -97,6 +96,8 @@ def features(data: Path, veduta: Veduta, client: httpx.Client) -> Iterator[Featu
         lambda: queue.locate(street).result(),
     )
     yield Feature("Status", ["status"], veduta.status, get("status"))
+    # Last, since HTTP answers with progress and the server goes on comparing in the background.
+    yield Feature("Duplicates", ["duplicates"], meshes.duplicates, get("meshes/meshes/duplicates"))
 
 
 def cpu_s() -> float:
