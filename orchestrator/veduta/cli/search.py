@@ -107,7 +107,7 @@ def search(
     else:
         say_hits(result)
         if result.results and (pictures or mesh):
-            note("These are only similar. `veduta identify` says if one is this very thing.")
+            note("These are only similar. `veduta identify` says if one is the exact model.")
         elif result.results and text and not queued and not meshes.models(limit=1, text=text).total:
             note("No name, tag or note has all those words; these models are only the nearest.")
 
