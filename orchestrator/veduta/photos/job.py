@@ -107,13 +107,13 @@ class PhotoJob(Job):
     def usual_cpu_s(self, recipe: PhotoRecipe) -> float:
         from veduta_workers.calibration import general_slowness
 
-        return 0.18 * general_slowness()
+        return 0.08 * general_slowness()
 
     def reduce_cpu_s(self, options: PhotoOptions) -> float:
         from veduta_workers.calibration import encoder_slowness, general_slowness
 
         embedding_s = 0.07 * encoder_slowness(can_saturate=True) if options.embed else 0
-        return 0.19 * general_slowness() + embedding_s
+        return 0.14 * general_slowness() + embedding_s
 
     @property
     def forces_reduce(self) -> bool:

@@ -73,7 +73,10 @@ def refine_merged(cameras: Reconstruction, views: Views, matches: Matches) -> Re
     model = subsample_tracks(triangulated(cameras, _SEAM_PX), _MERGED_QUOTA // 2)
     model = triangulated(adjust(model, 6, _SEAM_PX / 4, distortion=False), 3.0)
     model = subsample_tracks(_prefer_three_view_tracks(model), _MERGED_QUOTA)
-    model = calibrate(model, views, lambda model: model)
+    model = triangulated(calibrate(model, views, lambda model: model), 3.0)
+    # Cameras stand close in a large site, and the directions between them need more points.
+    model = subsample_tracks(_prefer_three_view_tracks(model), 4 * _MERGED_QUOTA)
+    model = adjust(model, 3, 0.3, distortion=bool(model.intrinsics[:, 3].any()))
     return _without_invalid_cameras(triangulated(model, 3.0), views, matches)
 
 
