@@ -26,6 +26,8 @@ _SEGMENTS = ("models", "silhouettes", "appearance", "appearance-additions")
 
 
 class _MovedViews:
+    base = None
+
     def __init__(self, shared, pooled):
         self._shared, self._pooled = shared, pooled
 

@@ -98,10 +98,15 @@ class AppearanceScorer:
     def _cosines_and_diffused(
         self, models: NDArray[np.int64]
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """Diffuse over these models and the best of all, whether or not a filter allows them."""
+        """Diffuse over these models and the best of all, whether or not a filter allows them.
+
+        Their neighbours take part too, since a good model may lie among poor ones.
+        """
         best = self.best(MAX_DIFFUSED, None) if self._unfiltered is None else self._unfiltered
         own = self._embeddings.node_of[models]
         nodes = np.union1d(own, self._embeddings.node_of[best]).astype(np.int64)
+        if len(nodes) < len(self._embeddings):
+            nodes = np.unique(self._embeddings.edges(nodes)[1]).astype(np.int64)
         indptr, ends, weights = self._embeddings.edges(nodes)
         reached, indices = np.unique(ends, return_inverse=True)  # Each node has a self-loop.
         cosines = self._embeddings.cosines(self._query, reached.astype(np.int64))

@@ -1,5 +1,6 @@
 """The descriptors of all models, as columns that are split over memory-mapped parts."""
 
+import contextlib
 import mmap
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -73,6 +74,15 @@ class Columns:
         """Apply a row-wise function to every part, and return its values in order of model."""
         self._touched.update(range(len(self._parts)))
         return np.concatenate([measure(part) for part in self._parts])[self._rows]
+
+    def expect_scattered_reads(self) -> None:
+        """Stop the system from reading and mapping megabytes around each row that is read."""
+        if sys.platform == "linux":
+            for held in {array.base for part in self._parts for array in part.arrays.values()}:
+                with contextlib.suppress(OSError):  # A kernel may lack huge pages.
+                    if isinstance(held, mmap.mmap):
+                        held.madvise(mmap.MADV_RANDOM)
+                        held.madvise(mmap.MADV_NOHUGEPAGE)
 
     def release(self) -> None:
         """Drop the pages read so far from this process's resident memory. They stay readable."""

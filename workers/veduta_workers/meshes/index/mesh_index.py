@@ -30,6 +30,10 @@ if TYPE_CHECKING:
     from veduta_workers.text.matching import TextMatcher
 
 
+_MIN_SCATTERED = 1_000_000
+"""In a collection of this size, even a bare outline reads only a small share of the rows."""
+
+
 class MeshIndex:
     """Open it with `snapshot.opened(MeshIndex)`. A model is a number from 0 to its length."""
 
@@ -45,6 +49,8 @@ class MeshIndex:
         self._table = snapshot.segment("models")
         parts = [with_current_names(snapshot.segment(name)) for name in summary.parts]
         self.columns = Columns(parts, self._table["rows"])
+        if len(self.columns) >= _MIN_SCATTERED:
+            self.columns.expect_scattered_reads()
         self.paths = Paths(self._table)
         self.lookup = ItemLookup(snapshot, self._table["ids"], self.paths)
         self.id_of, self.find = self.lookup.id_of, self.lookup.find
