@@ -4,9 +4,11 @@ import errno
 import json
 import ntpath
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from datetime import timedelta
 from functools import partial
 from pathlib import Path, PureWindowsPath
 
@@ -26,7 +28,7 @@ from veduta.sources.patterns import added_patterns, excludes
 from veduta.sources.selection import enclosing
 from veduta_schemas import locations
 from veduta_schemas.errors import UsageError
-from veduta_schemas.locations import absolute, native, parent, portable_name
+from veduta_schemas.locations import absolute, from_format_1, native, parent, portable_name
 from veduta_schemas.sources import Source
 from veduta_workers.execution import machine
 from veduta_workers.io.files import side_path
@@ -59,6 +61,21 @@ def windows(monkeypatch):
 )
 def test_a_windows_path_has_one_spelling(windows, typed, remembered):
     assert absolute(typed) == absolute(remembered) == remembered
+
+
+@pytest.mark.parametrize(
+    ("stored", "read"),
+    [
+        ("c:\\Models\\a.stl", "C:/Models/a.stl"),
+        ("D:\\", "D:/"),
+        ("\\\\nas\\models\\", "//nas/models"),
+        ("\\\\?\\C:\\Models", "C:/Models"),
+        ("/models/a\\b.stl", "/models/a\\b.stl"),
+        ("s3://bucket/a\\b.stl", "s3://bucket/a\\b.stl"),
+    ],
+)
+def test_only_the_windows_paths_of_format_1_are_respelt(stored, read):
+    assert from_format_1(stored) == read
 
 
 @given(ROOTS, NAMES, NAMES.filter(bool))
@@ -106,6 +123,48 @@ def test_a_source_takes_the_letter_case_of_the_disk(tmp_path, monkeypatch):
     monkeypatch.setattr(listing, "folds_case", lambda: True)
     monkeypatch.setattr(listing, "_exists", lambda path: True)
     assert normal_location(tmp_path / "modéles" / "New") == absolute(tmp_path / "Mode\u0301les/New")
+
+
+@pytest.fixture
+def recased(inline, tmp_path, monkeypatch):
+    """A store whose inbox `parts`, from which one of two files was taken, is now called `Parts`."""
+    veduta = Veduta(tmp_path / "store")
+    index(veduta.meshes(), write_parts(tmp_path / "lib/parts", [0, 1]), keep_missing=True)
+    veduta.schedules.add("daily", tmp_path / "lib/parts", every=timedelta(1))
+    (tmp_path / "lib/parts/part-0.obj").unlink()
+    (tmp_path / "lib/parts").rename(tmp_path / "lib/Parts")
+    monkeypatch.setattr(listing, "folds_case", lambda: True)
+    monkeypatch.setattr(listing, "_exists", lambda path: True)
+    return veduta
+
+
+def held(veduta):
+    snapshot = veduta.meshes().snapshot()
+    sources = veduta.status().collections[0].sources
+    return [(s.location, s.keep_missing) for s in sources], [f.path for f in snapshot.files()]
+
+
+@pytest.mark.parametrize("named", [[], ["parts"], ["Parts"]])
+def test_a_source_renamed_by_letter_case_stays_one_inbox(recased, tmp_path, named):
+    report = index(recased.meshes(), *(tmp_path / "lib" / name for name in named))
+    folder = absolute(tmp_path / "lib/Parts")
+    assert held(recased) == ([(folder, True)], [f"{folder}/part-{n}.obj" for n in (0, 1)])
+    assert (report.computed, report.moved) == (0, 2)
+
+
+def test_a_source_renamed_by_letter_case_can_be_removed(recased, tmp_path):
+    with pytest.raises(UsageError, match="the schedule daily would add that source again"):
+        recased.meshes().remove_sources(tmp_path / "lib/parts")
+    recased.schedules.remove("daily")
+    recased.meshes().remove_sources(tmp_path / "lib/parts")
+    assert held(recased) == ([], [])
+
+
+def test_a_source_renamed_by_letter_case_can_be_moved(recased, tmp_path):
+    new = absolute(shutil.copytree(tmp_path / "lib/Parts", tmp_path / "new"))
+    recased.move(tmp_path / "lib/Parts", new)
+    assert held(recased) == ([(new, True)], [f"{new}/part-{n}.obj" for n in (0, 1)])
+    assert recased.schedules.list()[0].sources == [new]
 
 
 @given(st.text(min_size=1) | st.sampled_from(["NUL", "com1.jpg", "aux .tar.gz", "a.", "12:30"]))

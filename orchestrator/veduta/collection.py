@@ -10,7 +10,7 @@ from veduta.arguments import checks_arguments
 from veduta.pipeline.leases import Lease, leased
 from veduta.pipeline.restoring import remove_collection, restore_snapshot
 from veduta.scheduling.schedules import Schedules
-from veduta.sources.listing import as_indexed, normal_location
+from veduta.sources.listing import as_indexed, in_present_case, normal_location
 from veduta.sources.request import PathLike, Request, RunOptions
 from veduta.workspace import Workspace
 from veduta_schemas.annotations import AnnotationChange, TagReport
@@ -103,7 +103,8 @@ class Collection(ABC):
         """Take sources and their files out of the collection. The files themselves stay."""
         names = {shown(normal_location(source)) for source in sources}
         for schedule in Schedules(self.workspace).list():
-            if schedule.collection == self.name and names.intersection(schedule.sources):
+            scheduled = map(in_present_case, schedule.sources)
+            if schedule.collection == self.name and names.intersection(scheduled):
                 raise UsageError(
                     f"the schedule {schedule.name} would add that source again; remove it first"
                 )

@@ -19,6 +19,7 @@ SYSTEM = os.path
 _DRIVE = re.compile(r"[A-Za-z]:(?=/|\Z)")
 _EXTENDED_PREFIX = re.compile(r"\A//\?/(?:(UNC/)|(?=[A-Z]:))", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/|s3://")
+_BACKSLASHED = re.compile(r"[A-Za-z]:\\|\\\\")
 _FORBIDDEN_ON_WINDOWS = re.compile(r'[\x00-\x1f<>:"|?*\\\ud800-\udfff]|[. ]\Z')
 _DEVICE = re.compile(r"(?i)(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|\Z)")
 
@@ -35,8 +36,15 @@ def folds_case() -> bool:
 def with_slashes(path: str | os.PathLike[str]) -> str:
     """Respell a path, or the end of one. Except on Windows, a backslash is part of a name."""
     text = os.fspath(path)
-    if not is_windows() or text.startswith("s3://"):
-        return text
+    return _from_windows(text) if is_windows() and not text.startswith("s3://") else text
+
+
+def from_format_1(path: str) -> str:
+    """Respell an absolute path that release 0.1.0 stored on Windows, and leave any other text."""
+    return _as_root(_from_windows(path).rstrip("/")) if _BACKSLASHED.match(path) else path
+
+
+def _from_windows(text: str) -> str:
     text = _EXTENDED_PREFIX.sub(lambda found: "//" if found[1] else "", text.replace("\\", "/"))
     return text[0].upper() + text[1:] if _DRIVE.match(text) else text
 

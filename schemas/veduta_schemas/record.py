@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 from urllib.parse import quote, unquote
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -17,6 +18,7 @@ from pydantic import (
 
 from veduta_schemas import DESCRIBE_FIELDS
 from veduta_schemas.errors import ArgumentError, UsageError
+from veduta_schemas.locations import from_format_1
 
 FORMAT = 2
 """The version of everything stored or sent between orchestrator and workers."""
@@ -118,3 +120,6 @@ OsPath = Annotated[
     PlainSerializer(escaped, return_type=str, when_used="json"),
 ]
 """A path that can be opened. It need not be UTF-8, so JSON holds it percent-encoded."""
+
+AbsolutePath = Annotated[OsPath, AfterValidator(from_format_1)]
+"""The path of a source or of a file in it, spelt with `/` even if it was stored otherwise."""

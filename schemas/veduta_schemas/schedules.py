@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import AwareDatetime, JsonValue
 
-from veduta_schemas.record import FORMAT, Name, OsPath, Record
+from veduta_schemas.record import FORMAT, AbsolutePath, Name, Record
 from veduta_schemas.sources import Kind
 
 
@@ -15,7 +15,7 @@ class Schedule(Record):
     name: Name
     collection: Name
     kind: Kind
-    sources: list[OsPath] = []
+    sources: list[AbsolutePath] = []
     """With none, each run scans all that the collection has."""
     shared: bool | None = None
     keep_missing: bool | None = None

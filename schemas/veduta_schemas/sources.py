@@ -1,10 +1,11 @@
 """Where a collection's files come from, and what a scan saw of them."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from veduta_schemas.record import ID_LENGTH, OsPath, Record
+from veduta_schemas.locations import from_format_1
+from veduta_schemas.record import ID_LENGTH, AbsolutePath, OsPath, Record
 
 Kind = Literal["meshes", "photos"]
 
@@ -12,12 +13,12 @@ Kind = Literal["meshes", "photos"]
 class Source(Record):
     """A folder, a file, an archive or an `s3://` prefix. Sources are only ever read."""
 
-    location: OsPath
+    location: AbsolutePath
     shared: bool = False
     """Workers see this folder at the same path, and read it in place."""
     keep_missing: bool = False
     """An inbox: its files stay in the collection after they are taken away."""
-    mounts: tuple[OsPath, ...] = ()
+    mounts: tuple[AbsolutePath, ...] = ()
     """Folders in it that were mount points, and are unreachable when they no longer are."""
     exclude: tuple[OsPath, ...] = ()
     """Patterns of files and folders to leave out, as in `.gitignore` but in either letter case."""
@@ -35,7 +36,7 @@ class SideFile(Record):
 class SourceFile(Record):
     """One file as the last scan saw it."""
 
-    path: OsPath
+    path: AbsolutePath
     size: int
     stamp: str
     """Its size and time of change. The file is read again only when this differs."""
@@ -79,5 +80,5 @@ class Catalog(Record):
 class FailedFile(Record):
     """A file that is not in the collection, or not in its latest form, and why."""
 
-    path: str
+    path: Annotated[str, AfterValidator(from_format_1)]
     reason: str

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from veduta.annotations.ids import IdChanges
+from veduta.sources.listing import in_present_case
 from veduta.sources.moves import after_moves, current_sources, is_within, moved_path, relocate
 from veduta.sources.selection import enclosing, is_in_inbox
 from veduta_schemas.annotations import Annotations
@@ -57,7 +58,8 @@ def plan_move(
     """
     manifest = snapshot.manifest if snapshot else None
     sources = current_sources(annotations, manifest)
-    moves = [(at, moved_path(at, [(old, new)])) for at in sources if is_within(old, at)]
+    present = {at: in_present_case(at) for at in sources}
+    moves = [(at, moved_path(p, [(old, new)])) for at, p in present.items() if is_within(old, p)]
     catalog = snapshot.files() if snapshot and moves else []
     for before, after in moves:
         expected = [f.path for f in catalog if is_within(before, f.path) and not f.missing]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from veduta.scheduling.schedules import Schedules
-from veduta.sources.moves import current_sources, relocate
+from veduta.sources.moves import current_sources, follow_case_changes, relocate
 from veduta.workspace import Workspace
 from veduta_schemas.annotations import Annotations
 from veduta_schemas.snapshots import Manifest
@@ -66,7 +66,8 @@ def read_state(store: Store, collection: str, cache: Path, verify: bool, resume:
             state.whole = snapshot
             snapshot.segments.evict_all_but(manifest.every_segment())
             break
-    state.sources = current_sources(state.annotations, state.manifest)
+    remembered = current_sources(state.annotations, state.manifest)
+    state.sources, _ = follow_case_changes(remembered.values(), {})
     if catalog:
         listed = catalog.catalog()
         state.published = {file.path: file for file in listed.files}
@@ -108,7 +109,8 @@ def _resume(state: State, store: Store, cache: Path) -> None:
 def _relocated(
     state: State, snapshot: Snapshot, files: dict[str, SourceFile]
 ) -> dict[str, SourceFile]:
-    return relocate(snapshot.manifest.sources, files, state.annotations.moves)[1]
+    sources, files = relocate(snapshot.manifest.sources, files, state.annotations.moves)
+    return follow_case_changes(sources, files)[1]
 
 
 def _add_ledgers(state: State, snapshot: Snapshot) -> None:

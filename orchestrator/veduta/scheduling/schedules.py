@@ -10,7 +10,7 @@ from tzlocal import get_localzone_name
 
 from veduta.arguments import checks_arguments
 from veduta.scheduling import times
-from veduta.sources.listing import normal_location
+from veduta.sources.listing import in_present_case, normal_location
 from veduta.sources.moves import moved_path
 from veduta.sources.request import PathLike
 from veduta.workspace import Workspace
@@ -116,8 +116,9 @@ class Schedules:
         """Point the schedules' sources at or below `old` to `new`, and return whether any were."""
         moved = False
         for schedule in self.stored():
-            sources = [moved_path(source, [(old, new)]) for source in schedule.sources]
-            if sources != schedule.sources:
+            present = list(map(in_present_case, schedule.sources))
+            sources = [moved_path(source, [(old, new)]) for source in present]
+            if sources != present:
                 changed = schedule.model_copy(update={"sources": sources, "format": FORMAT})
                 documents.write_mirrored(self._store, _key(SCHEDULES, schedule.name), changed)
                 moved = True

@@ -41,6 +41,13 @@ def normal_location(location: str | os.PathLike[str]) -> str:
     return _spelt_as_on_disk(path) if folds_case() and not is_s3(path) else path
 
 
+def in_present_case(location: str) -> str:
+    """Return a remembered location in the letter case that the disk has for it now."""
+    present = normal_location(location) if folds_case() else location
+    # Another system's path, in a shared store, is not absolute here and stays as it is.
+    return present if caseless(present) == caseless(location) else location
+
+
 def as_indexed(name: str | os.PathLike[str]) -> str:
     """Spell a path that exists here as a scan would. An id or another name stays relative."""
     is_id = isinstance(name, str) and re.fullmatch(ID_PATTERN, name)

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterable, Mapping, Sequence
 
+from veduta.sources.listing import in_present_case
 from veduta_schemas.annotations import Annotations
 from veduta_schemas.archive_paths import is_archive, relative_to
 from veduta_schemas.snapshots import Manifest
@@ -57,6 +58,29 @@ def relocate(
         else source
         for source in sources
     ], moved | unmoved
+
+
+def follow_case_changes(
+    sources: Iterable[Source], files: dict[str, SourceFile]
+) -> tuple[dict[str, Source], dict[str, SourceFile]]:
+    """Move each source, with its files, to the letter case that it now has on the disk.
+
+    On Windows and macOS the old spelling still opens, so the folder would otherwise be read as two
+    sources. Of several spellings, the last one's settings hold, except that an inbox stays one.
+    """
+    present: dict[str, Source] = {}
+    # Inner sources go first, while their files still have the old spelling.
+    for source in sorted(sources, key=lambda source: -source.location.count("/")):
+        location = in_present_case(source.location)
+        if location != source.location:
+            move = [(source.location, location)]
+            files = relocate([source], files, move)[1]
+            mounts = tuple(moved_path(mount, move) for mount in source.mounts)
+            source = source.model_copy(update={"location": location, "mounts": mounts})
+        if present.get(location, source).keep_missing:
+            source = source.model_copy(update={"keep_missing": True})
+        present[location] = source
+    return dict(sorted(present.items())), files
 
 
 def current_sources(annotations: Annotations, manifest: Manifest | None) -> dict[str, Source]:

@@ -24,6 +24,8 @@ class Bundle:
     """Arrays of booleans, integers or floats. Decoded ones are read-only views, never copies."""
 
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    format: int = FORMAT
+    """The format that it was stored in. `encode` always writes the current one."""
 
     @classmethod
     def of(cls, record: Record | None = None, /, **arrays: NDArray[Any] | bytes) -> "Bundle":
@@ -56,12 +58,14 @@ class Bundle:
         # The library's own reader copies every array, which would defeat memory-mapping.
         start = 8 + int.from_bytes(data[:8], "little")
         header = json.loads(bytes(data[8:start]))
-        require_format(int(header.pop("__metadata__")["format"]), "a stored array")
+        format = int(header.pop("__metadata__")["format"])
+        require_format(format, "a stored array")
         return cls(
             {
                 name: np.ndarray(
                     spec["shape"], _DTYPES[spec["dtype"]], data, start + spec["data_offsets"][0]
                 )
                 for name, spec in header.items()
-            }
+            },
+            format,
         )

@@ -18,6 +18,7 @@ from veduta_workers.storage.keys import result_folder, result_key
 from veduta_workers.storage.ledger import Ledger
 from veduta_workers.storage.segments import Segments
 from veduta_workers.storage.series import Revision
+from veduta_workers.storage.windows_paths import with_current_paths
 
 T = TypeVar("T")
 COMMANDS: dict[Kind, Literal["index", "ingest"]] = {"meshes": "index", "photos": "ingest"}
@@ -47,7 +48,8 @@ class Snapshot:
 
     def segment(self, name: str) -> Bundle:
         """Return one of the job's segments, memory-mapped."""
-        return self._once(name, lambda: self.segments.read(self.manifest.segments[name]))
+        stored = self.manifest.segments[name]
+        return self._once(name, lambda: with_current_paths(self.segments.read(stored)))
 
     @property
     def ledger(self) -> Ledger:
