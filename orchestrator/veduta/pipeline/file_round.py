@@ -11,6 +11,7 @@ from veduta.pipeline.job import Item, Job
 from veduta.pipeline.run import Run, Work
 from veduta.pipeline.state import State
 from veduta.sources.scan import Scan
+from veduta.sources.selection import is_in_inbox
 from veduta_schemas.record import shown
 from veduta_schemas.sources import FailedFile, SourceFile
 from veduta_workers.storage.keys import result_key
@@ -52,8 +53,8 @@ class FileRound:
         run.known.unusable((file.result for file in state.files.values()), run.verify)
         absent = run.known.missing(self._folder, self._keys.values(), run.verify)
         due = [file for digest, file in self._readable.items() if self._keys[digest] in absent]
-        # A file that is gone keeps its result of an earlier version or recipe.
-        reused = {f.digest: f.result for f in due if f.missing and run.is_done(f.result)}
+        # A file that may be gone keeps its result of an earlier version or recipe.
+        reused = {f.digest: f.result for f in due if run.is_done(f.result) and self._may_be_gone(f)}
         self._keys |= reused
         earlier = self._earlier_results(state) if job.recognises_edits and due else {}
         self.work = [
@@ -85,6 +86,11 @@ class FileRound:
                 job.before_second_stage(run.recipe)
             run.compute(job.stages[1], run.recipe, second, job.second_phase, deadline)
         return run.computed - between or between - before
+
+    def _may_be_gone(self, file: SourceFile) -> bool:
+        """An inbox that this run did not scan may have been emptied since the last scan."""
+        scan = self._scan
+        return file.missing or (file.path not in scan.seen and is_in_inbox(file.path, scan.sources))
 
     def _plan_second_tasks(self) -> list[Work]:
         run = self._run
