@@ -11,6 +11,7 @@ from pipeline.parts import index, part, write, write_parts
 from veduta import Veduta
 from veduta.meshes.job import MeshJob
 from veduta.photos import job as photo_job
+from veduta.photos import site_rounds
 from veduta_schemas.errors import RefusedError
 from veduta_schemas.meshes import MeshRecipe
 from veduta_workers.meshes import stages as mesh_stages
@@ -63,7 +64,8 @@ def raise_version(monkeypatch, module, job, name):
 def test_a_new_version_of_the_sites_stage_solves_again(veduta, photos, monkeypatch):
     site = photos.site()
     new = raise_version(monkeypatch, photo_stages, photo_job.PhotoJob, "SITES")
-    monkeypatch.setattr(photo_job, "SITES", new)
+    for user in (photo_job, site_rounds):
+        monkeypatch.setattr(user, "SITES", new)
     (upgrade,) = veduta.status().collections[0].upgrades
     assert "veduta ingest -c photos" in upgrade
     photos.ingest()
