@@ -203,6 +203,12 @@ def test_stated_units_count(tmp_path):
     assert [relative.scale for relative in group.relatives] == [pytest.approx(25.4, rel=1e-4)]
 
 
+def test_a_relatives_scale_is_the_ratio_of_the_sizes_that_are_shown(tmp_path):
+    meshes = {"no-unit.stl": bracket().apply_scale(0.04), "m.glb": bracket().apply_scale(0.004)}
+    (group,) = indexed(tmp_path, meshes).duplicates("no-unit.stl").groups
+    assert [relative.scale for relative in group.relatives] == [pytest.approx(100, rel=1e-4)]
+
+
 def test_a_revision_too_fine_for_the_stored_copy_of_a_large_mesh_is_not_the_same(tmp_path):
     scan = pebble(5).subdivide().subdivide_to_size(0.5)
     dented = scan.copy()

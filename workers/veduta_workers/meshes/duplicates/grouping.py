@@ -290,11 +290,13 @@ class _Comparer:
             altered |= bool(gap > (_ROUNDING_CHANGE if alike else _REMESHING_CHANGE))
             scale = self.sizes[other] / self.sizes[first]
             slack = ROUNDING if alike else _REMESHING_CHANGE
-        scale = self._size_ratio(first, other, float(scale))
+        same_size = abs(self._size_ratio(first, other, float(scale)) - 1) <= slack
+        # Sizes that differ are compared as they are shown, in millimetres.
+        sizes_mm = in_millimetres(np.array([[1.0], [scale]]), self._units[[first, other]])[:, 0]
         return _Relation(
             exact=match.deviation <= ROUNDING and not simplification_error,
             deviation=round(max(match.deviation, simplification_error / 2), 5),
-            scale=1.0 if abs(scale - 1) <= slack else float(f"{scale:.5g}"),
+            scale=1.0 if same_size else float(f"{sizes_mm[1] / sizes_mm[0]:.5g}"),
             mirrored=match.mirrored,
             altered=altered,
         )
