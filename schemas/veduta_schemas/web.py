@@ -249,6 +249,8 @@ class Plan(Record):
     pinned: bool = False
     in_metres: bool
     """If so, x is east and y is north."""
+    metres_per_unit: float | None = None
+    """Of the plan's coordinates. A distance that a user gave is enough for this."""
     origin: Position | None
     viewing_distance: float
     points: int

@@ -129,6 +129,19 @@ def test_a_distant_photo_does_not_shrink_the_site_nor_a_folder_hide_a_name(app, 
     assert all(name.endswith(".jpg") and "/" not in name for name in names.all_inner_texts())
 
 
+def test_a_site_with_a_scale_and_no_geotags_has_a_scale_bar_and_no_north(app, world):
+    page = app(f"sites/photos/{world.site.id}", reduced_motion="reduce")
+    ruler = page.locator(".ruler")
+    expect(ruler).to_contain_text(" m")
+    metres, width = float(ruler.inner_text().split()[0]), ruler.bounding_box()["width"]
+    scaled = {"in_metres": False, "origin": None, "metres_per_unit": 0.1}
+    page.route("**/plan", lambda route: route.fulfill(json=route.fetch().json() | scaled))
+    page.reload()
+    expect(ruler).to_have_text(f"{metres / 10:g} m")
+    assert ruler.bounding_box()["width"] == pytest.approx(width, abs=1)
+    expect(page.get_by_title("North is up")).to_have_count(0)
+
+
 def test_back_closes_a_large_photo_and_stays_in_the_site(app, world):
     page = app("sites", reduced_motion="reduce")
     page.locator(".site-card").click()

@@ -80,6 +80,7 @@ def plan_of(site: Site, *, coordinates: bool = True, times: bool = True) -> Plan
         position=site.position if coordinates else None,
         pinned=site.pinned and coordinates,
         in_metres=fit is not None,
+        metres_per_unit=1.0 if fit else site.metres_per_unit,
         origin=fit.origin if fit and coordinates else None,
         viewing_distance=scale * site.viewing_distance,
         points=site.points,

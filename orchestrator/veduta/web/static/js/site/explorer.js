@@ -107,5 +107,7 @@ function coreOf(plan, cloud) {
   const reach = (point) => Math.hypot(...sum(point, away));
   const median = Float64Array.from(centers, reach).sort()[centers.length >> 1];
   const limit = Math.max(1.25 * median, 1.5 * reach(box[0]));
+  // Leaving out cameras that are only a little further, as at the start of a walk, gains little.
+  if (centers.every((center) => reach(center) <= 1.5 * limit)) return [...box, ...centers];
   return [...box, ...centers.filter((center) => reach(center) <= limit)];
 }

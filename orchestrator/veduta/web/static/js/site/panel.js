@@ -10,7 +10,10 @@ const MAX_FAULTS = 50;
 
 export function sitePanel(site) {
   const { plan, focus, located } = site;
-  const summary = [counted(plan.photos.length, "photo"), counted(plan.points, "point")];
+  // A site counts every file, and the list of photos shows identical files once.
+  const copies = plan.photos.length - new Set(plan.photos.map(({ id }) => id)).size;
+  const ofThem = copies ? ` (${number(copies)} ${copies > 1 ? "are copies" : "is a copy"})` : "";
+  const summary = [counted(plan.photos.length, "photo") + ofThem, counted(plan.points, "point")];
   const steps = ancestry(focus).filter(
     (cluster) => cluster.photos.length !== cluster.parent?.photos.length,
   );

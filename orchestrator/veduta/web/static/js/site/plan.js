@@ -125,9 +125,10 @@ export function planView(site) {
     if (layer !== shownLayer)
       for (const [i, step] of steps.entries()) step.ariaPressed = i === layer;
     shownLayer = layer;
-    if (plan.in_metres) {
-      const metres = roundBelow(110 / scale);
-      ruler.style.width = `${metres * scale}px`;
+    if (plan.metres_per_unit) {
+      const pixelsPerMetre = scale / plan.metres_per_unit;
+      const metres = roundBelow(110 / pixelsPerMetre);
+      ruler.style.width = `${metres * pixelsPerMetre}px`;
       ruler.textContent =
         metres < 1000 ? `${+metres.toPrecision(1)} m` : `${number(metres / 1000)} km`;
     }
@@ -142,6 +143,7 @@ export function planView(site) {
     },
   };
   const credit = h("div");
+  const north = plan.in_metres && h("span", { title: "North is up" }, icon("north"));
   const element = h(
     ".stage",
     surface(
@@ -155,7 +157,7 @@ export function planView(site) {
       h("span", "Layers"),
       h(".segmented", { role: "group", "aria-label": "Layers" }, steps),
     ),
-    plan.in_metres && h(".stage-scale", h("span", { title: "North is up" }, icon("north")), ruler),
+    plan.metres_per_unit && h(".stage-scale", north, ruler),
     credit,
   );
   return {

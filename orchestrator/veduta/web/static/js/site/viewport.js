@@ -48,7 +48,7 @@ export class Viewport {
       this.minScale,
       this.maxScale,
     );
-    return { x: (left + right) / 2, y: (bottom + top) / 2 + 20 / scale, scale };
+    return { x: (left + right) / 2, y: (bottom + top) / 2, scale };
   }
 
   jump(view) {
