@@ -62,6 +62,16 @@ def test_runs_keep_their_rows_open_and_an_overdue_schedule_says_so(visit, tmp_pa
     assert [schedule.cron for schedule in veduta.schedules.list()] == ["5 23 * * 0"]
 
 
+def test_pages_say_that_a_first_run_is_under_way(visit, tmp_path):
+    veduta = Veduta(tmp_path / "store", "")
+    veduta.init()
+    with serving(tmp_path / "store") as server, leased(veduta.store, "index", "meshes", "meshes"):
+        page = visit(f"{server.link}#/models")
+        expect(page.get_by_role("heading")).to_have_text("Your files are being read")
+        page.get_by_role("link", name="Photos", exact=True).click()
+        expect(page.get_by_role("heading")).to_have_text("No photos yet")
+
+
 def test_a_first_run_that_finds_nothing_says_so_and_a_viewer_cannot_add(visit, tmp_path):
     Veduta(tmp_path / "store", "").init()
     (tmp_path / "empty").mkdir()

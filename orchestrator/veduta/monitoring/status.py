@@ -34,7 +34,7 @@ def read_status(workspace: Workspace, only: str | None, runs: int) -> Status:
                 collections.append(_describe(manifest, annotations))
             elif waiting := current_sources(AnnotationStore(store, name).read(), None):
                 problems.append(
-                    f"{name} has had no run yet; its sources are {', '.join(map(shown, waiting))}"
+                    f"{name} has no finished run; its sources are {', '.join(map(shown, waiting))}"
                 )
         except DamagedError as error:
             problems.append(str(error))

@@ -1,6 +1,6 @@
 // Choosing among the store's collections of one kind.
 
-import { link, notFound } from "./api.js";
+import { get, link, notFound } from "./api.js";
 import { h } from "./dom.js";
 import { go } from "./state.js";
 import { emptyState } from "./widgets.js";
@@ -27,9 +27,17 @@ const FIRST_STEPS = {
   meshes: ["cube", "No models yet", "Add a folder of meshes, upload some, or load the demo."],
   photos: ["pin", "No photos yet", "Add a folder of photos, upload some, or load the demo."],
 };
+const UNDER_WAY = [
+  "pulse",
+  "Your files are being read",
+  "They will appear here. The Library shows the progress.",
+];
 
-export function noCollection(kind) {
-  const [name, title, step] = FIRST_STEPS[kind];
+/** The page for a kind of which nothing is published. Its first run may be under way. */
+export async function noCollection(kind) {
+  const { items: runs } = await get(["runs"]);
+  const isComing = runs.some((run) => run.kind === kind && run.state === "running");
+  const [name, title, step] = isComing ? UNDER_WAY : FIRST_STEPS[kind];
   const library = h("a.button.primary", { href: link(["library"], { kind }) }, "Go to the Library");
   return { title, content: emptyState(name, title, step, library) };
 }

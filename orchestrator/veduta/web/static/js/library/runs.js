@@ -48,7 +48,9 @@ export function remarksOn({ error, report }) {
 }
 
 export function pastRun(run) {
-  const [failures, remarks] = [run.report?.failed ?? [], remarksOn(run)];
+  // A report lists all of a collection's failed files, which would make a correction look failed.
+  const isOwn = ({ path }) => run.action !== "edit" || run.report.new_failures.includes(path);
+  const [failures, remarks] = [(run.report?.failed ?? []).filter(isOwn), remarksOn(run)];
   const changes = ["added", "changed", "removed"].map(
     (key) => run.report?.[key] && `${number(run.report[key])} ${key}`,
   );

@@ -15,6 +15,8 @@ import { keep, remember } from "../state.js";
 import { button, iconButton, prose, region, segmented } from "../widgets.js";
 
 const MODES = { similar: "Similar", exact: "Exact model" };
+const SLOW_SEARCH = "Searching… The first time takes longer.";
+const SLOW_SEARCH_MS = 4000;
 
 export async function searchPage({ info, collection: name, parameters, kept, signal }) {
   const collection = pickCollection(info, "meshes", name);
@@ -123,6 +125,8 @@ export async function searchPage({ info, collection: name, parameters, kept, sig
     hits.show(async (own) => {
       fill(status, !isBlank && !isExact() && "Searching…");
       if (isExact() && !answer) fill(hits.element, comparing());
+      const explain = () => own.aborted || isBlank || isExact() || fill(status, SLOW_SEARCH);
+      const timer = setTimeout(explain, SLOW_SEARCH_MS);
       try {
         if (!isBlank) return shown(await ask(k, own));
         const sample = await sampleOfModels(collection, values, own);
@@ -136,6 +140,8 @@ export async function searchPage({ info, collection: name, parameters, kept, sig
         notify(reason);
         parts.show();
         search();
+      } finally {
+        clearTimeout(timer);
       }
     });
   }
