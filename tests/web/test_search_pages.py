@@ -244,7 +244,7 @@ def test_a_models_page_turns_it_and_shows_its_kin(app, world):
 
 def test_browsing_filters_by_name_and_shows_names_as_text(app, world, device):
     page = app("models", device)
-    expect(page.locator(".model-card")).to_have_count(10)
+    expect(page.get_by_role("status")).to_have_text("10 models")
     page.get_by_label("Filter by name").fill("nothing-like-it")
     expect(page.get_by_text("No model matches")).to_be_visible()
     page.get_by_label("Filter by name").fill("ONERROR")

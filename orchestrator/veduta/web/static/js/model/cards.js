@@ -8,7 +8,8 @@ import { badge, emptyState, picture } from "../widgets.js";
 /** A stored thumbnail is sharp enough for a plain screen, and costs the service no drawing. */
 const IS_DENSE = devicePixelRatio > 1.25;
 const SIDE = IS_DENSE ? 352 : 208;
-const NAME_TAIL = 9;
+/** The last whole words of a name that fit on a line, or else its last letters. */
+const NAME_TAIL = /(?<=[\s_-])[^\s_-].{4,15}$|.{0,9}$/su;
 
 export const rotationText = (viewpoint) =>
   viewpoint?.rotation
@@ -43,11 +44,10 @@ function nameAndHome(model) {
   return [name, fileName(isInKit(model) ? model.kit : model.path.slice(0, -name.length - 1))];
 }
 
-/** A long name loses its middle, since its end often tells a kit's files apart. */
+/** A long name takes two lines and loses its middle, since its end tells a kit's files apart. */
 function clippedName(name) {
-  const letters = [...name];
-  const [head, tail] = [letters.slice(0, -NAME_TAIL), letters.slice(-NAME_TAIL)];
-  return h("strong.clipped-name", h("span", head.join("")), h("span", tail.join("")));
+  const at = name.search(NAME_TAIL);
+  return h("strong.clipped-name", h("span", name.slice(0, at)), h("span", name.slice(at)));
 }
 
 /**

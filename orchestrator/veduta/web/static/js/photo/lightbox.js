@@ -149,6 +149,7 @@ function boxPrompt(frame, { hint, action, onbox, cancel }) {
 function caption(photo, place) {
   const details = [
     place,
+    photo.path?.split("/").at(-2),
     photo.taken && takenAt(photo.taken),
     photo.position && coordinates(photo.position),
     ...(photo.tags ?? []),

@@ -66,7 +66,7 @@ export function queryParts(query, { isExact, onchange, signal }) {
       formDialog({
         title: "Pick one object",
         body: [h(".part-frame", area(src)), h("p.muted", HINTS[mode()]), whole()],
-        classes: ".picker",
+        classes: ".crop-sheet",
         signal,
       });
     if (!sources.has(picture))
