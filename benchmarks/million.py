@@ -1,11 +1,12 @@
 """Default search over ten million synthetic models, and bare outlines among 100,000."""
 
 import json
-import resource
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import psutil
 
 from benchmarks.outlines import outlines_of, rows_of
 from benchmarks.processes import timed
@@ -17,7 +18,7 @@ from veduta_schemas.limits import Limits
 from veduta_schemas.meshes import MeshRecipe
 from veduta_workers.meshes.appearance import embedding_index, scoring
 from veduta_workers.meshes.appearance.diffusion import diffuse
-from veduta_workers.meshes.search import fusion
+from veduta_workers.meshes.search import fusion, searcher
 from veduta_workers.meshes.search.query import Query, QueryImage
 from veduta_workers.meshes.search.searcher import search
 
@@ -44,16 +45,27 @@ def build(folder, size, recipe):
     reduce(folder, size, MeshRecipe(**recipe))
 
 
+def peak_memory(snapshot, photos):
+    """Return the largest proportional set size, which counts a file once however often mapped."""
+    sizes = []
+    for photo in photos:
+        with patch.object(searcher, "release_pages"):
+            hits(snapshot, photo)
+        sizes.append(psutil.Process().memory_full_info().pss)
+        searcher.open_index(snapshot).columns.release()
+    return max(sizes)
+
+
 def ask(folder, size, recipe, data):
     """The exact ranking scans every model, walks the whole graph, and compares 20,000 by view."""
     snapshot, photos = (
         SyntheticSnapshot(folder, size, MeshRecipe(**recipe)),
         photos_in(data, _TIMED),
     )
-    latency = percentiles(wall_seconds(lambda photo: hits(snapshot, photo), photos))
-    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    first, again = (percentiles(wall_seconds(partial(hits, snapshot), photos)) for _ in range(2))
+    latency = f"{again} (the first time: {first})"
     checked = photos[:: _TIMED // _CHECKED]
-    found = [hits(snapshot, photo) for photo in checked]
+    peak_bytes, found = peak_memory(snapshot, photos), [hits(snapshot, one) for one in checked]
     with (
         patch.multiple(scoring, MAX_DIFFUSED=_EXACTLY_RANKED, MAX_RERANKED=_EXACTLY_COMPARED),
         patch.object(embedding_index, "MAX_SCANNED", size),

@@ -118,3 +118,6 @@ class SyntheticSnapshot(Snapshot):
             sources=[],
             versions={stage.name: stage.version for stage in STAGES},
         )
+
+    def segment(self, name):
+        return self._kept[name]

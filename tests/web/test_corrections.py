@@ -108,9 +108,9 @@ def test_a_photos_tags_are_edited_where_it_is_shown(visit, own):
     choose(page, "Edit", "Tags and note")
     page.get_by_label("Tags, with commas").fill("tower, dusk")
     page.keyboard.press("Enter")
-    expect(page.locator("figcaption")).to_contain_text("dusk · tower")
+    expect(page.locator("dialog[open] figcaption")).to_contain_text("dusk · tower")
     page.get_by_role("button", name="Undo").click()
-    expect(page.locator("figcaption")).not_to_contain_text("dusk")
+    expect(page.locator("dialog[open] figcaption")).not_to_contain_text("dusk")
     assert not own.photos.photo(id).tags
 
 
