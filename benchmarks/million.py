@@ -52,7 +52,7 @@ def peak_memory(snapshot, photos):
         with patch.object(searcher, "release_pages"):
             hits(snapshot, photo)
         sizes.append(psutil.Process().memory_full_info().pss)
-        searcher.open_index(snapshot).columns.release()
+        searcher.release_pages(searcher.open_index(snapshot))
     return max(sizes)
 
 

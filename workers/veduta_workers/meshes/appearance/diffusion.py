@@ -16,9 +16,9 @@ _ITERATIONS = 15
 @njit(cache=True, nogil=True, fastmath=True)
 def diffuse(
     scores: NDArray[np.float32],
-    nodes: NDArray[np.int64],
+    nodes: NDArray[np.int32],
     indptr: NDArray[np.int64],
-    indices: NDArray[np.int64],
+    indices: NDArray[np.int32],
     weights: NDArray[np.float32],
 ) -> NDArray[np.float32]:
     """Return the diffused scores of `nodes`, given their rows of a CSR transition matrix.

@@ -18,7 +18,7 @@ from veduta_workers.storage.snapshots import Snapshot
 
 QUANTISATION_STEP = 1 / 320
 """The value of one step of an int8 augmented embedding. Few components exceed 127 steps."""
-MAX_SCANNED = 400_000
+MAX_SCANNED = 250_000
 """A query scans the cells nearest to it until it has seen this many nodes."""
 
 Layer = Mapping[str, NDArray]

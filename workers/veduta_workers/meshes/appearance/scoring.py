@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from veduta_workers.arrays import Arrays, log_softmax, top_k
+from veduta_workers.arrays import Arrays, distinct, log_softmax, top_k
 from veduta_workers.geometry.vectors import l2_normalise
 from veduta_workers.meshes.appearance.diffusion import diffuse
 from veduta_workers.meshes.appearance.embedding_index import EmbeddingIndex
@@ -104,14 +104,16 @@ class AppearanceScorer:
         """
         best = self.best(MAX_DIFFUSED, None) if self._unfiltered is None else self._unfiltered
         own = self._embeddings.node_of[models]
-        nodes = np.union1d(own, self._embeddings.node_of[best]).astype(np.int64)
+        nodes = distinct(own, self._embeddings.node_of[best])
         if len(nodes) < len(self._embeddings):
-            nodes = np.unique(self._embeddings.edges(nodes)[1]).astype(np.int64)
+            nodes = distinct(self._embeddings.edges(nodes)[1])
         indptr, ends, weights = self._embeddings.edges(nodes)
-        reached, indices = np.unique(ends, return_inverse=True)  # Each node has a self-loop.
-        cosines = self._embeddings.cosines(self._query, reached.astype(np.int64))
-        diffused = diffuse(cosines, np.searchsorted(reached, nodes), indptr, indices, weights)
-        return cosines[np.searchsorted(reached, own)], diffused[np.searchsorted(nodes, own)]
+        reached = distinct(ends)  # It includes the nodes, since each has a self-loop.
+        place = np.empty(len(self._embeddings), np.int32)
+        place[reached] = np.arange(len(reached))
+        cosines = self._embeddings.cosines(self._query, reached)
+        diffused = diffuse(cosines, place[nodes], indptr, place[ends], weights)
+        return cosines[place[own]], diffused[np.searchsorted(nodes, own)]
 
     def _instance_bonus(self, views: NDArray[np.float32]) -> NDArray[np.float32]:
         """Return a bonus for models whose best view clearly beats the fifth-best model's.

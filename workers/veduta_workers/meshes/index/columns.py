@@ -26,6 +26,8 @@ class Columns:
         self._rows = rows
         self._empty: Arrays = {}
         self._touched: set[int] = set()
+        self.rows_read = 0
+        """Since the last `release`."""
         sizes = []
         for part in parts:
             sizes.append(len(part["key"]))
@@ -63,6 +65,7 @@ class Columns:
             rows[order] - self._starts[owners],
             np.flatnonzero(np.diff(owners, prepend=-1)),
         )
+        self.rows_read += len(rows)
         self._touched.update(numbers := owners[firsts].tolist())
         for number, span in zip(numbers, pairwise([*firsts.tolist(), len(rows)]), strict=True):
             yield order[slice(*span)], self._parts[number], rows[slice(*span)]
@@ -86,7 +89,7 @@ class Columns:
 
     def release(self) -> None:
         """Drop the pages read so far from this process's resident memory. They stay readable."""
-        touched, self._touched = self._touched, set()
+        touched, self._touched, self.rows_read = self._touched, set(), 0
         for number in list(touched):
             held = self._parts[number]["key"].base
             if isinstance(held, mmap.mmap) and sys.platform != "win32":

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veduta_schemas.meshes import Method
-from veduta_workers.arrays import log_softmax, top_k
+from veduta_workers.arrays import distinct, log_softmax, top_k
 from veduta_workers.meshes.index.mesh_index import MeshIndex
 from veduta_workers.meshes.search.copies import copies_of
 from veduta_workers.meshes.search.fusion import FusedScorer
@@ -82,8 +82,7 @@ def rank(
     copies = np.empty(0, np.int64)
     if not several and (mesh := parts[0].mesh) and "shape_invariants" in mesh:
         copies = copies_of(index, mesh, allowed)
-    models = np.sort(np.concatenate([copies, *(scorer.shortlist for scorer in scorers)]))
-    models = models[np.diff(models, prepend=-1) > 0]
+    models = distinct(copies, *(scorer.shortlist for scorer in scorers))
     if not len(models):
         return Ranking(models, np.empty(0), lambda: np.empty((0, 3, 3), np.float32))
     log_prior = index.log_prior(models)

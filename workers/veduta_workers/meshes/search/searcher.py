@@ -17,7 +17,7 @@ from veduta_workers.meshes.stages import STAGES
 from veduta_workers.storage.snapshots import Snapshot
 
 _MAX_KEPT_MAPPED = 100_000
-"""Above this many models, pages are released after each query, or all would become resident."""
+"""A larger collection's pages are released after half as many reads, or all would become resident."""
 
 
 def open_index(snapshot: Snapshot) -> MeshIndex:
@@ -29,7 +29,7 @@ def open_index(snapshot: Snapshot) -> MeshIndex:
 
 
 def release_pages(index: MeshIndex) -> None:
-    if len(index) > _MAX_KEPT_MAPPED:
+    if min(len(index), 2 * index.columns.rows_read) > _MAX_KEPT_MAPPED:
         threading.Thread(target=index.columns.release, daemon=True).start()
 
 
