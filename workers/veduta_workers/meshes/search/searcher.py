@@ -17,7 +17,7 @@ from veduta_workers.meshes.stages import STAGES
 from veduta_workers.storage.snapshots import Snapshot
 
 _MAX_KEPT_MAPPED = 100_000
-"""A larger collection's pages are released after half as many reads, or all would become resident."""
+"""A larger collection's pages are released after half this many rows have been read."""
 
 
 def open_index(snapshot: Snapshot) -> MeshIndex:
