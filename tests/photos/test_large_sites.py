@@ -88,6 +88,14 @@ def test_a_part_that_is_wrong_is_left_out_and_its_photos_are_registered(ring):
 
 
 @pytest.mark.slow
+def test_photos_whose_merge_is_rejected_are_mapped_as_one_group(ring, monkeypatch):
+    monkeypatch.setattr("veduta_workers.photos.sfm.mapping.refine_merged", lambda *_: None)
+    cameras, views, matches, parts = ring
+    (model,) = reconstruct_from_parts(parts, views, matches)
+    assert len(model) == 48 and errors_deg(model, cameras).max() < 1
+
+
+@pytest.mark.slow
 def test_a_site_solved_in_parts_is_one_site_with_true_poses(photos, inline, tmp_path, monkeypatch):
     monkeypatch.setattr(site_rounds, "MAX_WHOLE_PHOTOS", 12)
     monkeypatch.setattr(site_rounds, "MAX_PART_PHOTOS", 12)

@@ -124,3 +124,15 @@ def test_the_next_ingest_embeds_every_photo_even_those_whose_files_are_gone(vedu
     found = photos.photos(text="a building")
     assert (found.total, found.warnings) == (photos.timeline().embedded, []) == (6, [])
     assert all(0 < photo.quality <= 1 for photo in found.results)
+
+
+@pytest.mark.slow
+def test_a_photo_that_was_away_during_the_upgrade_keeps_its_pose_when_it_returns(veduta):
+    photos = veduta.photos()
+    placed = len(photos.site().photos)
+    Path("photos/square0-003.jpg").rename("away.jpg")
+    photos.ingest("/proc/self/cwd/photos", keep_missing=True)
+    Path("away.jpg").rename("photos/square0-003.jpg")
+    photos.ingest()
+    photos.ingest(rebuild=True)
+    assert len(photos.site().photos) == placed

@@ -59,6 +59,7 @@ class PhotoJob(Job):
     unread_suffixes = UNREAD_IMAGE_SUFFIXES
     phase = "Reading photos"
     applies = frozenset({"excluded_photos", "excluded_pairs", "corrections"})
+    indexes_results = True
     recognises_edits = True
 
     def __init__(

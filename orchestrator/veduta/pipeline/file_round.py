@@ -55,6 +55,10 @@ class FileRound:
         due = [file for digest, file in self._readable.items() if self._keys[digest] in absent]
         # A file that may be gone keeps its result of an earlier version or recipe.
         reused = {f.digest: f.result for f in due if run.is_done(f.result) and self._may_be_gone(f)}
+        version = state.manifest.versions.get(job.stage.name) if state.manifest else None
+        if job.indexes_results and due and version == job.stage.version:
+            held = {f.digest: f.result for f in state.files.values() if run.is_done(f.result)}
+            reused |= {f.digest: held[f.digest] for f in due if f.digest in held}
         self._keys |= reused
         earlier = self._earlier_results(state) if job.recognises_edits and due else {}
         self.work = [

@@ -81,6 +81,9 @@ class Job(ABC):
     """Whether tags and notes are taken from 3MF files and data packages."""
     applies: ClassVar[frozenset[str]] = frozenset()
     """The fields of `Annotations` that `reduce` reads. A change to one makes a run reduce again."""
+    indexes_results: ClassVar[bool] = False
+    """Whether later rounds refer to rows of per-file results. A result that was carried over from
+    an earlier version then stays in use when its file comes back."""
     recognises_edits: ClassVar[bool] = False
     """Whether the job has a `fingerprint`. An edited file's task then gets, as its parameter, the
     key of the file's earlier result, from which it may copy what has not changed."""

@@ -83,7 +83,12 @@ def reconstruct_from_parts(
             views[photo] = replace(views[photo], camera_model=CameraModel(kind))
         if len(cameras) < MIN_PHOTOS or _is_fragment(cameras, models, moving):
             continue
-        if model := refine_merged(cameras, views, moving):
+        if merged := refine_merged(cameras, views, moving):
+            found = [merged]
+        else:  # The parts do not fit together, so their photos are mapped as one group.
+            own = {photo: views[photo] for photo in cameras.photos.tolist()}
+            found = reconstruct(own, among(matches, own), stationary)
+        for model in found:
             models.append(model)
             taken.update(model.rows())
     # A part that was folded or ambiguous said so, and the whole cannot show it.
