@@ -15,6 +15,14 @@ from veduta.pipeline.leases import leased
 
 pytestmark = pytest.mark.slow
 _VIEW, _EDIT = "0123456789abcdef", "fedcba9876543210"
+_AWAIT_KEPT_STATE = """async () => {
+  const done = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request)));
+  const [{ name }] = await indexedDB.databases();
+  const { result } = await done(indexedDB.open(name));
+  await done(result.transaction("kept").objectStore("kept").count());
+  result.close();
+}"""
+"""A read waits for earlier writes to IndexedDB, which a reload in the same instant would abort."""
 
 
 @pytest.fixture(scope="module")
@@ -129,6 +137,7 @@ def test_photos_are_split_off_and_merged_back(visit, own):
     page, before = visit(f"{own.link}#/photos/photos?placed=true"), own.photos.site()
     page.locator(".photo-check").nth(0).click()
     page.locator(".photo-check").nth(5).click(modifiers=["Shift"])
+    page.evaluate(_AWAIT_KEPT_STATE)
     page.reload()
     expect(page.get_by_role("toolbar")).to_contain_text("6 selected")
     choose(page, "More", "Split off")

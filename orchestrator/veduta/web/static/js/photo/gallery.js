@@ -66,7 +66,7 @@ export function gallery(list, { collection, edit, kept, look, groups = null, sig
   const selected = new Set(kept.selected);
   const bar = h(".selection-bar", { role: "toolbar", "aria-label": "Selected photos" });
   const { classes, face } = LOOKS[look];
-  let anchor = null;
+  let anchor = kept.anchor ?? null;
 
   function card(item, index) {
     const onclick = (event) => (selected.size ? toggle(index, event) : open(list, index));
@@ -107,6 +107,8 @@ export function gallery(list, { collection, edit, kept, look, groups = null, sig
         toast(`At most ${number(MAX_SELECTED)} photos can be selected.`);
     }
     anchor = index;
+    kept.anchor = index;
+    keep("anchor", index);
     showSelection();
   }
   function clear() {
